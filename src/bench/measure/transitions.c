@@ -96,8 +96,9 @@ static void add_transition(struct study *study, const char *name, const edge_vec
     double before_w = transition->before_w.value, after_w = transition->after_w.value;
     study_add(study, name, "watts_before", "W", transition->before_w);
     study_add(study, name, "watts_after", "W", transition->after_w);
+    struct figure settling_s = figure_within(NAN, NAN);
     if (fabs(after_w - before_w) > LEAST_STEP_SHARE * fmax(before_w, after_w))
-        study_add(study, name, "settling_time", "s", transition->settling_s);
+        study_add(study, name, "settling_time", "s", settling_s = transition->settling_s);
     else
         study_note(study, "%s has no time, since its two levels are too close", name);
     study_add(study, name, "extra_joules", "J", transition->extra_j);
@@ -106,9 +107,9 @@ static void add_transition(struct study *study, const char *name, const edge_vec
         spread_add_known(&throttled,
                          series_level(&study->board->channels[CHANNEL_THROTTLE_BITS], edge->after));
     study_add(study, name, "throttled_share", "", figure_of_spread(&throttled));
-    if (transition->settling_s.low <= 0 || transition->extra_j.low * transition->extra_j.high <= 0)
+    if (settling_s.low <= 0 || transition->extra_j.low * transition->extra_j.high <= 0)
         study_note(study, "'under' gives a bound, for what is below what this sensor can measure");
-    if (transition->settling_s.value > study->plan->trial_s / 2)
+    if (settling_s.value > study->plan->trial_s / 2)
         study_note(study, "%s had not settled when its level was taken; lengthen --duration", name);
 }
 
