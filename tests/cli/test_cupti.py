@@ -1,6 +1,7 @@
 """Finding CUPTI, sharing it, and what it gets wrong."""
 
 import shutil
+import sys
 
 import pytest
 from conftest import BUILD, FAKES, fake_path
@@ -74,6 +75,19 @@ def test_profiler_that_came_first_is_left_alone(fake):
     assert fake.record(steps, app=PROFILED_APP).stdout == "profiled 25\n"
     assert "another profiler" in fake.report().notes
     assert fake.report()["[untraced]"]["joules"] > 20
+
+
+@pytest.mark.parametrize("env", [{}, {"ERGTRACE_CUPTI": "/nowhere.so"}], ids=["found", "missing"])
+def test_nothing_is_missed_where_cuda_never_starts(fake, env):
+    """NVIDIA's OpenCL loads the probe as cuInit does."""
+    program = (
+        "import ctypes, os, time; ctypes.CDLL('libcuda.so.1');"
+        "ctypes.CDLL(os.environ['CUDA_INJECTION64_PATH']).InitializeInjection(); time.sleep(0.3)"
+    )
+    fake.run("record", "--", sys.executable, "-c", program, env=env)
+    report = fake.report()
+    assert report.data["complete"]
+    assert "CUPTI" not in report.notes
 
 
 def test_another_injected_tool_is_left_alone(fake):

@@ -138,7 +138,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
 {
     pthread_mutex_lock(&lock);
-    new_record(kind, 0);
+    if (cuDeviceGetCount(&(int){0}) == CUDA_SUCCESS)
+        new_record(kind, 0);
     pthread_mutex_unlock(&lock);
     return cuptiActivityEnable(kind);
 }

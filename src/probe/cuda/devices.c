@@ -94,6 +94,11 @@ void devices_poll(void)
     polled_ns = began_ns;
 }
 
+bool devices_cuda_started(void)
+{
+    return device_count || !driver.count;
+}
+
 bool devices_have_context(void)
 {
     for (int ordinal = 0; ordinal < device_count; ordinal++)

@@ -8,7 +8,10 @@
 int devices_open(void);
 /* Tells the recorder what changed. It calls the driver, so never from a CUPTI callback. */
 void devices_poll(void);
-/* As of the last poll. */
+/* As of the last poll. NVIDIA's OpenCL loads the probe too, but does not start CUDA. A driver that
+ * cannot be asked counts as started. */
+bool devices_cuda_started(void);
+/* Likewise. */
 bool devices_have_context(void);
 /* CUPTI saw a context on this device. Safe in a callback. */
 void devices_saw_context(uint32_t ordinal);

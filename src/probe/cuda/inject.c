@@ -50,8 +50,9 @@ static struct {
     int64_t from_ns, until_ns;
     atomic_bool attached;
     bool tracing;
-    char obstacle[512]; /* why the last CUPTI that was tried could not be used */
-    atomic_int request; /* a futex */
+    char obstacle[512];       /* why the last CUPTI that was tried could not be used */
+    int64_t obstructed_ns; /* since when, until that has been told; else 0 */
+    atomic_int request;       /* a futex */
 } probe;
 
 static const CUpti_ActivityKind work_kinds[] = {
@@ -157,7 +158,7 @@ static void detach(bool for_profiler)
     pc_sampling_finish();
     if (for_profiler)
         stop_tracing(OTHER_PROFILER);
-    if (!buffers_flush_all() && probe.tracing)
+    if (!buffers_flush_all() && probe.tracing && devices_cuda_started())
         link_send_tracing(false, buffers_delivered_until_ns(), OTHER_PROFILER);
     if (for_profiler) {
         callbacks_close();
@@ -165,6 +166,15 @@ static void detach(bool for_profiler)
         buffers_promise_zeroed(false);
     }
     probe.attached = false;
+}
+
+/* A program that never starts CUDA misses nothing without CUPTI. */
+static void tell_obstacle(void)
+{
+    if (probe.obstructed_ns && devices_cuda_started()) {
+        link_send_tracing(false, probe.obstructed_ns, probe.obstacle);
+        probe.obstructed_ns = 0;
+    }
 }
 
 static int await_request(void)
@@ -183,6 +193,7 @@ static void *steward(void *unused)
     for (int request = KEEP_GOING; request != STOP_FOR_EXIT;) {
         request = await_request();
         devices_poll();
+        tell_obstacle();
         if (probe.attached && request == KEEP_GOING) {
             follow_schedule();
             buffers_flush();
@@ -290,7 +301,7 @@ static void start(void)
         follow_schedule();
         callbacks_open();
     } else {
-        link_send_tracing(false, clock_now_ns(), probe.obstacle);
+        probe.obstructed_ns = clock_now_ns();
     }
 
     pthread_t thread;
