@@ -32,6 +32,10 @@ typedef unsigned channel_set;
 
 #define ENERGY_CHANNEL_COUNT (CHANNEL_ENERGY_MJ + 1)
 
+/* NVIDIA's driver works out its buffer's stamps anew at every fetch, so one reading can come again
+ * with a later stamp. 0.85 ms has been seen, and no less than 7.6 ms between different readings. */
+#define RESTAMPING_NS INT64_C(3000000)
+
 struct sample {
     int64_t t_ns;
     int64_t value;

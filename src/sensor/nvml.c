@@ -204,7 +204,7 @@ static void drain_buffer(struct gpu *gpu, const struct sample_sink *sink)
     for (int i = 0; i < count; i++) {
         struct sample sample = {(int64_t)(samples[i].wall_us * NS_PER_US - (uint64_t)offset_ns),
                                 samples[i].value.unsigned_int};
-        if (sample.t_ns <= MAX(gpu->last_sample_ns, now_ns - LONGEST_HISTORY_NS) ||
+        if (sample.t_ns <= MAX(gpu->last_sample_ns + RESTAMPING_NS, now_ns - LONGEST_HISTORY_NS) ||
             sample.t_ns > now_ns + CLOCK_STEP_NS)
             continue;
         gpu->last_sample_ns = sample.t_ns;

@@ -35,12 +35,13 @@ static void enqueue(struct walk *walk, const struct series *series)
     queue->disordered = false;
 }
 
-/* A recorder that takes over a sensor fetches the driver's last readings again, and converts their
- * wall times a little differently. */
+/* A recorder that takes over a sensor fetches the driver's last readings again. The value guards
+ * an imported log whose readings really are that close. */
 static bool is_repeat(enum channel channel, struct sample sample, struct sample last)
 {
-    const int64_t conversion_error_ns = 10 * NS_PER_US;
-    return sample.t_ns <= last.t_ns + (channel == CHANNEL_BUFFERED_MW ? conversion_error_ns : 0);
+    const int64_t rounding_ns = 10 * NS_PER_US;
+    int64_t leeway_ns = sample.value == last.value ? RESTAMPING_NS : rounding_ns;
+    return sample.t_ns <= last.t_ns + (channel == CHANNEL_BUFFERED_MW ? leeway_ns : 0);
 }
 
 static void release(struct walk *walk, size_t index, int64_t until_ns)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from itertools import pairwise
 
 import pytest
 from conftest import APP, fake_path
@@ -82,6 +83,14 @@ def test_delay_and_duration_limit_tracing_but_not_power(fake):
     assert report["[untraced]"]["seconds"] > 1
     assert fake.report("--by", "sensor")["gpu0"]["seconds"] > 2.2
     assert report.adds_up()
+
+
+def test_a_reading_that_the_driver_stamps_anew_is_kept_once(fake):
+    fake.record("device 0 sleep 1800", env={"FAKE_QUIRKS": "restamps"})
+    lines = fake.run("dump").stdout.splitlines()
+    times = [float(line.split()[0]) for line in lines if "buffered_mw" in line]
+    assert len(times) > 80
+    assert min(later - earlier for earlier, later in pairwise(times)) > 0.01
 
 
 def test_released_context_is_idle_without_one(fake):

@@ -173,11 +173,14 @@ nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type,
     if (is_lost(device))
         return NVML_ERROR_GPU_IS_LOST;
     struct nvmlDevice_st now = catch_up(device, 600);
-    unsigned count = 0;
+    static atomic_uint fetches;
+    unsigned count = 0, shift_us = fake_quirk("restamps") ? 400 * (fetches++ % 3) : 0;
     for (unsigned long i = now.readings > HISTORY ? now.readings - HISTORY : 0;
-         i < now.readings && count < *sampleCount; i++)
-        if (now.history[i % HISTORY].timeStamp > lastSeenTimeStamp)
-            samples[count++] = now.history[i % HISTORY];
+         i < now.readings && count < *sampleCount; i++) {
+        samples[count] = now.history[i % HISTORY];
+        samples[count].timeStamp += shift_us;
+        count += samples[count].timeStamp > lastSeenTimeStamp;
+    }
     *sampleValType = NVML_VALUE_TYPE_UNSIGNED_INT;
     *sampleCount = count;
     return count ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
