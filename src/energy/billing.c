@@ -127,6 +127,7 @@ static void bill_launches(struct bill *bill, const struct window *window, const 
         item->work_s += work_s;
         item->own_s += own_s;
         item->busy_s += until_s - from_s;
+        item->waited_s += launch->preempted ? until_s - from_s - work_s : 0;
         item->launches++;
         item->crowded_s += launch->crowding > CROWDING_ALONE ? 0 : work_s;
         item->routine_s += launch->routine ? work_s : 0;

@@ -14,6 +14,7 @@ struct bill_item {
     double shared_s;  /* the part of own_s while another process used the device */
     double routine_s; /* the part of work_s in routine launches */
     double crowded_s; /* the part of work_s in launches that overlapped others */
+    double waited_s;  /* the part of busy_s that was other processes' turns */
     double launches;
 };
 

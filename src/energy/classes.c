@@ -82,9 +82,9 @@ static float height_of(const struct shape_history *history, const struct window 
     if (history->shape.role != ROLE_WORK || !stretched)
         return 1;
     float height = history->usual_s / duration_s(launch);
-    bool plausible = history->steady && height * WORST_STARVATION > launch->crowding;
-    return plausible || (history->steady && launch->crowding > CROWDING_ALONE) ? MIN(1, height)
-                                                                               : launch->crowding;
+    bool plausible = launch->preempted || launch->crowding > CROWDING_ALONE ||
+                     height * WORST_STARVATION > launch->crowding;
+    return history->steady && plausible ? MIN(1, height) : launch->crowding;
 }
 
 static int32_t octave_of(double value)

@@ -85,6 +85,7 @@ void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit
     VEC_EXTEND(&ledger->accounts, (size_t)account + 1);
     ledger->accounts.items[account].joules += credit.joules;
     ledger->accounts.items[account].own_s += credit.own_s;
+    ledger->accounts.items[account].waited_s += credit.waited_s;
 }
 
 void ledger_add(struct ledger *ledger, const struct ledger *part, const uint32_t *kernels,

@@ -39,6 +39,7 @@ struct kernel_entry {
 /* What an account's launches spent. */
 struct credit {
     double joules, own_s;
+    double waited_s; /* in the middle of launches, while other processes had their turns */
 };
 
 struct estimate {

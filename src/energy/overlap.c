@@ -1,11 +1,16 @@
 /* A sweep over starts and ends, which integrates one over the number of launches that run. A
- * launch's share is then that integral at its end less that at its start. */
+ * launch's share is then that integral at its end less that at its start.
+ *
+ * Processes take turns on a device, and a launch that is interrupted seems to run on through the
+ * others' turns. So a launch that lies wholly within those of other processes ran alone. */
 #include "energy/overlap.h"
 
 struct running {
     struct launch *launch;
-    bool works;
+    uint32_t process;
+    bool works, among_strangers;
     double crowding_at_start, own_at_start;
+    size_t edges_at_start, enclosed_at_start;
 };
 
 struct sweep {
@@ -14,6 +19,7 @@ struct sweep {
     size_t working;
     int64_t now_ns;
     double crowding_s, own_s;
+    size_t edges, enclosed; /* starts and ends so far; launches that lay within strangers' */
 };
 
 static bool ends_before(const struct running *a, const struct running *b)
@@ -81,10 +87,22 @@ static void end_launches_until(struct sweep *sweep, int64_t until_ns)
         double seen_s = window_time_s(sweep->window, launch->end_ns) -
                         window_time_s(sweep->window, launch->start_ns);
         launch->own_s = (float)(sweep->own_s - ended.own_at_start);
-        launch->crowding = ended.works && seen_s > 0
+        bool enclosed = ended.among_strangers && ended.edges_at_start == sweep->edges;
+        launch->preempted = sweep->enclosed > ended.enclosed_at_start;
+        sweep->enclosed += enclosed;
+        sweep->edges++;
+        launch->crowding = ended.works && seen_s > 0 && !enclosed
                                ? (float)((sweep->crowding_s - ended.crowding_at_start) / seen_s)
                                : 1;
     }
+}
+
+static bool only_strangers_run(const struct sweep *sweep, uint32_t process)
+{
+    VEC_EACH (running, &sweep->heap)
+        if (running->process == process)
+            return false;
+    return sweep->heap.count;
 }
 
 void overlap_resolve(struct window *window, const struct classes *classes)
@@ -94,9 +112,14 @@ void overlap_resolve(struct window *window, const struct classes *classes)
         struct launch *launch = &window->launches[i];
         end_launches_until(&sweep, launch->start_ns);
         advance(&sweep, launch->start_ns);
-        bool works = classes_shape(classes, launch)->role == ROLE_WORK;
+        const struct shape *shape = classes_shape(classes, launch);
+        bool works = shape->role == ROLE_WORK;
         sweep.working += works;
-        heap_push(&sweep, (struct running){launch, works, sweep.crowding_s, sweep.own_s});
+        sweep.edges++;
+        heap_push(&sweep,
+                  (struct running){launch, shape->process, works,
+                                   only_strangers_run(&sweep, shape->process), sweep.crowding_s,
+                                   sweep.own_s, sweep.edges, sweep.enclosed});
     }
     end_launches_until(&sweep, INT64_MAX);
     advance(&sweep, window->last_ns);

@@ -246,7 +246,7 @@ static void pay(struct settlement *settlement, const struct bill *bill, struct d
         entry->shared_j += item->own_s > 0 ? joules * item->shared_s / item->own_s : 0;
         settlement->doubts[index].mismatch_j += fabs(scale - 1) * joules;
         ledger_credit(settlement->config->ledger, item->account,
-                      (struct credit){joules, item->own_s});
+                      (struct credit){joules, item->own_s, item->waited_s});
         device->kernel_seconds += item->own_s;
         device->locked_seconds += bill->locked ? item->own_s : 0;
     }

@@ -23,6 +23,7 @@ struct launch {
     float crowding; /* the mean, over its time, of one over the number of working launches */
     float own_s;    /* its share of the window's time, split evenly during overlap */
     float height;   /* its usual duration over this one's, where overlap stretched it */
+    bool preempted; /* another process ran launches of its own in the middle of it */
     bool routine;   /* it follows the same other class as the last launch of its class did */
 };
 

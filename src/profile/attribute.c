@@ -250,14 +250,16 @@ static void sum_processes(const struct census *census, struct host_census *host)
         if (!account_is_of_work(account))
             continue;
         struct process_sums *sums = &host->processes.items[account->key.process];
-        double joules = ledger_account(census->ledger, i).joules;
+        struct credit credit = ledger_account(census->ledger, i);
         sums->calls += account->calls;
         sums->seconds += account->seconds;
-        sums->joules += joules;
+        sums->joules += credit.joules;
         if (account->key.symbol &&
             census->kernels.items[account->key.kernel].role == ROLE_WAITING) {
             sums->communication_s += account->seconds;
-            sums->communication_j += joules;
+            sums->communication_j += credit.joules;
+        } else {
+            sums->computing_s += account->seconds - credit.waited_s;
         }
     }
 }

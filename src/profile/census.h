@@ -38,6 +38,7 @@ enum gauge_duty {
 struct process_sums {
     double calls, seconds, joules;
     double communication_s, communication_j;
+    double computing_s; /* without communication, and other processes' turns */
 };
 
 struct host_census {

@@ -104,9 +104,9 @@ uint32_t feed_shape(struct feed *feed, uint32_t kernel, uint32_t process,
     size_t known = intern_count(&feed->shapes);
     uint32_t shape = intern_bytes(&feed->shapes, key, sizeof key);
     if (shape == known)
-        estimator_add_shape(
-            feed->estimator,
-            &(struct shape){kernel, key[2] * key[3], feed->census->kernels.items[kernel].role});
+        estimator_add_shape(feed->estimator,
+                            &(struct shape){kernel, key[2] * key[3],
+                                            feed->census->kernels.items[kernel].role, process});
     return shape;
 }
 

@@ -7,7 +7,8 @@
 struct balance {
     double waiting_joules, waiting_seconds;             /* of its GPUs, between launches */
     double communication_joules, communication_seconds; /* part of its launches' */
-    double imbalance; /* how much longer than the mean its other launches ran: 0.1 is 10% */
+    double imbalance;         /* how much longer than the mean its other launches ran: 0.1 is 10% */
+    double computing_seconds; /* what that compares; no column */
 };
 
 struct process_row {

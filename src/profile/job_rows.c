@@ -19,7 +19,7 @@ const struct field host_columns[] = {
     HOST(launch_joules), BALANCE_COLUMNS(host_row), HOST(status), {0}};
 /* clang-format on */
 
-static const struct balance unknown_balance = {NAN, NAN, NAN, NAN, NAN};
+static const struct balance unknown_balance = {NAN, NAN, NAN, NAN, NAN, NAN};
 
 static void add_waiting(struct balance *balance, const struct device_fit *fit,
                         enum device_state state, double share)
@@ -70,6 +70,7 @@ static struct balance balance_of(const struct profile *profile, const struct pro
     struct balance balance = unknown_balance;
     balance.communication_joules = measured(profile, sums->communication_j, sums->communication_s);
     balance.communication_seconds = sums->communication_s;
+    balance.computing_seconds = sums->computing_s;
     return balance;
 }
 
@@ -120,6 +121,7 @@ static void add_host(struct profile *profile, const struct census *census,
         all.joules += sums->joules;
         all.communication_s += sums->communication_s;
         all.communication_j += sums->communication_j;
+        all.computing_s += sums->computing_s;
     }
     struct host_row row = {
         .tally = {profile_text(profile, "%s", roster->host->name), all.calls, all.seconds, NAN},
@@ -158,8 +160,7 @@ static void enlist(worker_vec *workers, const struct tally *tally, struct balanc
 {
     if (tally->calls > 0)
         VEC_PUSH(workers,
-                 (struct worker){balance, (tally->seconds - balance->communication_seconds) /
-                                              (double)MAX(gpus, 1)});
+                 (struct worker){balance, balance->computing_seconds / (double)MAX(gpus, 1)});
 }
 
 static void compare_workers(worker_vec *workers)

@@ -2,11 +2,12 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
 import pytest
-from conftest import APP, BUILD, needs_installed
+from conftest import APP, BUILD, ROOT, needs_installed
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--mca", "btl", "self,tcp"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
@@ -365,3 +366,16 @@ class TestLauncherBehindRecord:
         words = [*MPIRUN, "--mca", "plm_rsh_agent", agent, "--host", "n1,n2", "-n", "2"]
         fake.run("record", "--", *words, APP, *FIVE_LAUNCHES.split())
         assert [(row["host"], row["calls"]) for row in processes(fake)] == [("n1", 5), ("n2", 5)]
+
+
+def test_ranks_that_took_turns_on_a_real_gpu(erg):
+    """An H100 ran 1000, 2000, 3000 and 4000 steps of the example. Each rank in turn had the
+    sensor, and fetched the driver's last readings again."""
+    shutil.copytree(ROOT / "tests/data/turns.erg", erg.folder / "ergtrace.erg")
+    board = erg.report("--by", "sensor")["gpu0"]
+    assert board["calls"] == pytest.approx(board["seconds"] / 0.02, rel=0.02)
+    assert board["joules"] == pytest.approx(board["counter_joules"], rel=0.01)
+    rows = processes(erg)
+    step_j = [row["joules"] / (row["rank"] + 1) for row in rows]
+    assert step_j == pytest.approx([step_j[0]] * 4, rel=0.05)
+    assert [row["imbalance"] for row in rows] == pytest.approx([-0.6, -0.2, 0.2, 0.6], abs=0.01)

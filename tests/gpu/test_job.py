@@ -25,6 +25,6 @@ def test_four_ranks_add_up_to_the_board(erg):
     assert rows_j == pytest.approx(board["counter_joules"], rel=0.01)
     assert [row["rank"] for row in ranks] == [0, 1, 2, 3]
     assert erg.report().calls_of("diffuse") == 4 * STEPS
-    assert [row["joules"] for row in ranks] == pytest.approx([ranks[0]["joules"]] * 4, rel=0.15)
+    assert [row["joules"] for row in ranks] == pytest.approx([ranks[0]["joules"]] * 4, rel=0.02)
     assert "another process used" not in report.notes
     assert report.data["complete"]
