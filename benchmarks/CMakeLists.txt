@@ -14,6 +14,9 @@ foreach(name simulate dither_schedules)
   target_link_libraries(${name} simulation)
 endforeach()
 
+add_executable(bare_poll bare_poll.c ../src/sensor/nvml_api.c)
+target_link_libraries(bare_poll base ${CMAKE_DL_LIBS})
+
 add_executable(marks marks.c)
 target_link_libraries(marks Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(marks SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})

@@ -3,7 +3,7 @@
 python3 benchmarks/monitor_pace.py [--seconds 60] [--keep FOLDER]
 
 Rates and lateness are worked out here, from the timestamps that each tool wrote. CPU time is that
-of the whole process, start-up included.
+of the whole process, start-up included. Two floors run beside them: see bare_poll.c.
 """
 
 import argparse
@@ -76,6 +76,10 @@ def start_smi(folder: Path) -> Tool | None:
     return Tool.start("nvidia-smi", folder, ["nvidia-smi", *words])
 
 
+def start_floor(work: str, seconds: float, folder: Path) -> Tool:
+    return Tool.start(work, folder, [str(BUILD / "benchmarks/bare_poll"), work, str(seconds)])
+
+
 def monitor_times(tool: Tool) -> list[float]:
     return [float(line.split(",")[1]) for line in tool.lines("csv")[1:]]
 
@@ -129,22 +133,25 @@ def report_monitor(tool: Tool, interval_ms: int, cpu: float) -> None:
         say(f"  | {line}")
 
 
-def report_smi(tool: Tool, cpu: float, our_cpu: float) -> None:
+def report_smi(tool: Tool, cpu: float, others_cpu: dict[str, float]) -> None:
     times = smi_times(tool)
     if len(times) < 2 or times[-1] <= 0 or cpu <= 0:
         say(f"nvidia-smi gave no samples, in {cpu:.3f} s of CPU: {tool.lines('log')}")
         return
     describe("nvidia-smi -lms 10", times, late_on_predecessor(times, 0.01), cpu)
-    say(f"CPU time, ergtrace / nvidia-smi: {our_cpu / cpu:.3f}")
+    for name, other_cpu in others_cpu.items():
+        say(f"CPU time, {name} / nvidia-smi: {other_cpu / cpu:.3f}")
 
 
 def measure(seconds: float, folder: Path) -> None:
     smi, ours = start_smi(folder), start_monitor(10, seconds, folder)
-    our_cpu = ours.finish(time.monotonic() + seconds + GRACE_SECONDS)
+    floors = [start_floor(work, seconds, folder) for work in ("poll", "sleep")]
+    deadline = time.monotonic() + seconds + GRACE_SECONDS
+    cpu = {tool.name: tool.finish(deadline) for tool in (ours, *floors)}
     smi_cpu = smi.finish(0) if smi else 0
-    report_monitor(ours, 10, our_cpu)
+    report_monitor(ours, 10, cpu[ours.name])
     if smi:
-        report_smi(smi, smi_cpu, our_cpu)
+        report_smi(smi, smi_cpu, cpu)
 
     seconds = min(seconds, FAST_SECONDS)
     fast = start_monitor(1, seconds, folder)

@@ -1,6 +1,6 @@
 """What recording costs, on a real GPU. Each ratio compares runs that took turns in this one run.
 
-python3 benchmarks/overhead.py [launch] [recorder] [resnet]
+python3 benchmarks/overhead.py [launch] [options] [recorder] [resnet]
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parent / "build"
+BUILD = Path(os.environ.get("ERGTRACE_BUILD", HERE.parent / "build")).resolve()
 ERGTRACE = str(BUILD / "bin/ergtrace")
 LAUNCHES = str(BUILD / "benchmarks/launches")
 UNTRACED, FLOOR, RECORDED = "untraced", "bare CUPTI", "ergtrace"
@@ -42,15 +42,25 @@ def compare(what: str, times: dict[str, list[float]], reference: str, unit: str)
         print(f"  {way} / {reference}: {median(ratios):.3f} (quartiles {low:.3f} to {high:.3f})")
 
 
-def launch(folder: Path) -> None:
-    count = 300_000
-    ways = prefixes(folder)
+def time_launches(ways: dict[str, list[str]], count: int, turns: int) -> dict[str, list[float]]:
     times: dict[str, list[float]] = {way: [] for way in ways}
-    for _ in range(7):
+    for _ in range(turns):
         for way, prefix in ways.items():
             times[way].append(float(subprocess.check_output([*prefix, LAUNCHES, str(count)])))
-    compare("an empty kernel", times, FLOOR, "us")
+    return times
+
+
+def launch(folder: Path) -> None:
+    count = 300_000
+    compare("an empty kernel", time_launches(prefixes(folder), count, 7), FLOOR, "us")
     print(f"  at that rate: {describe_recording(folder, count)}")
+
+
+def options(folder: Path) -> None:
+    """Those that put a callback of CUPTI's on the launch."""
+    plain = prefixes(folder)[RECORDED]
+    ways = {flag: [*plain[:-1], flag, "--"] for flag in ("--callpaths", "--api", "--api=full")}
+    compare("an empty kernel", time_launches({RECORDED: plain} | ways, 100_000, 5), RECORDED, "us")
 
 
 def usage(pid: int) -> tuple[float, float]:
@@ -102,7 +112,7 @@ def resnet(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (launch, recorder, resnet)}
+    parts = {part.__name__: part for part in (launch, options, recorder, resnet)}
     subprocess.run(
         ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True
     )
