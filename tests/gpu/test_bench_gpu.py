@@ -1,4 +1,4 @@
-"""`ergtrace bench` on a real GPU, in about five minutes. Run with -s to see its tables, and set
+"""`ergtrace bench` on a real GPU, in about nine minutes. Run with -s to see its tables, and set
 ERGTRACE_KEEP to a folder to keep the results."""
 
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from bench_results import Results
 from conftest import BUILD, Ergtrace
-from real_gpu import needs_gpu, needs_torch
+from real_gpu import TORCH, needs_gpu, needs_torch
 
 pytestmark = needs_gpu
 
@@ -79,6 +79,14 @@ def test_the_roofline_predicts_points_that_it_has_not_seen(plain):
     assert plain.value("fp32 model", "mean_error") < 0.15
 
 
+@needs_torch
+@pytest.mark.usefixtures("plain")
+def test_the_roofline_estimates_a_region_of_another_program(erg):
+    print(erg.run("record", "--calibration=plain", *TORCH, "declared").stderr)
+    region = erg.report("--by", "region")["axpy"]
+    assert region["roofline_joules"] == pytest.approx(region["joules"], rel=0.1)
+
+
 def test_a_longer_run_costs_more(erg):
     heat = BUILD / "examples/heat"
     words = ("-r2", "-n", "short", "-n", "long", heat, "2000", "--vs", heat, "6000")
@@ -87,7 +95,7 @@ def test_a_longer_run_costs_more(erg):
 
 @needs_torch
 def test_every_model_runs_in_every_precision(erg):
-    words = ("--python", sys.executable, "-r1", "-d1s", "--rest=0")
+    words = ("--python", sys.executable, "-r2", "-d1s", "--rest=400ms")
     results = bench(erg, "models", "models", *words)
     assert len(results.names()) + results.notes.count("was skipped") == 36
     assert "not finite" not in results.notes

@@ -105,5 +105,16 @@ def profiled():
     print(sum(event.count for event in profiler.key_averages() if "i0e" in event.key))
 
 
+def declared():
+    import ergtrace
+
+    count, steps = 1 << 28, 1500
+    x, y = torch.rand(2, count, device="cuda")
+    with ergtrace.region("axpy", FLOP=2 * count * steps, bytes=12 * count * steps):
+        for _ in range(steps):
+            y.add_(x, alpha=0.5)
+    torch.cuda.synchronize()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()
