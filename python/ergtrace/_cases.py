@@ -105,6 +105,9 @@ def make_step(case: Case, device: torch.device) -> Callable[[], Tensor]:
     if not case.sequence:
         model.to(memory_format=torch.channels_last)
         _learn_statistics(model, batches[0][0])
+    # cuDNN's LSTM takes bf16, but PyTorch packs the weights only of these types, and otherwise
+    # copies them at every step.
+    getattr(torch.backends.cudnn, "CUDNN_TENSOR_DTYPES", set()).add(torch.bfloat16)
     model.to(stored).train(case.mode == "train")
     feed = itertools.cycle(batches)
 

@@ -24,8 +24,9 @@ def erg(tmp_path_factory):
 def bench(erg, folder, *words):
     began = time.monotonic()
     with erg.start("bench", "-q", "-o", folder, *words) as process:
-        print(*process.communicate(), f"took {time.monotonic() - began:.0f} s", sep="")
-    assert process.returncode == 0
+        stdout, stderr = process.communicate()
+    print(stdout, stderr, f"took {time.monotonic() - began:.0f} s", sep="")
+    assert (process.returncode, stderr) == (0, "")
     return Results((erg.folder / folder / "results.json").read_text())
 
 
