@@ -26,9 +26,10 @@ static string_vec command_for(const struct stage *stage, const struct plan *plan
 {
     json_t *json = fields_to_json(plan_fields, plan, json_object());
     char *word = json_dumps(json, JSON_COMPACT), *sensors = sensors_option(stage);
-    const char *words[] = {
-        self, "record", "--quiet", "--alone", sensors, "--output", stage->recording,
-        self, "bench",  "--plan",  word,      "--"};
+    char *title = new_string("--title=ergtrace bench: %s", plan->benchmark);
+    const char *words[] = {self,       "record",         "--quiet", "--alone", sensors,  title,
+                           "--output", stage->recording, self,      "bench",   "--plan", word,
+                           "--"};
     string_vec command = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         VEC_PUSH(&command, copy_string(words[i]));
@@ -37,6 +38,7 @@ static string_vec command_for(const struct stage *stage, const struct plan *plan
     VEC_PUSH(&command, NULL);
     free(word);
     free(sensors);
+    free(title);
     json_decref(json);
     return command;
 }

@@ -51,6 +51,8 @@ static const struct option_spec option_specs[] = {
      "trace opencl, level-zero or hip in a program that loads it late", NULL},
     {"--no-regions", 0, OPTION_FLAG, &options.no_regions, NULL,
      "ignore Kokkos, NVTX and all other regions", NULL},
+    {"--title", 0, OPTION_TEXT, &options.title, "TEXT",
+     "what the recording keeps and shows in place of the command line", NULL},
     {"--serve-stdin", 0, OPTION_FLAG, &options.serves_stdin, NULL, NULL, NULL},
     {"--alone", 0, OPTION_FLAG, &options.alone, NULL, NULL, NULL},
     {"--sensors", 0, OPTION_TEXT, &options.sensors, "LIST",

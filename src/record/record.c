@@ -79,7 +79,8 @@ static void write_identity(struct recorder *recorder, int64_t start_ns)
                                  .step = recorder->identity.step,
                                  .rank = recorder->identity.rank,
                                  .ranks = recorder->identity.ranks,
-                                 .command = command,
+                                 .command =
+                                     recorder->options->title ? recorder->options->title : command,
                                  .version = ERGTRACE_VERSION,
                                  .dither_percent = recorder->options->dither_percent};
     writer_add_fact(recorder->writer, &(struct fact){FACT_RECORDER, .recorder = fact});

@@ -12,6 +12,7 @@
 
 struct record_options {
     char *const *command; /* ends with NULL */
+    const char *title;    /* kept in place of the command; or NULL */
     const char *folder;
     int64_t delay_ns, duration_ns; /* of tracing; 0 for no limit */
     double dither_percent;

@@ -117,6 +117,7 @@ def test_plain_bench_runs_all_that_need_only_the_driver_and_keeps_everything(tin
         ElementTree.parse(out / plot["file"])
     assert {"hammer-power.svg", "matrix-roofline.svg"} < {path.name for path in out.iterdir()}
     assert tiny.report("out/hammer.erg", "--by", "region")["fp64"]["unit"] == "FLOP"
+    assert tiny.report("out/hammer.erg").data["command"] == "ergtrace bench: hammer"
 
 
 def test_idle_has_every_gpu_in_both_states(tiny):

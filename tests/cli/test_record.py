@@ -93,6 +93,12 @@ def test_a_reading_that_the_driver_stamps_anew_is_kept_once(fake):
     assert min(later - earlier for earlier, later in pairwise(times)) > 0.01
 
 
+def test_a_title_keeps_the_command_line_out_of_the_recording(fake):
+    summary = fake.record("device 0 say private", "--title", "nightly run").stderr
+    assert summary.lstrip().startswith("nightly run  ")
+    assert "private" not in fake.run("dump").stdout
+
+
 def test_released_context_is_idle_without_one(fake):
     fake.record("device 0 launch k 5 10 sleep 300 release 0 sleep 800")
     assert fake.report()["[idle without context]"]["seconds"] > 0.5
