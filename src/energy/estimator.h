@@ -18,7 +18,7 @@ struct shape {
     uint32_t kernel;
     uint64_t threads; /* in a launch; 0 if unknown */
     enum launch_role role;
-    uint32_t process;
+    uint32_t process; /* different ones take turns on the device */
 };
 
 /* A second total to add a launch's energy to, such as a region's. The caller numbers them. */

@@ -103,10 +103,13 @@ uint32_t feed_shape(struct feed *feed, uint32_t kernel, uint32_t process,
     uint64_t key[] = {kernel, process, volume(config->grid), volume(config->block)};
     size_t known = intern_count(&feed->shapes);
     uint32_t shape = intern_bytes(&feed->shapes, key, sizeof key);
+    /* On a CPU, and in the slices of a GPU, processes really run side by side. */
+    bool take_turns = feed->duty == DUTY_DEVICE && !feed->gauge->info.partitioned;
     if (shape == known)
         estimator_add_shape(feed->estimator,
                             &(struct shape){kernel, key[2] * key[3],
-                                            feed->census->kernels.items[kernel].role, process});
+                                            feed->census->kernels.items[kernel].role,
+                                            take_turns ? process : 0});
     return shape;
 }
 

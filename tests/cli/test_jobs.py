@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from conftest import APP, BUILD, ROOT, needs_installed
+from fake_sysfs import FakeSysfs
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--mca", "btl", "self,tcp"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
@@ -379,3 +380,15 @@ def test_ranks_that_took_turns_on_a_real_gpu(erg):
     step_j = [row["joules"] / (row["rank"] + 1) for row in rows]
     assert step_j == pytest.approx([step_j[0]] * 4, rel=0.05)
     assert [row["imbalance"] for row in rows] == pytest.approx([-0.6, -0.2, 0.2, 0.6], abs=0.01)
+
+
+def test_loops_on_the_cpu_take_no_turns(fake):
+    kokkos = BUILD / "tests/kokkos"
+    with FakeSysfs(fake.folder / "sys") as sysfs:
+        sysfs.package(0, watts=100)
+        fake.run("record", "sh", "-c", f"{kokkos} compute 60 & {kokkos} memory 60; wait")
+    rows = [row for row in fake.report("--by", "process").rows if row["calls"]]
+    mean_s = sum(row["seconds"] for row in rows) / 2
+    assert [row["imbalance"] for row in rows] == pytest.approx(
+        [row["seconds"] / mean_s - 1 for row in rows], abs=1e-6
+    )

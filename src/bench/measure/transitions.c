@@ -96,9 +96,10 @@ static void add_transition(struct study *study, const char *name, const edge_vec
     double before_w = transition->before_w.value, after_w = transition->after_w.value;
     study_add(study, name, "watts_before", "W", transition->before_w);
     study_add(study, name, "watts_after", "W", transition->after_w);
-    struct figure settling_s = figure_within(NAN, NAN);
-    if (fabs(after_w - before_w) > LEAST_STEP_SHARE * fmax(before_w, after_w))
-        study_add(study, name, "settling_time", "s", settling_s = transition->settling_s);
+    bool is_step = fabs(after_w - before_w) > LEAST_STEP_SHARE * fmax(before_w, after_w);
+    struct figure settling_s = is_step ? transition->settling_s : figure_within(NAN, NAN);
+    if (is_step)
+        study_add(study, name, "settling_time", "s", settling_s);
     else
         study_note(study, "%s has no time, since its two levels are too close", name);
     study_add(study, name, "extra_joules", "J", transition->extra_j);

@@ -50,9 +50,9 @@ static struct {
     int64_t from_ns, until_ns;
     atomic_bool attached;
     bool tracing;
-    char obstacle[512];       /* why the last CUPTI that was tried could not be used */
+    char obstacle[512];    /* why the last CUPTI that was tried could not be used */
     int64_t obstructed_ns; /* since when, until that has been told; else 0 */
-    atomic_int request;       /* a futex */
+    atomic_int request;    /* a futex */
 } probe;
 
 static const CUpti_ActivityKind work_kinds[] = {
