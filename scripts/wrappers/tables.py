@@ -11,6 +11,7 @@ from interfaces import Interface
 
 HANDLES = {"CUdeviceptr", "CUmemGenericAllocationHandle"}  # though they are numbers
 COUNT = re.compile(r"p?(num|count)", re.IGNORECASE)
+UNUSED = re.compile("_*(reserved|pad)", re.IGNORECASE)
 DEEPEST = 3
 
 
@@ -39,9 +40,12 @@ class Tables:
 
     def name(self, text: str) -> int:
         if text not in self.names:
-            self.names[text] = self.names_size
-            self.names_size += len(text) + 1
+            self.names[text] = self.names_size + 1  # after its length
+            self.names_size += len(text) + 2
         return self.names[text]
+
+    def label(self, place: int, field: Variable) -> int:
+        return self.name(f"{', ' if place else ''}{field.name}=")
 
     def add_type(self, form: str, spelled: str, first: int = 0, count: int | str = 0) -> int:
         row = f"{{FORM_{form}, sizeof({spelled}), {first}, {count}}}"
@@ -58,11 +62,11 @@ class Tables:
 
     def struct_type(self, spelled: str, key: str, depth: int) -> int:
         if ("STRUCT", key, depth) not in self.known_types:
+            members = [m for m in self.found.structs[key] if not UNUSED.match(m.name)]
             rows = [
-                f"{{{self.name(member.name)}, {self.type_of(member, depth + 1)}, "
+                f"{{{self.label(i, member)}, {self.type_of(member, depth + 1)}, "
                 f"offsetof({spelled}, {member.name}), -1}}"
-                for member in self.found.structs[key]
-                if not re.match("_*(reserved|pad)", member.name, re.IGNORECASE)
+                for i, member in enumerate(members)
             ]
             self.known_types["STRUCT", key, depth] = (
                 self.add_type("STRUCT", spelled, len(self.fields), len(rows)) if rows else 0
@@ -152,7 +156,7 @@ class Tables:
             length = length if length.isdigit() or length in (*places, "pairs") else ""
             offset = f"offsetof({entry.arguments}, {parameter.name})" if entry.arguments else 0
             rows.append(
-                f"{{{self.name(parameter.name)}, {self.type_of(parameter, 0, length)}, {offset}, "
+                f"{{{self.label(i, parameter)}, {self.type_of(parameter, 0, length)}, {offset}, "
                 f"{places.get(length, -1)}}}"
             )
         self.fields += rows
@@ -245,11 +249,11 @@ class Tables:
             body = "".join(f"    {row},\n" for row in rows)
             return f"static const struct api_{kind} {kind}s[] = {{\n{body}}};"
 
-        names = "\n".join(f'    "{name}\\0"' for name in self.names)
+        names = "\n".join(f'    "\\{len(name):03o}{name}\\0"' for name in self.names)
         return "\n\n".join(
             [
                 *self.observers,
-                f"static const char names[] =\n{names};",
+                f"static const char names[{self.names_size} + LINE_PADDING_BYTES] =\n{names};",
                 array("type", list(self.types)),
                 array("field", self.fields),
                 array("constant", self.constants),

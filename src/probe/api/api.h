@@ -1,5 +1,6 @@
 /* The description of a vendor's interface, which scripts/wrappers/ generates from its headers.
- * Names are offsets into one string, so that thousands of them cost the loader nothing. */
+ * Names are offsets into one string, so that thousands of them cost the loader nothing. Each comes
+ * after a byte that holds its length, and the string is padded for line_put_padded(). */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +34,8 @@ struct api_type {
 
 /* A parameter, or a member of a struct. */
 struct api_field {
-    uint32_t name, type, offset;
+    uint32_t label; /* a name: "x=", or ", x=" after the first */
+    uint32_t type, offset;
     int32_t length; /* the parameter that says how much it points at */
 };
 

@@ -12,6 +12,8 @@
 #define LONGEST_TEXT 1024
 #define LARGEST_VALUE 2048
 #define SMALLEST_PAGE 4096
+/* Inlined, these would make put_value() save registers and stack for every plain number. */
+#define APART __attribute__((noinline))
 
 struct writing {
     struct line *line;
@@ -19,7 +21,7 @@ struct writing {
     const struct call_frame *frame;
 };
 
-static void find_stack(struct lane *lane)
+APART static void find_stack(struct lane *lane)
 {
     pthread_attr_t attributes;
     void *begin = lane;
@@ -54,14 +56,17 @@ static bool peek(struct lane *lane, void *to, const void *from, size_t size)
 
 static uint64_t unsigned_at(const void *value, size_t size)
 {
+    /* The usual sizes apart, since a copy of any size is a call, and a load wider than the last
+     * store stalls. */
+    uint64_t wide;
+    uint32_t narrow;
+    if (size >= sizeof wide)
+        return *(uint64_t *)memcpy(&wide, value, sizeof wide);
+    if (size == sizeof narrow)
+        return *(uint32_t *)memcpy(&narrow, value, sizeof narrow);
     uint64_t number = 0;
-    /* The usual sizes apart, since a copy of any size is a call. */
-    if (size >= sizeof number)
-        memcpy(&number, value, sizeof number);
-    else if (size == sizeof(uint32_t))
-        memcpy(&number, value, sizeof(uint32_t));
-    else
-        memcpy(&number, value, size);
+    while (size--)
+        number = number << 8 | ((const unsigned char *)value)[size];
     return number;
 }
 
@@ -69,6 +74,11 @@ static int64_t signed_at(const void *value, size_t size)
 {
     unsigned spare_bits = size && size < 8 ? 64 - 8 * (unsigned)size : 0;
     return (int64_t)(unsigned_at(value, size) << spare_bits) >> spare_bits;
+}
+
+static void put_name(struct line *line, const struct api_description *description, uint32_t name)
+{
+    line_put_padded(line, description->names + name, (uint8_t)description->names[name - 1]);
 }
 
 static void put_handle(struct line *line, uint64_t handle)
@@ -86,13 +96,14 @@ void arguments_put_constant(struct line *line, const struct api_description *des
     const struct api_constant *constants = description->constants + described->first;
     for (size_t i = 0; i < described->count; i++)
         if ((uint32_t)constants[i].value == (uint32_t)value) {
-            line_put(line, description->names + constants[i].name);
+            put_name(line, description, constants[i].name);
             return;
         }
     line_put_signed(line, value);
 }
 
-static void put_flags(const struct writing *writing, const struct api_type *type, uint64_t flags)
+APART static void put_flags(const struct writing *writing, const struct api_type *type,
+                            uint64_t flags)
 {
     const struct api_constant *constants = writing->description->constants + type->first;
     const char *separator = "";
@@ -102,7 +113,7 @@ static void put_flags(const struct writing *writing, const struct api_type *type
         if (!bits || (flags & bits) != bits)
             continue;
         line_put(writing->line, separator);
-        line_put(writing->line, writing->description->names + constants[i].name);
+        put_name(writing->line, writing->description, constants[i].name);
         flags &= ~bits;
         separator = "|";
     }
@@ -114,7 +125,7 @@ static void put_flags(const struct writing *writing, const struct api_type *type
     }
 }
 
-static void put_real(struct line *line, const void *value, size_t size)
+APART static void put_real(struct line *line, const void *value, size_t size)
 {
     float single = 0;
     double real = 0;
@@ -125,7 +136,7 @@ static void put_real(struct line *line, const void *value, size_t size)
 }
 
 /* A page at a time, since the string may end just before one that is not there. */
-static void put_text(const struct writing *writing, const char *text)
+APART static void put_text(const struct writing *writing, const char *text)
 {
     char copy[LONGEST_TEXT];
     size_t size = 0;
@@ -154,7 +165,7 @@ static bool reads_as_text(const unsigned char *bytes, size_t size)
 }
 
 /* A kernel's argument or the answer to a query, whose type is not declared. */
-static void put_bytes(const struct writing *writing, const void *pointer, size_t size)
+APART static void put_bytes(const struct writing *writing, const void *pointer, size_t size)
 {
     struct line *line = writing->line;
     unsigned char bytes[MOST_BYTES];
@@ -176,14 +187,13 @@ static void put_bytes(const struct writing *writing, const void *pointer, size_t
 static void put_value(const struct writing *writing, uint32_t type, const void *value,
                       uint64_t length);
 
-static void put_struct(const struct writing *writing, const struct api_type *type,
-                       const char *value)
+APART static void put_struct(const struct writing *writing, const struct api_type *type,
+                             const char *value)
 {
     const struct api_field *fields = writing->description->fields + type->first;
+    line_put(writing->line, "{");
     for (size_t i = 0; i < type->count; i++) {
-        line_put(writing->line, i ? ", " : "{");
-        line_put(writing->line, writing->description->names + fields[i].name);
-        line_put(writing->line, "=");
+        put_name(writing->line, writing->description, fields[i].label);
         put_value(writing, fields[i].type, value + fields[i].offset, 1);
     }
     line_put(writing->line, "}");
@@ -201,13 +211,15 @@ static void put_items(const struct writing *writing, uint32_t type, const char *
     line_put(writing->line, shown < count ? ", ...]" : "]");
 }
 
-static void put_pointed(const struct writing *writing, const struct api_type *type,
-                        const void *pointer, uint64_t length)
+APART static void put_pointed(const struct writing *writing, const struct api_type *type,
+                              const void *pointer, uint64_t length)
 {
     _Alignas(16) char items[LARGEST_VALUE];
     const struct api_type *item = &writing->description->types[type->first];
     uint64_t count = type->count ? type->count : length;
-    size_t shown = MIN(MIN(count, MOST_ITEMS), sizeof items / MAX(item->size, 1));
+    size_t shown = MIN(count, MOST_ITEMS);
+    while (shown * item->size > sizeof items)
+        shown--;
     bool has_values = pointer && shown && (type->form == FORM_INPUT || writing->frame->result == 0);
     if (!has_values || !peek(writing->frame->lane, items, pointer, shown * item->size))
         put_handle(writing->line, (uintptr_t)pointer);
@@ -217,7 +229,7 @@ static void put_pointed(const struct writing *writing, const struct api_type *ty
         put_items(writing, type->first, items, shown, count);
 }
 
-static void put_pairs(const struct writing *writing, uint32_t key_type, const uint64_t *pairs)
+APART static void put_pairs(const struct writing *writing, uint32_t key_type, const uint64_t *pairs)
 {
     struct lane *lane = writing->frame->lane;
     uint64_t key, value;
@@ -301,10 +313,7 @@ void arguments_put(struct line *line, const struct call_frame *frame)
     const struct api_field *parameters = writing.description->fields + function->first_parameter;
     for (int i = 0; i < function->parameter_count; i++) {
         int length = parameters[i].length;
-        if (i)
-            line_put(line, ", ");
-        line_put(line, writing.description->names + parameters[i].name);
-        line_put(line, "=");
+        put_name(line, writing.description, parameters[i].label);
         put_value(&writing, parameters[i].type, call_argument(frame, i),
                   length == API_NO_PARAMETER ? 1 : length_in(frame, length));
     }

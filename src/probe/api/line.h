@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define LINE_PADDING_BYTES 32
+
 struct line {
     char *begin, *at, *end;
 };
@@ -14,7 +16,8 @@ static inline size_t line_length(const struct line *line)
     return (size_t)(line->at - line->begin);
 }
 
-static inline void line_put_bytes(struct line *line, const char *bytes, size_t size)
+__attribute__((always_inline)) static inline void line_put_bytes(struct line *line,
+                                                                 const char *bytes, size_t size)
 {
     size_t room = (size_t)(line->end - line->at);
     if (size && size <= room)
@@ -23,21 +26,26 @@ static inline void line_put_bytes(struct line *line, const char *bytes, size_t s
         line->at = mempcpy(line->at, bytes, room);
 }
 
-__attribute__((always_inline)) static inline void line_put(struct line *line, const char *text)
+/* For a text after which LINE_PADDING_BYTES may be read: copies of a fixed size are faster. */
+static inline void line_put_padded(struct line *line, const char *text, size_t size)
 {
-    /* These are short, and two calls of libc would cost more than the loop. */
     char *at = line->at;
-    for (const char *end = line->end; *text && at != end;)
-        *at++ = *text++;
-    line->at = at;
+    if (size + LINE_PADDING_BYTES > (size_t)(line->end - at))
+        return line_put_bytes(line, text, size);
+    for (size_t done = 0; done < size; done += LINE_PADDING_BYTES)
+        memcpy(at + done, text + done, LINE_PADDING_BYTES);
+    line->at = at + size;
 }
 
-__attribute__((always_inline)) static inline void line_put_digits(struct line *line,
-                                                                  uint64_t number, unsigned base)
+/* Inlined, a literal takes one store. */
+__attribute__((always_inline)) static inline void line_put(struct line *line, const char *text)
 {
-    size_t count = 1;
-    for (uint64_t rest = number; rest /= base;)
-        count++;
+    line_put_bytes(line, text, strlen(text));
+}
+
+__attribute__((always_inline)) static inline void
+line_put_digits(struct line *line, uint64_t number, unsigned base, size_t count)
+{
     if (count > (size_t)(line->end - line->at))
         return;
     char *digit = line->at += count;
@@ -47,7 +55,10 @@ __attribute__((always_inline)) static inline void line_put_digits(struct line *l
 
 static inline void line_put_unsigned(struct line *line, uint64_t number)
 {
-    line_put_digits(line, number, 10);
+    size_t count = 1;
+    for (uint64_t rest = number; rest /= 10;)
+        count++;
+    line_put_digits(line, number, 10, count);
 }
 
 static inline void line_put_signed(struct line *line, int64_t number)
@@ -60,7 +71,8 @@ static inline void line_put_signed(struct line *line, int64_t number)
 static inline void line_put_hexadecimal(struct line *line, uint64_t number)
 {
     line_put(line, "0x");
-    line_put_digits(line, number, 16);
+    size_t bits = 64 - (size_t)__builtin_clzll(number | 1);
+    line_put_digits(line, number, 16, (bits + 3) / 4);
 }
 
 /* Up to a NUL or `size` bytes, as C would write it. Readers escape whatever else is unprintable. */
