@@ -51,9 +51,13 @@ static inline double ns_to_s(int64_t ns)
     return (double)ns * 1e-9;
 }
 
+/* Stays in range, since one wrong time in a log can make a period or a lag centuries long. */
 static inline int64_t s_to_ns(double seconds)
 {
-    return (int64_t)(seconds * 1e9);
+    double ns = seconds * 1e9;
+    if (ns >= (double)TIME_MAX_NS)
+        return TIME_MAX_NS;
+    return ns > (double)TIME_MIN_NS ? (int64_t)ns : TIME_MIN_NS;
 }
 
 static inline void clock_sleep_ns(int64_t duration_ns)

@@ -190,7 +190,7 @@ static double gap_seconds(const struct energy_source *source, enum channel chann
         return 0;
     if (channel != CHANNEL_BUFFERED_MW)
         longest_s = fmax(longest_s, POLLED_REPEAT_S);
-    for (size_t bin = bin_of(s_to_ns(fmin(longest_s, 1e9))); bin < INTERVAL_BINS; bin++)
+    for (size_t bin = bin_of(s_to_ns(longest_s)); bin < INTERVAL_BINS; bin++)
         gap_s += source->intervals[bin].seconds;
     return gap_s;
 }

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -90,11 +91,21 @@ TEST(numbers_as_people_write_them)
     assert_non_null(number_parse("136,546", NUMBER_ROUNDED, &value));
 }
 
+TEST(seconds_beyond_any_time_stay_in_range)
+{
+    assert_true(s_to_ns(1.5) == 1500 * NS_PER_MS && s_to_ns(-1.5) == -1500 * NS_PER_MS);
+    static const double beyond_s[] = {4.7e9, 1.2e10, 1e300, INFINITY};
+    for (size_t i = 0; i < COUNT_OF(beyond_s); i++)
+        assert_true(s_to_ns(beyond_s[i]) == TIME_MAX_NS && s_to_ns(-beyond_s[i]) == TIME_MIN_NS);
+    assert_true(s_to_ns(NAN) == TIME_MIN_NS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quantities),
         cmocka_unit_test(durations),
+        cmocka_unit_test(seconds_beyond_any_time_stay_in_range),
         cmocka_unit_test(any_bytes_stay_text),
         cmocka_unit_test(names_are_demangled_whatever_their_length),
         cmocka_unit_test(names_are_shortened_to_what_tells_them_apart),
