@@ -224,15 +224,14 @@ def test_the_sensor_is_described_and_a_recording_can_start_from_that(tiny):
 
 
 def test_transitions_of_a_gpu_that_switches_at_once_are_not_the_sensors_lag(tiny):
-    results = bench(tiny, "transitions", "-d200ms", "--rest=0", "-r2")
+    # Two switches that a busy host delays alike would look certain.
+    results = bench(tiny, "transitions", "-d200ms", "--rest=0", "-r4")
     assert results.value("sensor", "lag") == pytest.approx(0.0164, abs=0.003)
     assert len(results.names()) == 7
     assert results.value("idle to compute", "watts_before") == pytest.approx(CONTEXT_W, abs=2)
     # With the lag left in, this would take 30 ms.
     assert results.value("compute to idle", "settling_time") < 0.01
-    # Any one 95% interval may miss.
-    lows_s = [row["low"] for row in results.rows if row["metric"] == "settling_time"]
-    assert lows_s.count(0) >= max(len(lows_s) - 1, 1)
+    assert results.row("compute to idle", "settling_time")["low"] == 0
     assert "below what this sensor can measure" in results.notes
 
 
