@@ -1,12 +1,11 @@
 #include "bench/accuracy.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/vec.h"
+#include "bench/worker.h"
 #include "trace/reader.h"
 
 const struct accuracy_case accuracy_cases[] = {
@@ -50,11 +49,8 @@ static bool recall_script(struct script *script, const char *folder, struct erro
 
 static bool run_to_success(char **command, struct error *error)
 {
-    pid_t pid;
-    int status = 0, failure = posix_spawn(&pid, command[0], NULL, NULL, command, environ);
-    if (failure)
-        return error_set(error, "cannot run %s: %s", command[0], strerror(failure));
-    return (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0) ||
+    pid_t pid = worker_start(command, NO_JOURNAL, error);
+    return (pid > 0 && worker_wait(pid) == 0) ||
            error_set(error, "recording the built-in kernels failed");
 }
 

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench/subject.h"
+#include "bench/worker.h"
 #include "monitor/stop.h"
 
 #define LOOK_PERIOD_MS 250
@@ -41,28 +40,6 @@ static string_vec command_for(const struct stage *stage, const struct plan *plan
     free(title);
     json_decref(json);
     return command;
-}
-
-/* Returns 0, or the cause. */
-static int spawn(pid_t *pid, char **command, int journal_fd)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t ignored_here;
-    sigemptyset(&ignored_here);
-    sigaddset(&ignored_here, SIGPIPE);
-    sigaddset(&ignored_here, SIGXFSZ);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, journal_fd, JOURNAL_FD);
-    /* Our output is the results alone. */
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int failure = posix_spawn(pid, command[0], &actions, &attributes, command, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return failure;
 }
 
 /* Returns false at its end. */
@@ -104,14 +81,12 @@ static void follow(const struct stage *stage, struct study *study, pid_t pid, in
         stopping = stop_asked_ns();
     }
     VEC_FREE(&unread);
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    int status = worker_wait(pid);
     if (stop_asked_ns())
         journal->failure = (struct error){"it was interrupted"};
     if (status != 0)
         error_set(&journal->failure, "the %s benchmark ended with status %d",
-                  study->plan->benchmark,
-                  WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+                  study->plan->benchmark, status);
 }
 
 static bool has_measured(const struct journal *journal)
@@ -133,12 +108,9 @@ bool stage_play(const struct stage *stage, struct study *study)
         return error_set(study->error, "cannot start the recorder: %s", strerror(errno));
     }
     string_vec command = command_for(stage, study->plan, self);
-    pid_t pid;
-    int failure = spawn(&pid, command.items, ends[1]);
+    pid_t pid = worker_start(command.items, ends[1], study->error);
     close(ends[1]);
-    if (failure)
-        error_set(study->error, "cannot run %s: %s", self, strerror(failure));
-    else
+    if (pid > 0)
         follow(stage, study, pid, ends[0]);
     close(ends[0]);
     string_vec_free(&command);

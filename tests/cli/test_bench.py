@@ -316,6 +316,16 @@ def test_the_command_ends_with_the_benchmark(tiny):
         assert "interrupted" in process.communicate(timeout=120)[1]  # the pipe has no writer left
 
 
+def test_the_command_ends_with_a_benchmark_that_is_killed(tiny):
+    with tiny.start(
+        "bench", "run", "-q", "--rest=0", "sh", "-c", "echo up >&2; exec sleep 1000"
+    ) as process:
+        assert process.stderr.readline() == "up\n"
+        process.kill()
+        process.communicate(timeout=120)  # returns once the pipe has no writer left
+    assert process.returncode == -signal.SIGKILL
+
+
 def test_long_commands_are_told_apart(tiny):
     first, second = (("true", "x" * 30, middle, "x" * 30) for middle in "ab")
     table = tiny.run("bench", "run", "-r1", "--rest=0", *first, "--vs", *second).stdout
