@@ -161,9 +161,9 @@ static void dump_file(struct dump *dump, struct recording *recording, const stru
     dump->path = intern_string(&dump->paths, file->path);
     dump->origin_ns = host->begin_ns;
     VEC_EXTEND(&dump->positions, (size_t)dump->path + 1);
-    struct sequence sequence = {range.since_ns ? host->begin_ns + range.since_ns : INT64_MIN,
-                                range.until_ns ? host->begin_ns + range.until_ns : INT64_MAX,
-                                dump->positions.items[dump->path], print_event, dump};
+    struct span span = profile_span(host, &range);
+    struct sequence sequence = {span.from_ns, span.until_ns, dump->positions.items[dump->path],
+                                print_event, dump};
     sequence_walk(recording, host, index, &sequence);
     dump->positions.items[dump->path] = sequence.position;
     if ((is_last && !file->ended) || file->damaged_bytes)

@@ -174,28 +174,15 @@ static bool put_event(void *context, const struct event *event)
     return !ferror(stream->file);
 }
 
-static int64_t wall_offset_ns(const struct recording *recording, const struct trace_host *host)
-{
-    VEC_EACH (file, &host->files)
-        VEC_EACH (fact, &recording->files.items[*file].facts)
-            if (fact->kind == FACT_CLOCK)
-                return CLAMP(fact->clock.wall_ns - fact->t_ns, TIME_MIN_NS, TIME_MAX_NS);
-    return 0;
-}
-
 static void write_stream(const struct export_job *job, const struct trace_host *host,
                          uint32_t index, FILE *file)
 {
-    const struct profile_options *options = job->options;
-    struct stream stream = {file,
-                            &job->recording->files.items[index].recorder,
-                            wall_offset_ns(job->recording, host),
-                            {PACKET_MAGIC}};
+    struct stream stream = {file, &job->recording->files.items[index].recorder, 0, {PACKET_MAGIC}};
+    host_wall_offset(job->recording, host, &stream.wall_offset_ns);
+    struct span span = profile_span(host, job->options);
     sequence_walk(
         job->recording, host, index,
-        &(struct sequence){options->since_ns ? host->begin_ns + options->since_ns : INT64_MIN,
-                           options->until_ns ? host->begin_ns + options->until_ns : INT64_MAX,
-                           .take = put_event, .context = &stream});
+        &(struct sequence){span.from_ns, span.until_ns, .take = put_event, .context = &stream});
     end_packet(&stream);
     VEC_FREE(&stream.events);
 }

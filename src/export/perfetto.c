@@ -35,14 +35,8 @@ struct conversion {
 
 static int64_t wall_begin_ns(const struct recording *recording, const struct trace_host *host)
 {
-    int64_t begin_ns;
-    VEC_EACH (file, &host->files)
-        VEC_EACH (fact, &recording->files.items[*file].facts)
-            if (fact->kind == FACT_CLOCK &&
-                !__builtin_sub_overflow(fact->clock.wall_ns, fact->t_ns - host->begin_ns,
-                                        &begin_ns))
-                return begin_ns;
-    return 0;
+    int64_t offset_ns;
+    return host_wall_offset(recording, host, &offset_ns) ? host->begin_ns + offset_ns : 0;
 }
 
 /* How long after the first each host began, by their wall clocks. 0 for one without a clock. */

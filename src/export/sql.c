@@ -45,11 +45,9 @@ static char *name_of(const struct recording *recording)
 static double started_unix_s(const struct recording *recording)
 {
     const struct trace_host *host = recording->hosts.items;
-    VEC_EACH (file, &host->files)
-        VEC_EACH (fact, &recording->files.items[*file].facts)
-            if (fact->kind == FACT_CLOCK)
-                return ns_to_s(fact->clock.wall_ns) + ns_to_s(host->begin_ns - fact->t_ns);
-    return NAN;
+    int64_t offset_ns;
+    return host_wall_offset(recording, host, &offset_ns) ? ns_to_s(host->begin_ns + offset_ns)
+                                                         : NAN;
 }
 
 static void load_profile(struct database *database, const struct sql_run *run)

@@ -331,3 +331,15 @@ void recording_close(struct recording *recording)
     free(recording->folder);
     free(recording);
 }
+
+bool host_wall_offset(const struct recording *recording, const struct trace_host *host,
+                      int64_t *offset_ns)
+{
+    VEC_EACH (file, &host->files)
+        VEC_EACH (fact, &recording->files.items[*file].facts)
+            if (fact->kind == FACT_CLOCK) {
+                *offset_ns = CLAMP(fact->clock.wall_ns - fact->t_ns, TIME_MIN_NS, TIME_MAX_NS);
+                return true;
+            }
+    return false;
+}

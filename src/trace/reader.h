@@ -66,6 +66,10 @@ const struct call_batch *recording_read_calls(struct recording *recording,
 const struct code_piece *recording_read_code(struct recording *recording,
                                              struct chunk_entry *chunk);
 
+/* What turns the host's times into the wall clock's, as it stood at the start. False if unknown. */
+bool host_wall_offset(const struct recording *recording, const struct trace_host *host,
+                      int64_t *offset_ns);
+
 static inline bool host_has_marks(const struct trace_host *host)
 {
     VEC_EACH (chunk, &host->chunks)
