@@ -9,9 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/exit_status.h"
 #include "bench/journal.h"
-
-#define STATUS_NOT_STARTED 126
 
 static _Noreturn void become(char *const *command, int journal_fd, pid_t parent)
 {
@@ -20,7 +19,7 @@ static _Noreturn void become(char *const *command, int journal_fd, pid_t parent)
     signal(SIGTERM, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent) /* it died before that */
-        _exit(STATUS_NOT_STARTED);
+        _exit(STATUS_NOT_EXECUTABLE);
     if (journal_fd != NO_JOURNAL) {
         dup2(journal_fd, JOURNAL_FD);
         fcntl(JOURNAL_FD, F_SETFD, 0); /* dup2 leaves the flag if the two are one */
@@ -28,7 +27,7 @@ static _Noreturn void become(char *const *command, int journal_fd, pid_t parent)
     dup2(STDERR_FILENO, STDOUT_FILENO); /* our output is the results alone */
     execv(command[0], command);
     perror(command[0]);
-    _exit(STATUS_NOT_STARTED);
+    _exit(STATUS_NOT_EXECUTABLE);
 }
 
 pid_t worker_start(char *const *command, int journal_fd, struct error *error)
@@ -45,5 +44,5 @@ int worker_wait(pid_t pid)
 {
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    return status_of_wait(status);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/exit_status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "bench/results/saved.h"
@@ -149,7 +150,7 @@ static int become_launcher(void)
     free(message);
     VEC_PUSH(&words, NULL);
     execvp(words.items[0], words.items);
-    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+    int status = status_of_failed_exec(errno);
     error_set(&error, "cannot run %s: %s", words.items[0], strerror(errno));
     tell(error.message);
     string_vec_free(&words);

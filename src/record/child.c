@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/exit_status.h"
 #include "base/memory.h"
-#include "record/record.h"
 
 #define WITNESS_WAIT_NS (20 * NS_PER_MS)
 
@@ -143,7 +143,7 @@ bool child_prepare(struct child *child, char *const *command, child_setup *setup
         execvp(command[0], command);
         int cause = errno;
         transmit(child->gate_fd, &cause, sizeof cause);
-        _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
+        _exit(status_of_failed_exec(cause));
     }
 
     signal(SIGPIPE, SIG_IGN);
@@ -187,7 +187,7 @@ static void reap(struct child *child, int flags)
     if (child->ended || waitpid(child->pid, &status, flags) != child->pid)
         return;
     child->ended = true;
-    child->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    child->exit_status = status_of_wait(status);
 }
 
 bool child_start(struct child *child, const char *program, int64_t start_ns, struct error *error)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/exit_status.h"
 #include "base/units.h"
 #include "record/child.h"
 #include "record/hub.h"
@@ -268,7 +269,7 @@ bool record_run(const struct record_options *options, struct record_outcome *out
     /* Before an earlier recording is moved, which the ranks of a job could not agree to undo. */
     int obstacle = options->serves_stdin ? 0 : child_obstacle(options->command[0]);
     if (obstacle) {
-        outcome->exit_status = obstacle == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+        outcome->exit_status = status_of_failed_exec(obstacle);
         return error_set(error, "cannot run %s: %s", options->command[0], strerror(obstacle));
     }
     recorder.probes = (struct probes){.options = options, .socket_name = recorder.hub.socket_name};

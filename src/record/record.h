@@ -6,10 +6,6 @@
 #include "base/calibration.h"
 #include "trace/folder.h"
 
-/* As a shell gives them. */
-#define STATUS_NOT_FOUND 127
-#define STATUS_NOT_EXECUTABLE 126
-
 struct record_options {
     char *const *command; /* ends with NULL */
     const char *title;    /* kept in place of the command; or NULL */
