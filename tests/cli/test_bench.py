@@ -307,23 +307,25 @@ def test_an_interruption_keeps_what_was_measured(tiny):
     assert {row["repeats"] for row in results.rows} == {1}
 
 
-def test_the_command_ends_with_the_benchmark(tiny):
+def signal_a_running_command(tiny, number):
+    """Returns bench's status and messages, once no process holds their pipe."""
     with tiny.start(
         "bench", "run", "-q", "--rest=0", "sh", "-c", "echo up >&2; exec sleep 1000"
     ) as process:
         assert process.stderr.readline() == "up\n"
-        process.terminate()
-        assert "interrupted" in process.communicate(timeout=120)[1]  # the pipe has no writer left
+        process.send_signal(number)
+        messages = process.communicate(timeout=120)[1]
+    return process.returncode, messages
+
+
+def test_the_command_ends_with_the_benchmark(tiny):
+    _, messages = signal_a_running_command(tiny, signal.SIGTERM)
+    assert "interrupted" in messages
 
 
 def test_the_command_ends_with_a_benchmark_that_is_killed(tiny):
-    with tiny.start(
-        "bench", "run", "-q", "--rest=0", "sh", "-c", "echo up >&2; exec sleep 1000"
-    ) as process:
-        assert process.stderr.readline() == "up\n"
-        process.kill()
-        process.communicate(timeout=120)  # returns once the pipe has no writer left
-    assert process.returncode == -signal.SIGKILL
+    status, _ = signal_a_running_command(tiny, signal.SIGKILL)
+    assert status == -signal.SIGKILL
 
 
 def test_long_commands_are_told_apart(tiny):
