@@ -32,7 +32,7 @@ endif()
 include(CheckFunctionExists)
 check_function_exists(gettid HAS_GETTID)
 if(NOT HAS_GETTID)
-  add_compile_options(-include ${PROJECT_SOURCE_DIR}/src/base/old_glibc.h)
+  add_compile_options(-include ${PROJECT_SOURCE_DIR}/src/base/os/old_glibc.h)
 endif()
 include_directories(src include ${PROJECT_BINARY_DIR}/generated)
 

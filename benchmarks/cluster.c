@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "trace/writer.h"
 
 #define BEGIN_NS (100 * NS_PER_S)
@@ -67,24 +67,24 @@ static bool write_rank(const char *folder, long rank, long gpus, long ranks, dou
     if (!board.writer)
         return false;
     snprintf(board.id, sizeof board.id, "GPU-%ld", rank);
-    struct fact facts[] = {
-        {FACT_SENSOR, .sensor = {BEGIN_NS, {.scope = "board", .limit_w = 700}}},
-        {FACT_RECORDER,
+    struct metadata metadata[] = {
+        {METADATA_SENSOR, .sensor = {BEGIN_NS, {.scope = "board", .limit_w = 700}}},
+        {METADATA_RECORDER,
          .recorder = {BEGIN_NS, host, .command = "cluster", .rank = rank, .ranks = ranks}},
-        {FACT_PROCESS, .process = {BEGIN_NS, .pid = 1, .name = "train"}},
-        {FACT_TRACING, .tracing = {BEGIN_NS, .on = true}},
-        {FACT_DEVICE, .device = {BEGIN_NS, .uuid = board.id}},
-        {FACT_CONTEXT, .context = {BEGIN_NS, .open = true}},
+        {METADATA_PROCESS, .process = {BEGIN_NS, .pid = 1, .name = "train"}},
+        {METADATA_TRACING, .tracing = {BEGIN_NS, .on = true}},
+        {METADATA_DEVICE, .device = {BEGIN_NS, .uuid = board.id}},
+        {METADATA_CONTEXT, .context = {BEGIN_NS, .open = true}},
     };
-    struct sensor_info *info = &facts[0].sensor.info;
+    struct sensor_info *info = &metadata[0].sensor.info;
     snprintf(info->id, sizeof info->id, "%s", board.id);
     snprintf(info->label, sizeof info->label, "gpu%d", (int)(rank % gpus));
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        writer_add_fact(board.writer, &facts[i]);
+    for (size_t i = 0; i < COUNT_OF(metadata); i++)
+        writer_add_metadata(board.writer, &metadata[i]);
     draw(&board, IDLE_W, 5 * PERIOD_NS);
     run_steps(&board, board.now_ns + s_to_ns(seconds));
     draw(&board, IDLE_W, 5 * PERIOD_NS);
-    writer_add_fact(board.writer, &(struct fact){FACT_END, .end = {board.now_ns}});
+    writer_add_metadata(board.writer, &(struct metadata){METADATA_END, .end = {board.now_ns}});
     return writer_close(board.writer, error);
 }
 

@@ -24,7 +24,7 @@ for name in CUDA CUPTI NVML NVTX; do
 done
 fake() {
     "$tools/bin/$triplet-gcc" -specs=builtin.specs -O1 -fPIC -D_GNU_SOURCE -Isrc -Iinclude -Itests \
-        -include src/base/old_glibc.h "${cuda[@]}" -o "$home/fakes/$1" "${@:2}" \
+        -include src/base/os/old_glibc.h "${cuda[@]}" -o "$home/fakes/$1" "${@:2}" \
         -L"$home/fakes" -pthread -ldl -lm
 }
 library() { fake "$1" -shared -Wl,-Bsymbolic,-soname,"$1" "${@:2}"; }

@@ -6,7 +6,7 @@ if(ERGTRACE_SANITIZE)
 endif()
 
 function(add_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
   set(layers ${layers} ${name} PARENT_SCOPE)
@@ -15,15 +15,20 @@ endfunction()
 add_layer(base jansson xxhash Threads::Threads ${CMAKE_DL_LIBS} m)
 target_compile_options(base PUBLIC ${sanitizers})
 target_link_options(base PUBLIC ${sanitizers})
+add_layer(table base)
 add_layer(trace base zstd)
 add_layer(sensor base)
 add_layer(record sensor trace elf)
 target_compile_definitions(record PRIVATE PROBE_HAS_CUDA=$<TARGET_EXISTS:cuda_headers>)
 add_layer(energy base kissfft-float)
-add_layer(symbol base dw elf)
-add_layer(profile trace energy symbol iberty)
+add_layer(symbol base dw elf iberty)
+add_layer(power base)
+add_layer(resolve trace power symbol)
+add_layer(attribute resolve energy)
+add_layer(report attribute table)
+target_link_libraries(attribute PUBLIC report)
 add_layer(import trace z)
-add_layer(view profile)
+add_layer(view report)
 # Layers that need more than a line.
 file(GLOB layer_scripts CONFIGURE_DEPENDS */layer.cmake)
 foreach(script ${layer_scripts})
@@ -31,8 +36,8 @@ foreach(script ${layer_scripts})
 endforeach()
 set(layers ${layers} PARENT_SCOPE)
 
-file(GLOB fit_sources CONFIGURE_DEPENDS base/*.[ch] trace/*.[ch] energy/*.[ch] symbol/*.[ch]
-     profile/*.[ch])
+file(GLOB_RECURSE fit_sources CONFIGURE_DEPENDS base/*.[ch] trace/*.[ch] energy/*.[ch] symbol/*.[ch]
+     power/*.[ch] resolve/*.[ch] attribute/*.[ch] report/*.[ch])
 set(source_hash ${PROJECT_BINARY_DIR}/generated/source_hash.h)
 add_custom_command(
   OUTPUT ${source_hash}
@@ -40,9 +45,9 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/SourceHash.cmake
   DEPENDS ${fit_sources}
   VERBATIM)
-target_sources(profile PRIVATE ${source_hash})
+target_sources(report PRIVATE ${source_hash})
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(ergtrace ${cli_sources})
 target_link_libraries(ergtrace ${layers})
 set_target_properties(ergtrace PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/ergtrace"

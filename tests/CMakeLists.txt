@@ -35,7 +35,7 @@ target_compile_definitions(profiled_app PRIVATE WITH_PROFILER)
 add_library(simulation STATIC simulation/simulation.c simulation/trial.c
                               ../src/probe/dither/schedule.c)
 target_include_directories(simulation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(simulation PUBLIC profile)
+target_link_libraries(simulation PUBLIC report)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})

@@ -1,6 +1,6 @@
 # The ring's test again, under ThreadSanitizer. That cannot be combined with the other sanitizers.
 if(NOT ERGTRACE_SANITIZE)
-  add_executable(test_ring_threads unit/test_ring.c ../src/trace/ring.c)
+  add_executable(test_ring_threads unit/test_ring.c ../src/trace/ipc/ring.c)
   # As built-ins, some copies would escape its notice.
   target_compile_options(test_ring_threads PRIVATE -fsanitize=thread -fno-builtin -g)
   target_link_options(test_ring_threads PRIVATE -fsanitize=thread)

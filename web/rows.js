@@ -1,4 +1,4 @@
-// The report's tables, as src/profile/tables.c names their columns. Unknown numbers are NaN.
+// The report's tables, as src/report/tables.c names their columns. Unknown numbers are NaN.
 
 /**
  * @typedef {object} Tally

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/gpu_uuid.h"
+#include "base/hardware/gpu_uuid.h"
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 
 #define ATTRIBUTE_SM_COUNT 16
 #define ATTRIBUTE_L2_BYTES 38

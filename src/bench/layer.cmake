@@ -1,6 +1,4 @@
-add_layer(bench diff export monitor)
-file(GLOB bench_parts CONFIGURE_DEPENDS bench/*/*.c)
-target_sources(bench PRIVATE ${bench_parts})
+add_layer(bench export)
 
 # Makes NAME_ptx.h from NAME.cu. Without nvcc its string is empty.
 function(embed_kernels source capability)

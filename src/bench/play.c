@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 
 #define ALONE_S 0.45
 #define ALONE_TURNS 3

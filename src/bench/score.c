@@ -5,11 +5,11 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/hardware/reading.h"
 #include "base/text.h"
 #include "bench/play.h"
-#include "energy/reading.h"
-#include "profile/profile.h"
-#include "trace/walk.h"
+#include "report/profile.h"
+#include "trace/chunk_walk.h"
 
 #define SETTLING_NS (200 * NS_PER_MS)
 #define LAST_READING_NS (20 * NS_PER_MS)

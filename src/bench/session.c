@@ -4,10 +4,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/scratch.h"
+#include "base/os/scratch.h"
+#include "base/os/stop_signal.h"
 #include "bench/results/files.h"
 #include "bench/stage.h"
-#include "monitor/stop.h"
 
 static void tell_and_free(const struct session *session, char *message)
 {

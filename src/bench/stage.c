@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/os/stop_signal.h"
 #include "bench/subject.h"
 #include "bench/worker.h"
-#include "monitor/stop.h"
 
 #define LOOK_PERIOD_MS 250
 

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/exit_status.h"
+#include "base/os/exit_status.h"
 #include "bench/journal.h"
 
 static _Noreturn void become(char *const *command, int journal_fd, pid_t parent)

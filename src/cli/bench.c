@@ -64,7 +64,7 @@ const struct command bench_command = {
                "  load          the same into PostgreSQL or SQLite\n"
                "'+-' is a 95% interval, from the repeats.\n",
     .options = option_specs,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .runs_program = true, /* the verb parses what follows it */
     .run = run,
 };

@@ -2,12 +2,12 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/scratch.h"
+#include "base/os/scratch.h"
 #include "base/units.h"
 #include "bench/accuracy.h"
 #include "bench/subject.h"
 #include "cli/bench.h"
-#include "view/grid.h"
+#include "table/grid.h"
 
 #define USUAL_CASE_S 20
 

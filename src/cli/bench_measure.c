@@ -2,11 +2,11 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/os/stop_signal.h"
 #include "bench/results/sheets.h"
 #include "bench/session.h"
 #include "cli/bench.h"
-#include "monitor/stop.h"
-#include "view/csv.h"
+#include "table/csv.h"
 
 #define STATUS_INTERRUPTED 130
 #define SHORTEST_TRIAL_NS (50 * NS_PER_MS)

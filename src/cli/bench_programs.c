@@ -158,7 +158,7 @@ const struct command run_command = {
             TRIM_OPTION("cut off each end of a run (0%)"),
             {0}},
     .least_operands = 1,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .runs_program = true,
     .run = run_commands,
 };

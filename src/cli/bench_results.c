@@ -3,7 +3,7 @@
 #include "bench/results/compare.h"
 #include "bench/results/database.h"
 #include "cli/bench.h"
-#include "view/csv.h"
+#include "table/csv.h"
 
 static const char *database_name;
 
@@ -73,7 +73,7 @@ const struct command compare_command = {
                                       "table (the default), csv or json", NULL},
                                      {0}},
     .least_operands = 1,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .run = run_compare,
 };
 
@@ -117,6 +117,6 @@ const struct command load_command = {
                                       "postgres (with :// or = in -o), or else sqlite", NULL},
                                      {0}},
     .least_operands = 1,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .run = run_load,
 };

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "view/grid.h"
+#include "table/grid.h"
 
 #define LONGEST_WORD 32
 
@@ -185,8 +185,8 @@ int command_run(const struct command *command, char **arguments)
     arguments[count] = NULL;
     if (count < command->least_operands)
         error_set(&error, "something is missing: ergtrace %s %s", command->name, command->usage);
-    if (count > command->most_operands)
-        error_set(&error, "unexpected '%s': ergtrace %s %s", arguments[command->most_operands],
+    if (count > command->max_operands)
+        error_set(&error, "unexpected '%s': ergtrace %s %s", arguments[command->max_operands],
                   command->name, command->usage);
     return error_is_set(&error) ? fail_usage(command, &error) : command->run(arguments);
 }

@@ -38,7 +38,7 @@ struct command {
     const char *name, *summary;
     const char *usage, *examples, *details;
     const struct option_spec *options;
-    size_t least_operands, most_operands;
+    size_t least_operands, max_operands;
     bool runs_program; /* its first operand ends the options */
     /* The operands end with NULL. Returns the exit status. */
     int (*run)(char **operands);

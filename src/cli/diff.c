@@ -6,13 +6,13 @@
 #include "cli/progress.h"
 #include "cli/range.h"
 #include "diff/print.h"
-#include "view/csv.h"
+#include "table/csv.h"
 
 #define UNDIVIDED SIZE_MAX
 
 static struct profile_options options;
 static const char *format_name = "table";
-static size_t before_count = UNDIVIDED, most_rows = 20;
+static size_t before_count = UNDIVIDED, max_rows = 20;
 static double drift_percent = DEFAULT_DRIFT_PERCENT, fail_percent;
 
 static const struct option_spec option_specs[] = {
@@ -23,7 +23,7 @@ static const struct option_spec option_specs[] = {
     {"--drift", 0, OPTION_PERCENT, &drift_percent, "PERCENT",
      "with one run a side, the allowance for drift (5%)", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
-    {"--top", 'n', OPTION_COUNT, &most_rows, "N", "in a table, show N kernels and N regions (20)",
+    {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show N kernels and N regions (20)",
      NULL},
     {"--since", 0, OPTION_DURATION, &options.since_ns, "TIME", "leave out each run up to this time",
      NULL},
@@ -34,7 +34,7 @@ static const struct option_spec option_specs[] = {
 
 static void print_table(const struct diff *diff)
 {
-    diff_print_table(stdout, diff, most_rows);
+    diff_print_table(stdout, diff, max_rows);
 }
 
 static void print_csv(const struct diff *diff)
@@ -135,6 +135,6 @@ const struct command diff_command = {
                "anywhere 19 times in 20. Alternate the two versions when you record them.\n",
     .options = option_specs,
     .least_operands = 2,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

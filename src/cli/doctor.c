@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "doctor/checkup.h"
 #include "sensor/choice.h"
-#include "view/grid.h"
+#include "table/grid.h"
 
 #define PATIENCE_S 20 /* NVML can take several seconds to wake its GPUs */
 

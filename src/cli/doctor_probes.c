@@ -4,14 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/install.h"
 #include "base/memory.h"
+#include "base/os/install.h"
 #include "cli/doctor.h"
 #include "probe/cuda/cupti_search.h"
 #include "record/interfaces.h"
 #include "record/linkage.h"
 #include "sensor/library.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 #define DRIVER_PARAMETERS "/proc/driver/nvidia/params"
 

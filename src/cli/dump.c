@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/range.h"
-#include "profile/names.h"
-#include "trace/sequence.h"
+#include "symbol/kernel_names.h"
+#include "trace/event_sequence.h"
 
 #define FOLLOW_PERIOD_NS (200 * NS_PER_MS)
 #define SILENCE_NS (30 * NS_PER_S) /* a recorder that lives writes at least every ten */
@@ -137,7 +137,8 @@ static void print_heading(struct dump *dump)
 
 static bool print_event(void *context, const struct event *event)
 {
-    static char *(*const describers[])(const struct event *) = {[EVENT_FACT] = event_fact_fields,
+    static char *(*const describers[])(const struct event *) = {[EVENT_METADATA] =
+                                                                    event_metadata_fields,
                                                                 [EVENT_SAMPLE] = describe_sample,
                                                                 [EVENT_ACTIVITY] = describe_work,
                                                                 [EVENT_MARK] = describe_mark,
@@ -246,6 +247,6 @@ const struct command dump_command = {
         "Each line begins with the seconds since the program started, and the kind of event.\n"
         "With --follow, lines are in order only among those that are printed together.\n",
     .options = option_specs,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

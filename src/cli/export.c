@@ -138,6 +138,6 @@ const struct command export_command = {
                "  sqlite     adds one or more recordings to a database file\n"
                "  postgres   the same for a server; -o is a libpq URI or connection string\n",
     .options = option_specs,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

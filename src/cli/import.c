@@ -73,6 +73,6 @@ const struct command import_command = {
         "             meta.json     device, driver, power_limit_w, dither_kernel\n",
     .options = option_specs,
     .least_operands = 1,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

@@ -1,7 +1,7 @@
 /* Checks of --since and --until. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/profile.h"
 
 bool range_is_ordered(const struct profile_options *options, struct error *error);
 bool range_is_inside(const struct profile_options *options, const struct recording *recording,

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/exit_status.h"
+#include "base/os/exit_status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "bench/results/saved.h"
@@ -15,7 +15,7 @@
 #include "record/last.h"
 #include "record/wrap.h"
 #include "sensor/sensor.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 #include "view/view.h"
 
 #define SUMMARY_ROWS 15
@@ -224,7 +224,7 @@ const struct command record_command = {
         "stderr. Kernels that repeat in a fixed order every few milliseconds need --dither.\n",
     .options = option_specs,
     .least_operands = 1,
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .runs_program = true,
     .run = run,
 };

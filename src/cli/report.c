@@ -4,13 +4,13 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/range.h"
+#include "table/csv.h"
 #include "view/api.h"
-#include "view/csv.h"
 #include "view/view.h"
 
 static struct profile_options options;
 static const char *by = "kernel", *format_name = "table", *fit_path, *calibration_folder;
-static size_t most_rows = SIZE_MAX;
+static size_t max_rows = SIZE_MAX;
 static bool bottom_up;
 
 static const struct option_spec option_specs[] = {
@@ -20,7 +20,7 @@ static const struct option_spec option_specs[] = {
     {"--bottom-up", 0, OPTION_FLAG, &bottom_up, NULL,
      "turn a tree over: what spent energy, and below it its callers", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
-    {"--top", 'n', OPTION_COUNT, &most_rows, "N", "in a table, show only the N largest rows", NULL},
+    {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show only the N largest rows", NULL},
     {"--since", 0, OPTION_DURATION, &options.since_ns, "TIME", "leave out the run up to this time",
      NULL},
     {"--until", 0, OPTION_END, &options.until_ns, "TIME", "leave out the run from this time on",
@@ -34,7 +34,7 @@ static const struct option_spec option_specs[] = {
 
 static void print_table(const struct view *view, const struct profile *profile)
 {
-    view_print_table(stdout, view, profile, most_rows);
+    view_print_table(stdout, view, profile, max_rows);
 }
 
 static void print_csv(const struct view *view, const struct profile *profile)
@@ -51,7 +51,7 @@ static void print_json(const struct view *view, const struct profile *profile)
 
 static void print_api_table(const struct api_tables *tables, const struct profile *profile)
 {
-    api_print_text(stdout, tables, profile, most_rows);
+    api_print_text(stdout, tables, profile, max_rows);
 }
 
 static void print_api_csv(const struct api_tables *tables, const struct profile *profile)
@@ -173,6 +173,6 @@ const struct command report_command = {
         "'+-' is a 95% interval. '~' marks kernels that cannot be told from others, whose energy\n"
         "is split by time. Rows in brackets hold the energy outside the program's kernels.\n",
     .options = option_specs,
-    .most_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -6,8 +6,8 @@
 
 #include <math.h>
 
+#include "base/stats/t_test.h"
 #include "diff/conditions.h"
-#include "diff/statistics.h"
 
 #define TOTAL_ENERGY_CHANCE 0.01
 #define TOTAL_TIME_CHANCE 0.002

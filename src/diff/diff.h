@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profile/tables.h"
+#include "report/tables.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
 #define LEAST_CHANGE_PERCENT 0.5 /* runs in a row share a drift that their spread does not show */

@@ -1,1 +1,1 @@
-add_layer(diff profile view)
+add_layer(diff view)

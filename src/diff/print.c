@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "profile/names.h"
-#include "view/grid.h"
+#include "symbol/kernel_names.h"
+#include "table/grid.h"
 
 #define NAME_WIDTH 44
 
@@ -77,7 +77,7 @@ static bool row_is_real(const struct diff_row *row)
 }
 
 /* Real changes first. Returns whether a row that was shown is split by time. */
-static bool print_kind(FILE *out, const struct diff *diff, const char *kind, size_t most_rows)
+static bool print_kind(FILE *out, const struct diff *diff, const char *kind, size_t max_rows)
 {
     struct grid grid = {.alignments = "lrrrllrr"};
     size_t shown = 0, hidden[2] = {0, 0};
@@ -87,7 +87,7 @@ static bool print_kind(FILE *out, const struct diff *diff, const char *kind, siz
         VEC_EACH (row, &diff->rows) {
             if (!text_equal(row->kind, kind) || row_is_real(row) != real)
                 continue;
-            if (shown == most_rows) {
+            if (shown == max_rows) {
                 hidden[real]++;
                 continue;
             }
@@ -131,11 +131,11 @@ void diff_print_notes(FILE *out, const struct diff *diff)
         print_wrapped(out, "warning: ", *note);
 }
 
-void diff_print_table(FILE *out, const struct diff *diff, size_t most_rows)
+void diff_print_table(FILE *out, const struct diff *diff, size_t max_rows)
 {
     print_totals(out, &diff->rows.items[0]);
-    bool split = print_kind(out, diff, "kernel", most_rows);
-    print_kind(out, diff, "region", most_rows);
+    bool split = print_kind(out, diff, "kernel", max_rows);
+    print_kind(out, diff, "region", max_rows);
     print_basis(out, diff);
     if (split)
         print_wrapped(out, "~ ",

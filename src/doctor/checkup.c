@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/quantiles.h"
+#include "base/stats/quantiles.h"
 
 /* Fast calls are timed apart from slow ones, which would hide a quick update. */
 static const struct phase {

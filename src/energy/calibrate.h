@@ -2,7 +2,7 @@
  * be locked on to. */
 #pragma once
 
-#include "base/calibration.h"
+#include "base/hardware/calibration.h"
 #include "energy/fit.h"
 
 /* A response to start from, in reading periods. */

@@ -3,9 +3,9 @@
  * that much, so its time is linear and its memory flat. Results go into a ledger. */
 #pragma once
 
-#include "base/calibration.h"
+#include "base/hardware/calibration.h"
+#include "base/hardware/reading.h"
 #include "energy/ledger.h"
-#include "energy/reading.h"
 
 enum launch_role {
     ROLE_WORK,

@@ -1,6 +1,6 @@
 /* ergtrace's open CSV form, which docs/import.md specifies. The columns and keys that a simple
  * reader needs come first; the rest lets `import` rebuild the recording. */
-#include "view/csv.h"
+#include "table/csv.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/output.h"
-#include "profile/gauge.h"
-#include "trace/walk.h"
+#include "power/sensor_stats.h"
+#include "trace/chunk_walk.h"
 
 /* A range keeps one sample beyond each end, so that the energy up to that end is known. */
 struct series_state {
@@ -152,16 +152,16 @@ static void write_host(struct pass *pass, struct trace_host *host)
     intern_free(&pass->sensor_ids);
 }
 
-static json_t *facts_of(const struct trace_file *file, struct span range)
+static json_t *metadata_of(const struct trace_file *file, struct span range)
 {
-    json_t *facts = json_array();
-    VEC_EACH (each, &file->facts) {
-        struct fact fact = *each;
-        if (fact.kind == FACT_RECORDER || fact.kind == FACT_END)
-            fact.t_ns = CLAMP(fact.t_ns, range.from_ns, range.until_ns);
-        json_array_append_new(facts, fact_to_json(&fact));
+    json_t *metadata = json_array();
+    VEC_EACH (each, &file->metadata) {
+        struct metadata meta = *each;
+        if (meta.kind == METADATA_RECORDER || meta.kind == METADATA_END)
+            meta.t_ns = CLAMP(meta.t_ns, range.from_ns, range.until_ns);
+        json_array_append_new(metadata, metadata_to_json(&meta));
     }
-    return facts;
+    return metadata;
 }
 
 static void describe_device(json_t *meta, const struct recording *recording)
@@ -171,10 +171,10 @@ static void describe_device(json_t *meta, const struct recording *recording)
                                           FIELD_AS("power_limit_w", struct sensor_info, limit_w),
                                           {0}};
     VEC_EACH (file, &recording->files)
-        VEC_EACH (fact, &file->facts)
-            if (fact->kind == FACT_SENSOR && !json_object_size(meta)) {
-                fields_to_json(fields, &fact->sensor.info, meta);
-                if (!(fact->sensor.info.limit_w > 0))
+        VEC_EACH (item, &file->metadata)
+            if (item->kind == METADATA_SENSOR && !json_object_size(meta)) {
+                fields_to_json(fields, &item->sensor.info, meta);
+                if (!(item->sensor.info.limit_w > 0))
                     json_object_set_new(meta, "power_limit_w", json_null());
             }
 }
@@ -190,9 +190,9 @@ static void write_meta(const struct pass *pass, FILE *out)
         json_array_append_new(recorders, json_array());
     VEC_EACH (host, &recording->hosts)
         VEC_EACH (file, &host->files)
-            json_array_set_new(
-                recorders, *file,
-                facts_of(&recording->files.items[*file], profile_span(host, pass->job->options)));
+            json_array_set_new(recorders, *file,
+                               metadata_of(&recording->files.items[*file],
+                                           profile_span(host, pass->job->options)));
     json_object_set_new(meta, "recorders", recorders);
     json_dumpf(meta, out, JSON_INDENT(1));
     fputc('\n', out);

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/output.h"
-#include "trace/sequence.h"
+#include "trace/event_sequence.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1U
 #define PACKET_BYTES (256 << 10)
@@ -22,7 +22,7 @@
 static const struct {
     const char *name, *fields;
 } classes[] = {
-    [EVENT_FACT] = {"fact", "string kind; string fields;"},
+    [EVENT_METADATA] = {"fact", "string kind; string fields;"},
     [EVENT_SAMPLE] = {"sample", "string sensor; string channel; int64_t value;"},
     [EVENT_ACTIVITY] = {"device",
                         THREAD_FIELDS "string kind; string name; int64_t duration_ns; "
@@ -66,7 +66,7 @@ struct packet_head {
 
 struct stream {
     FILE *file;
-    const struct recorder_fact *recorder;
+    const struct recorder_metadata *recorder;
     int64_t wall_offset_ns;
     struct packet_head head;
     byte_vec events;
@@ -119,8 +119,8 @@ static void put_call(struct stream *stream, const struct event *event)
 
 static void put_fields(struct stream *stream, const struct event *event)
 {
-    if (event->kind == EVENT_FACT) {
-        char *fields = event_fact_fields(event);
+    if (event->kind == EVENT_METADATA) {
+        char *fields = event_metadata_fields(event);
         put_text(stream, event_kind_name(event));
         put_text(stream, fields);
         free(fields);

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "profile/gauge.h"
-#include "trace/walk.h"
+#include "power/sensor_stats.h"
+#include "trace/chunk_walk.h"
 
 static const struct {
     const char *name, *unit;
@@ -38,7 +38,7 @@ struct pen {
     struct curve_point end; /* of what has been drawn */
     struct reading last;
     bool has_last, has_drawn, is_counter;
-    struct sieve sieve;
+    struct sample_filter filter;
 };
 
 struct sensor_pens {
@@ -159,7 +159,7 @@ static void take_samples(void *context, const char *sensor_id, enum channel chan
         struct sample sample = {samples[i].t_ns - pass->host->begin_ns, samples[i].value};
         struct reading reading = {sample.t_ns, (double)sample.value * kinds[pen->end.kind].scale};
         if (channel >= ENERGY_CHANNEL_COUNT ||
-            sieve_pass(&pen->sieve, &info, channel, sample, &reading))
+            sample_filter_apply(&pen->filter, &info, channel, sample, &reading))
             draw_to(sensor, pen, reading);
     }
 }

@@ -1,7 +1,7 @@
 /* A recording in another tool's format. A format is one file, and one row in export.c. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/profile.h"
 
 struct export_job {
     struct recording *recording;

@@ -1,4 +1,3 @@
-file(GLOB page_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/page/*.c)
 file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
 set(page_header ${PROJECT_BINARY_DIR}/generated/page_template.h)
 add_custom_command(
@@ -7,5 +6,5 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
   DEPENDS ${web_sources} ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
   VERBATIM)
-target_sources(export PRIVATE ${page_sources} ${page_header})
+target_sources(export PRIVATE ${page_header})
 target_link_libraries(export PUBLIC z)

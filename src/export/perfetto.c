@@ -8,7 +8,7 @@
 #include "export/output.h"
 #include "export/perfetto_trace.h"
 #include "export/slices.h"
-#include "profile/gauge.h"
+#include "power/sensor_stats.h"
 
 struct sensor_tracks {
     uint64_t group, energy, curves[CURVE_KIND_COUNT];

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/intern.h"
-#include "trace/bytes.h"
+#include "trace/codec/bytes.h"
 
 #define NO_TRACK 0
 #define NO_FLOW 0

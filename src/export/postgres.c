@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "export/sql.h"
 
 #define SEND_BYTES 65536

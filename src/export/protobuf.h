@@ -4,7 +4,7 @@
 #include <endian.h>
 
 #include "base/text.h"
-#include "trace/bytes.h"
+#include "trace/codec/bytes.h"
 
 enum wire_type {
     WIRE_VARINT = 0,

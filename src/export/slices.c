@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "attribute/analysis.h"
 #include "base/text.h"
-#include "profile/census.h"
-#include "profile/timeline.h"
+#include "resolve/stream.h"
 
 /* What the launches of one site have in common. */
 struct route {
@@ -23,7 +23,7 @@ struct pass {
 
     /* Of the host that is being walked. */
     uint32_t host;
-    struct roster roster;
+    struct host_info info;
     VEC(uint32_t) labels;     /* by process */
     VEC(struct route) routes; /* by site */
 };
@@ -43,11 +43,11 @@ char *process_label(const struct recording *recording, const struct process_row 
 static uint32_t label_of(struct pass *pass, uint32_t index)
 {
     while (pass->labels.count <= index) {
-        const struct roster_process *process = &pass->roster.processes.items[pass->labels.count];
+        const struct process_info *process = &pass->info.processes.items[pass->labels.count];
         struct process_row row = {.tally.name = process->name,
                                   .pid = process->pid ? (double)process->pid : NAN,
                                   .rank = process->rank == RANK_NONE ? NAN : (double)process->rank,
-                                  .host = pass->roster.host->name};
+                                  .host = pass->info.host->name};
         char *text = process_label(pass->job->recording, &row);
         VEC_PUSH(&pass->labels, intern_string(&pass->lanes->labels, text));
         free(text);
@@ -57,11 +57,11 @@ static uint32_t label_of(struct pass *pass, uint32_t index)
 
 static uint32_t sensor_of(const struct pass *pass, uint32_t process, uint32_t device)
 {
-    uint32_t gauge = roster_gauge_of(&pass->roster, process, device);
-    for (uint32_t i = 0; gauge != NO_GAUGE && i < pass->profile->sensors.count; i++) {
+    uint32_t sensor = host_info_device_sensor(&pass->info, process, device);
+    for (uint32_t i = 0; sensor != NO_SENSOR && i < pass->profile->sensors.count; i++) {
         const struct sensor_row *row = &pass->profile->sensors.items[i];
-        if (text_equal(row->id, pass->roster.gauges.items[gauge].info.id) &&
-            text_equal(row->host, pass->roster.host->name))
+        if (text_equal(row->id, pass->info.sensors.items[sensor].info.id) &&
+            text_equal(row->host, pass->info.host->name))
             return i;
     }
     return NO_ROW;
@@ -105,12 +105,12 @@ static struct route route_of(struct pass *pass, const struct timeline_launch *la
 static bool cut_to_range(const struct pass *pass, struct span span, struct slice *slice)
 {
     const struct profile_options *options = pass->job->options;
-    int64_t start_ns = span.from_ns - pass->roster.host->begin_ns;
+    int64_t start_ns = span.from_ns - pass->info.host->begin_ns;
     int64_t until_ns = options->until_ns ? options->until_ns : TIME_MAX_NS;
     *slice = (struct slice){.host = pass->host,
                             .kernel = NO_ROW,
                             .start_ns = MAX(start_ns, options->since_ns),
-                            .end_ns = MIN(span.until_ns - pass->roster.host->begin_ns, until_ns),
+                            .end_ns = MIN(span.until_ns - pass->info.host->begin_ns, until_ns),
                             .began_earlier = options->since_ns && start_ns < options->since_ns,
                             .launch_lane = NO_LANE};
     return start_ns < until_ns && slice->end_ns >= slice->start_ns + slice->began_earlier;
@@ -131,7 +131,7 @@ static void take_launch(void *context, const struct timeline_launch *launch)
     slice.kernel = route.kernel;
 
     const struct origin *origin = &launch->origin;
-    int64_t issued_ns = origin->issued_ns - pass->roster.host->begin_ns;
+    int64_t issued_ns = origin->issued_ns - pass->info.host->begin_ns;
     if (origin->issued_ns && issued_ns >= pass->job->options->since_ns &&
         lane_at(pass->lanes, slice.lane)->kind == LANE_STREAM) {
         slice.launch_lane =
@@ -156,12 +156,12 @@ static void take_visit(void *context, const struct visit *visit)
 
 static void walk_slices_of(struct pass *pass, struct trace_host *host)
 {
-    roster_build(&pass->roster, pass->job->recording, host,
-                 (struct span){host->begin_ns, host->end_ns});
+    host_info_build(&pass->info, pass->job->recording, host,
+                    (struct span){host->begin_ns, host->end_ns});
     timeline_walk(
-        pass->job->recording, host, &pass->roster, &pass->places,
+        pass->job->recording, host, &pass->info, &pass->places,
         &(struct timeline_client){.launch = take_launch, .visit = take_visit, .context = pass});
-    roster_free(&pass->roster);
+    host_info_free(&pass->info);
     VEC_FREE(&pass->labels);
     VEC_FREE(&pass->routes);
 }

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "export/sql_events.h"
-#include "profile/tables.h"
+#include "report/tables.h"
 
 struct run_record {
     const char *name;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "profile/census.h"
-#include "profile/timeline.h"
-#include "trace/walk.h"
+#include "attribute/analysis.h"
+#include "resolve/stream.h"
+#include "trace/chunk_walk.h"
 
 struct power_row {
     const char *sensor;
@@ -63,8 +63,8 @@ struct pass {
     struct sql_rows rows;
     struct trace_host *host;
     struct span range;
-    struct sieve *sieves; /* by the profile's sensor */
-    struct roster roster;
+    struct sample_filter *sieves; /* by the profile's sensor */
+    struct host_info info;
     struct places places;
     string_vec paths;      /* by the places' region */
     struct intern symbols; /* of the profile's kernels */
@@ -109,15 +109,15 @@ static void take_power(void *context, const char *sensor_id, enum channel channe
     const struct sensor_row *sensor = sensor_row_of(pass, sensor_id);
     if (!sensor || !text_equal(sensor->source, channel_name(channel)))
         return;
-    struct sieve *sieve = &pass->sieves[sensor - pass->run->profile->sensors.items];
+    struct sample_filter *filter = &pass->sieves[sensor - pass->run->profile->sensors.items];
     const struct sensor_info info = {.limit_w = sensor->limit_watts};
     for (size_t i = 0; i < count; i++) {
         struct reading reading;
-        if (sieve_pass(sieve, &info, channel, samples[i], &reading) &&
-            is_inside(pass, reading.t_ns) && sieve->last_watts > 0)
+        if (sample_filter_apply(filter, &info, channel, samples[i], &reading) &&
+            is_inside(pass, reading.t_ns) && filter->last_watts > 0)
             sql_rows_add(&pass->rows,
                          &(struct power_row){sensor->tally.name, seconds_into(pass, reading.t_ns),
-                                             sieve->last_watts});
+                                             filter->last_watts});
     }
 }
 
@@ -156,7 +156,7 @@ static void take_launch(void *context, const struct timeline_launch *launch)
     sql_rows_add(&pass->rows,
                  &(struct launch_row){
                      kernel == INTERN_ABSENT ? 0 : pass->ordinals.items[kernel], pass->host->name,
-                     pass->roster.processes.items[site->process].pid,
+                     pass->info.processes.items[site->process].pid,
                      site->config.device == UNKNOWN_DEVICE ? -1 : (int64_t)site->config.device,
                      site->config.stream, timed ? seconds_into(pass, activity->start_ns) : NAN,
                      timed ? seconds_into(pass, activity->end_ns) : NAN,
@@ -176,8 +176,8 @@ static void take_visit(void *context, const struct visit *visit)
     sql_rows_add(&pass->rows,
                  &(struct visit_row){path_of(pass, visit->region), region_name(pass, visit->region),
                                      depth, pass->host->name,
-                                     pass->roster.processes.items[visit->process].pid,
-                                     visit->thread, seconds_into(pass, visit->begin_ns),
+                                     pass->info.processes.items[visit->process].pid, visit->thread,
+                                     seconds_into(pass, visit->begin_ns),
                                      seconds_into(pass, visit->end_ns)});
 }
 
@@ -207,9 +207,9 @@ static void walk_timeline(struct pass *pass, struct timeline_client client)
 {
     client.advance = advance;
     client.context = pass;
-    roster_build(&pass->roster, pass->run->recording, pass->host, pass->range);
-    timeline_walk(pass->run->recording, pass->host, &pass->roster, &pass->places, &client);
-    roster_free(&pass->roster);
+    host_info_build(&pass->info, pass->run->recording, pass->host, pass->range);
+    timeline_walk(pass->run->recording, pass->host, &pass->info, &pass->places, &client);
+    host_info_free(&pass->info);
 }
 
 static void walk_launches(struct pass *pass)

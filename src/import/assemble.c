@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "import/replay.h"
-#include "trace/chunk.h"
+#include "trace/codec/chunk.h"
 #include "trace/folder.h"
 
 /* All of a host's readings; or all of its work, if it has none. */
@@ -39,7 +39,8 @@ static void write_sensors(const struct source *source, int64_t t_ns, struct writ
         if (!info.model[0])
             snprintf(info.model, sizeof info.model, "%s", model_of(source->haul, source, info.id));
         if (!sensor->left_out)
-            writer_add_fact(writer, &(struct fact){FACT_SENSOR, .sensor = {t_ns, info}});
+            writer_add_metadata(writer,
+                                &(struct metadata){METADATA_SENSOR, .sensor = {t_ns, info}});
     }
 }
 
@@ -50,51 +51,55 @@ static void write_tracing(const struct source *source, struct period host, struc
     if (!period_exists(source->traced) || !period_exists(on))
         return;
     VEC_EACH (device, &source->devices)
-        writer_add_fact(writer, &(struct fact){FACT_CONTEXT, .context = {host.from_ns, 0,
-                                                                         device->ordinal, true}});
+        writer_add_metadata(
+            writer, &(struct metadata){METADATA_CONTEXT,
+                                       .context = {host.from_ns, 0, device->ordinal, true}});
     if (on.from_ns > host.from_ns) {
-        writer_add_fact(writer,
-                        &(struct fact){FACT_TRACING, .tracing = {host.from_ns, .on = false}});
-        writer_add_fact(writer, &(struct fact){FACT_TRACING, .tracing = {on.from_ns, .on = true}});
+        writer_add_metadata(
+            writer, &(struct metadata){METADATA_TRACING, .tracing = {host.from_ns, .on = false}});
+        writer_add_metadata(
+            writer, &(struct metadata){METADATA_TRACING, .tracing = {on.from_ns, .on = true}});
     }
     if (on.until_ns < host.until_ns)
-        writer_add_fact(writer,
-                        &(struct fact){FACT_TRACING, .tracing = {on.until_ns, .on = false}});
+        writer_add_metadata(
+            writer, &(struct metadata){METADATA_TRACING, .tracing = {on.until_ns, .on = false}});
 }
 
 static void write_opening(const struct source *source, const char *command, struct period host,
                           struct writer *writer)
 {
     int64_t t_ns = host.from_ns;
-    struct recorder_fact recorder = {t_ns,
-                                     source->host,
-                                     .command = command,
-                                     .version = ERGTRACE_VERSION,
-                                     .rank = source->rank,
-                                     .imported = true};
-    writer_add_fact(writer, &(struct fact){FACT_RECORDER, .recorder = recorder});
+    struct recorder_metadata recorder = {t_ns,
+                                         source->host,
+                                         .command = command,
+                                         .version = ERGTRACE_VERSION,
+                                         .rank = source->rank,
+                                         .imported = true};
+    writer_add_metadata(writer, &(struct metadata){METADATA_RECORDER, .recorder = recorder});
     if (source->base >= BASE_LOCAL)
-        writer_add_fact(writer, &(struct fact){FACT_CLOCK, .clock = {t_ns, t_ns}});
+        writer_add_metadata(writer, &(struct metadata){METADATA_CLOCK, .clock = {t_ns, t_ns}});
     write_sensors(source, t_ns, writer);
     if (!source->devices.count && !source->regions.count)
         return;
-    writer_add_fact(
-        writer, &(struct fact){FACT_PROCESS, .process = {t_ns, 0, source->pid, source->program}});
+    writer_add_metadata(
+        writer,
+        &(struct metadata){METADATA_PROCESS, .process = {t_ns, 0, source->pid, source->program}});
     VEC_EACH (device, &source->devices)
-        writer_add_fact(writer, &(struct fact){FACT_DEVICE, .device = {t_ns, 0, device->ordinal,
-                                                                       device->sensor_id,
-                                                                       .model = device->model}});
+        writer_add_metadata(
+            writer, &(struct metadata){METADATA_DEVICE,
+                                       .device = {t_ns, 0, device->ordinal, device->sensor_id,
+                                                  .model = device->model}});
     write_tracing(source, host, writer);
 }
 
-static void write_given_facts(const struct source *source, bool ends, struct writer *writer)
+static void write_given_metadata(const struct source *source, bool ends, struct writer *writer)
 {
-    struct fact fact;
-    for (size_t i = 0; i < json_array_size(source->facts); i++)
-        if (fact_from_json(&fact, json_array_get(source->facts, i)) &&
-            (fact.kind == FACT_END) == ends) {
-            fact.t_ns = MAX(fact.t_ns, 0);
-            writer_add_fact(writer, &fact);
+    struct metadata meta;
+    for (size_t i = 0; i < json_array_size(source->metadata); i++)
+        if (metadata_from_json(&meta, json_array_get(source->metadata, i)) &&
+            (meta.kind == METADATA_END) == ends) {
+            meta.t_ns = MAX(meta.t_ns, 0);
+            writer_add_metadata(writer, &meta);
         }
 }
 
@@ -105,19 +110,20 @@ static bool write_source(struct source *source, const char *command, const char 
     struct writer *writer = writer_create(path, error);
     if (!writer)
         return false;
-    struct period host = source->facts ? (struct period){0} : host_period(haul, source->host);
-    if (source->facts)
-        write_given_facts(source, false, writer);
+    struct period host = source->metadata ? (struct period){0} : host_period(haul, source->host);
+    if (source->metadata)
+        write_given_metadata(source, false, writer);
     else
         write_opening(source, command, host, writer);
     replay_source(source, writer, error);
     for (size_t i = 0; source == *VEC_LAST(&haul->sources) && i < haul->notes.count; i++)
-        writer_add_fact(writer,
-                        &(struct fact){FACT_NOTE, .note = {host.from_ns, haul->notes.items[i]}});
-    if (source->facts)
-        write_given_facts(source, true, writer);
+        writer_add_metadata(
+            writer,
+            &(struct metadata){METADATA_NOTE, .note = {host.from_ns, haul->notes.items[i]}});
+    if (source->metadata)
+        write_given_metadata(source, true, writer);
     else
-        writer_add_fact(writer, &(struct fact){FACT_END, .end = {host.until_ns, 0}});
+        writer_add_metadata(writer, &(struct metadata){METADATA_END, .end = {host.until_ns, 0}});
     return writer_close(writer, error) && !error_is_set(error);
 }
 

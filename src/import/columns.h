@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/channel.h"
+#include "base/hardware/channel.h"
 
 enum column_role {
     COLUMN_NONE,

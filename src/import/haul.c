@@ -14,7 +14,7 @@ bool haul_open(struct haul *haul, const struct given_settings *given, struct err
 
 static void source_free(struct source *source)
 {
-    json_decref(source->facts);
+    json_decref(source->metadata);
     VEC_FREE(&source->sensors);
     VEC_FREE(&source->devices);
     VEC_FREE(&source->regions);

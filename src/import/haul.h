@@ -6,8 +6,8 @@
 #include "import/spool.h"
 #include "import/timestamp.h"
 #include "trace/events.h"
-#include "trace/facts.h"
 #include "trace/marks.h"
+#include "trace/metadata.h"
 
 #define INDEX_UNKNOWN (-1)
 
@@ -79,7 +79,7 @@ struct source {
     bool polled;        /* by a logger that knew nothing of when the sensor changes */
     bool on_host;       /* its kernels ran on the CPU */
     bool names_devices; /* else its ordinal is a guess */
-    json_t *facts;      /* of a recording that was exported; they need no matching */
+    json_t *metadata;   /* of a recording that was exported; they need no matching */
 
     VEC(struct log_sensor) sensors;
     VEC(struct trace_device) devices;

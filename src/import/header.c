@@ -26,11 +26,11 @@ static bool names_time_and_power(const struct csv *csv)
 /* Before any other header. A header with nothing below it passes too. */
 static bool has_numbers_below(struct csv *csv, const string_vec *names)
 {
-    const size_t most_rows = 20;
+    const size_t max_rows = 20;
     struct csv_place below = csv_tell(csv);
     struct csv ahead = {csv->stream, csv->separator, .next_line = csv->next_line};
     bool found = false, any = false;
-    for (size_t row = 0; !found && row < most_rows && csv_read_row(&ahead); row++) {
+    for (size_t row = 0; !found && row < max_rows && csv_read_row(&ahead); row++) {
         any |= csv_cells_in_use(&ahead) > 0;
         if (names_time_and_power(&ahead))
             break;

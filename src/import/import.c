@@ -130,7 +130,7 @@ static bool gather(struct haul *haul, char *const *paths, struct error *error)
         size_t first = haul->sources.count;
         if (!read_path(haul, *path, error))
             return false;
-        bool exported = haul->sources.items[first]->facts, filled = exported;
+        bool exported = haul->sources.items[first]->metadata, filled = exported;
         for (size_t i = first; i < haul->sources.count; i++)
             filled |= period_exists(source_extent(haul->sources.items[i]));
         if (!filled)
@@ -139,7 +139,7 @@ static bool gather(struct haul *haul, char *const *paths, struct error *error)
             return error_set(error, "%s is a whole recording that was exported; import it alone",
                              *path);
     }
-    if (haul->sources.items[0]->facts)
+    if (haul->sources.items[0]->metadata)
         return true;
     align_clocks(haul);
     match_sources(haul);

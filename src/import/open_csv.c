@@ -1,5 +1,6 @@
 /* ergtrace's open CSV form, which docs/import.md specifies: a folder with kernels.csv, sensors.csv
- * and meta.json. One that `export` wrote has a source for each recorder, with its facts. */
+ * and meta.json. One that `export` wrote has a source for each recorder, with its metadata records.
+ */
 #include <ctype.h>
 
 #include "base/fields.h"
@@ -34,7 +35,7 @@ static bool read_meta(struct form *form, const char *folder, struct error *error
     form->source_count = MAX(json_array_size(recorders), 1);
     for (size_t i = 0; i < form->source_count; i++) {
         struct source *source = haul_add_source(form->haul, folder);
-        source->facts = json_incref(json_array_get(recorders, i));
+        source->metadata = json_incref(json_array_get(recorders, i));
         source->names_devices = true;
     }
     json_decref(meta);
@@ -197,7 +198,7 @@ static void read_launch(const struct form *form, struct source *source, struct n
     read_time(table, START, &activity.start_ns);
     read_time(table, END, &activity.end_ns);
     config->kind = kind_of(form, named_text(table, KIND), site.name);
-    if (source->facts)
+    if (source->metadata)
         read_size(table, PROCESS, &site.process);
     read_size(table, STREAM, &config->stream);
     read_size(table, THREAD, &config->thread);
@@ -291,7 +292,7 @@ static bool read_folder(struct haul *haul, const char *folder, struct error *err
         read_table(&form, sensors, read_sensors, error);
         read_table(&form, kernels, read_kernels, error);
         struct source *source = *VEC_LAST(&haul->sources);
-        char *marks = source->facts ? import_find(folder, "marks.csv") : NULL;
+        char *marks = source->metadata ? import_find(folder, "marks.csv") : NULL;
         read_table(&form, marks, read_marks, error);
         free(marks);
         source->base = period_exists(source_period(source))

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/scratch.h"
+#include "base/os/scratch.h"
 
 static bool no_room(struct error *error)
 {

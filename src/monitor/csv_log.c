@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/os/stop_signal.h"
 #include "monitor/columns.h"
 #include "monitor/log.h"
-#include "monitor/stop.h"
 
 #define PATIENCE_NS NS_PER_S /* with a stalled reader, once a signal has come */
 

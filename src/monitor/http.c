@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/thread.h"
 #include "base/text.h"
-#include "base/thread.h"
 
 #define LOOPBACK "127.0.0.1"
 #define MOST_CLIENTS 64 /* a further one takes the place of the oldest */

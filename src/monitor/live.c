@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "profile/total.h"
+#include "power/sensor_role.h"
 
 #define CLEAR_BELOW "\033[J"
 #define END_LINE "\033[K\n"
@@ -110,18 +110,18 @@ static void print_figures(struct screen *screen, const char *name, double watts,
 static void print_sensor(struct screen *screen, const struct watch *watch,
                          const struct watched *watched, int graph_height)
 {
-    const struct gauge *gauge = watched->gauge;
-    bool counted = gauge->standing == STANDING_COUNTED;
+    const struct sensor_stats *stats = watched->stats;
+    bool counted = stats->role == SENSOR_COUNTED;
     set_style(screen, counted ? "1" : "0");
-    print_figures(screen, gauge->info.label, watched_recent_w(watch, watched),
+    print_figures(screen, stats->info.label, watched_recent_w(watch, watched),
                   watched_value(watch, watched, CHANNEL_TEMP_C), watched->joules);
     set_style(screen, "0");
     if (!graph_height)
         print_bars(screen, watch, watched, screen->width - FIGURES_WIDTH, 0, 1);
     else
         print_cut(screen,
-                  new_string("%s%s", gauge->throttled.last.value ? "THROTTLED  " : "",
-                             counted ? gauge->info.model : total_standing(gauge).text),
+                  new_string("%s%s", stats->throttled.last.value ? "THROTTLED  " : "",
+                             counted ? stats->info.model : sensor_role_text(stats).text),
                   screen->width - FIGURES_WIDTH);
     end_line(screen);
 

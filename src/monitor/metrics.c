@@ -37,13 +37,13 @@ static double limit_w(struct reading_of of)
 /* Up to the last reading, which is at most a second old. */
 static double throttled_s(struct reading_of of)
 {
-    const struct level *throttled = &of.watched->gauge->throttled;
+    const struct level *throttled = &of.watched->stats->throttled;
     return throttled->last.t_ns ? throttled->integral : NAN;
 }
 
 static double failed_reads(struct reading_of of)
 {
-    return (double)of.watched->gauge->failed_reads;
+    return (double)of.watched->stats->failed_reads;
 }
 
 static double is_up(struct reading_of of)
@@ -102,8 +102,7 @@ static void print_metric(FILE *out, const struct watch *watch, const struct metr
         print_label(out, ",", "uuid", info->id);
         print_label(out, ",", "model", info->model);
         print_label(out, ",", "scope", info->scope);
-        print_label(out, ",", "counted",
-                    watched->gauge->standing == STANDING_COUNTED ? "true" : "false");
+        print_label(out, ",", "counted", watched->stats->role == SENSOR_COUNTED ? "true" : "false");
         fprintf(out, "} %.3f\n", value);
     }
 }

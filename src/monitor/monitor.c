@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 
+#include "base/os/stop_signal.h"
 #include "monitor/feed.h"
 #include "monitor/http.h"
 #include "monitor/live.h"
 #include "monitor/log.h"
 #include "monitor/metrics.h"
-#include "monitor/stop.h"
 #include "monitor/summary.h"
 
 #define SERVE_PERIOD_NS (250 * NS_PER_MS)

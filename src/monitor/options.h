@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/channel.h"
+#include "base/hardware/channel.h"
 
 struct monitor_options {
     int64_t interval_ns, duration_ns; /* a duration of 0 has no end */

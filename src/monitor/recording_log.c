@@ -1,7 +1,7 @@
 /* A recording with sensors alone, for `report --by sensor` and `export`. */
 #include <sys/stat.h>
 
-#include "base/scratch.h"
+#include "base/os/scratch.h"
 #include "monitor/log.h"
 #include "trace/folder.h"
 #include "trace/writer.h"
@@ -19,8 +19,9 @@ struct recording_log {
 static void write_clock(struct recording_log *log)
 {
     int64_t now_ns = log->clock_noted_ns = clock_now_ns();
-    writer_add_fact(log->writer,
-                    &(struct fact){FACT_CLOCK, .clock = {now_ns, now_ns + clock_wall_offset_ns()}});
+    writer_add_metadata(
+        log->writer,
+        &(struct metadata){METADATA_CLOCK, .clock = {now_ns, now_ns + clock_wall_offset_ns()}});
 }
 
 /* The first file is opened before sampling starts, so its beginning is known only later. */
@@ -31,18 +32,18 @@ static void begin(struct log_file *file)
     if (log->has_begun)
         return;
     log->has_begun = true;
-    struct recorder_fact recorder = {.t_ns = watch->now_ns,
-                                     .host = watch->host,
-                                     .command = "ergtrace monitor",
-                                     .version = ERGTRACE_VERSION,
-                                     .rank = RANK_NONE,
-                                     .monitored = true};
-    writer_add_fact(log->writer, &(struct fact){FACT_RECORDER, .recorder = recorder});
+    struct recorder_metadata recorder = {.t_ns = watch->now_ns,
+                                         .host = watch->host,
+                                         .command = "ergtrace monitor",
+                                         .version = ERGTRACE_VERSION,
+                                         .rank = RANK_NONE,
+                                         .monitored = true};
+    writer_add_metadata(log->writer, &(struct metadata){METADATA_RECORDER, .recorder = recorder});
     write_clock(log);
     VEC_EACH (watched, &watch->sensors)
-        writer_add_fact(
+        writer_add_metadata(
             log->writer,
-            &(struct fact){FACT_SENSOR, .sensor = {watch->now_ns, watched->sensor->info}});
+            &(struct metadata){METADATA_SENSOR, .sensor = {watch->now_ns, watched->sensor->info}});
 }
 
 static void recording_add_sample(struct log_file *file, size_t sensor, enum channel channel,
@@ -107,7 +108,7 @@ static bool recording_log_close(struct log_file *file, int64_t end_ns, struct er
     struct recording_log *log = file->state;
     begin(file);
     write_clock(log);
-    writer_add_fact(log->writer, &(struct fact){FACT_END, .end = {end_ns, 0}});
+    writer_add_metadata(log->writer, &(struct metadata){METADATA_END, .end = {end_ns, 0}});
     bool written = writer_close(log->writer, error);
     folder_claim_free(&log->claim);
     free(log);

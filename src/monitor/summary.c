@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "profile/sensor_notes.h"
-#include "profile/total.h"
-#include "view/grid.h"
+#include "power/sensor_role.h"
+#include "report/sensor_notes.h"
+#include "table/grid.h"
 #include "view/view.h"
 
 static void print_pace(const struct watch *watch, double seconds, FILE *out)
@@ -34,7 +34,7 @@ static struct formatted polled_period(const struct watched *watched)
 {
     for (size_t rank = 0; rank < ENERGY_CHANNEL_COUNT; rank++) {
         enum channel channel = energy_channel_ranked(&watched->sensor->info, rank);
-        if (channel != CHANNEL_BUFFERED_MW && watched->gauge->sources[channel].sieve.accepted)
+        if (channel != CHANNEL_BUFFERED_MW && watched->stats->sources[channel].filter.accepted)
             return period_of(&watched->changes[channel]);
     }
     return (struct formatted){""};
@@ -42,14 +42,14 @@ static struct formatted polled_period(const struct watched *watched)
 
 static void add_sensor(struct grid *grid, const struct watched *watched)
 {
-    const struct gauge *gauge = watched->gauge;
+    const struct sensor_stats *stats = watched->stats;
     const struct changes *buffered = &watched->changes[CHANNEL_BUFFERED_MW];
-    grid_cells(grid, gauge->info.label, format_si(gauge_joules(gauge), "J").text,
-               format_si(gauge_watts(gauge), "W").text, format_si(gauge->p99_w, "W").text,
-               format_si(gauge->peak_w, "W").text, format_si(gauge->ramp_w_per_s, "W/s").text,
-               format_seconds(gauge_throttled_s(gauge)).text, polled_period(watched).text,
+    grid_cells(grid, stats->info.label, format_si(sensor_stats_joules(stats), "J").text,
+               format_si(sensor_stats_watts(stats), "W").text, format_si(stats->p99_w, "W").text,
+               format_si(stats->peak_w, "W").text, format_si(stats->ramp_w_per_s, "W/s").text,
+               format_seconds(sensor_stats_throttled_s(stats)).text, polled_period(watched).text,
                buffered->count ? period_of(buffered).text : "",
-               gauge->standing == STANDING_COUNTED ? "" : total_standing(gauge).text, NULL);
+               stats->role == SENSOR_COUNTED ? "" : sensor_role_text(stats).text, NULL);
 }
 
 void summary_print(const struct watch *watch, int64_t end_ns, FILE *out)
@@ -64,9 +64,9 @@ void summary_print(const struct watch *watch, int64_t end_ns, FILE *out)
                "changed every", "buffer every", "not counted", NULL);
     VEC_EACH (watched, &watch->sensors) {
         add_sensor(&grid, watched);
-        notes_on_gauge(notes, watched->gauge, watched->gauge->info.label);
-        if (watched->gauge->standing == STANDING_COUNTED)
-            joules = (isnan(joules) ? 0 : joules) + gauge_joules(watched->gauge);
+        diagnose_sensor(notes, watched->stats, watched->stats->info.label);
+        if (watched->stats->role == SENSOR_COUNTED)
+            joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(watched->stats);
     }
     grid_cells(&grid, TOTAL_ROW, format_si(joules, "J").text, format_si(joules / seconds, "W").text,
                "", "", "", "", "", "", "", NULL);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/utsname.h>
 
-#include "profile/total.h"
+#include "power/sensor_role.h"
 
 #define STALE_NS (2500 * NS_PER_MS) /* an unchanged value is repeated every second or so */
 #define FROZEN_NS (1500 * NS_PER_MS)
@@ -14,13 +14,13 @@ void watch_open(struct watch *watch, const sensor_vec *sensors, int64_t interval
     static struct utsname machine;
     uname(&machine);
     *watch = (struct watch){.host = machine.nodename, .interval_ns = interval_ns};
-    watch->gauges = new_array(sensors->count, sizeof *watch->gauges);
+    watch->stats = new_array(sensors->count, sizeof *watch->stats);
     VEC_EXTEND(&watch->sensors, sensors->count);
     for (size_t i = 0; i < sensors->count; i++) {
         struct watched *watched = &watch->sensors.items[i];
         watched->sensor = &sensors->items[i];
-        watched->gauge = &watch->gauges[i];
-        watched->gauge->info = watched->sensor->info;
+        watched->stats = &watch->stats[i];
+        watched->stats->info = watched->sensor->info;
         watched->joules = watched->by_poll.watts = watched->by_row.watts = NAN;
     }
 }
@@ -30,7 +30,7 @@ void watch_set_range(struct watch *watch, struct span range)
     watch->origin_ns = range.from_ns;
     watch->now_ns = MAX(watch->now_ns, range.from_ns);
     VEC_EACH (watched, &watch->sensors)
-        watched->gauge->range = range;
+        watched->stats->range = range;
 }
 
 static void count_change(struct changes *changes, int64_t t_ns)
@@ -55,13 +55,13 @@ void watch_add_sample(struct watch *watch, size_t sensor, enum channel channel,
     watched->last[channel] = sample;
     if (sample.value == NO_VALUE)
         return;
-    gauge_add(watched->gauge, channel, sample);
+    sensor_stats_add(watched->stats, channel, sample);
     if (channel >= ENERGY_CHANNEL_COUNT)
         return;
-    bool possible = watched->gauge->sources[channel].sieve.last.t_ns == sample.t_ns;
+    bool possible = watched->stats->sources[channel].filter.last.t_ns == sample.t_ns;
     if (!possible && channel != CHANNEL_ENERGY_MJ)
         watched->last[channel].value = NO_VALUE;
-    struct span range = watched->gauge->range;
+    struct span range = watched->stats->range;
     if (!possible || sample.t_ns < range.from_ns || sample.t_ns > range.until_ns)
         return;
     if (channel == CHANNEL_BUFFERED_MW)
@@ -81,7 +81,7 @@ double watched_value(const struct watch *watch, const struct watched *watched, e
 static void update_slope(struct slope *slope, const struct watch *watch,
                          const struct watched *watched)
 {
-    const struct sieve *counter = &watched->gauge->sources[CHANNEL_ENERGY_MJ].sieve;
+    const struct sample_filter *counter = &watched->stats->sources[CHANNEL_ENERGY_MJ].filter;
     int64_t span_ns = counter->last.t_ns - slope->from.t_ns;
     if (span_ns >= SHORTEST_SLOPE_NS) {
         if (slope->from.t_ns)
@@ -101,29 +101,29 @@ static double present_w(const struct watch *watch, const struct watched *watched
     return watts;
 }
 
-/* Until the gauge has chosen, the best that has spoken. */
-static enum channel energy_channel(const struct gauge *gauge)
+/* Until the statistics has chosen, the best that has spoken. */
+static enum channel energy_channel(const struct sensor_stats *stats)
 {
-    for (size_t rank = 0; !gauge->has_energy && rank < ENERGY_CHANNEL_COUNT; rank++)
-        if (gauge->sources[energy_channel_ranked(&gauge->info, rank)].sieve.accepted)
-            return energy_channel_ranked(&gauge->info, rank);
-    return gauge->best;
+    for (size_t rank = 0; !stats->has_energy && rank < ENERGY_CHANNEL_COUNT; rank++)
+        if (stats->sources[energy_channel_ranked(&stats->info, rank)].filter.accepted)
+            return energy_channel_ranked(&stats->info, rank);
+    return stats->best;
 }
 
 static void update_joules(const struct watch *watch, struct watched *watched)
 {
-    enum channel channel = energy_channel(watched->gauge);
-    const struct energy_source *source = &watched->gauge->sources[channel];
+    enum channel channel = energy_channel(watched->stats);
+    const struct energy_source *source = &watched->stats->sources[channel];
     if (channel == CHANNEL_ENERGY_MJ) {
-        watched->joules = source->sieve.accepted > 1 ? fmax(watched->joules, source->joules) : NAN;
+        watched->joules = source->filter.accepted > 1 ? fmax(watched->joules, source->joules) : NAN;
         return;
     }
     /* A power that has not changed was not passed on, but it has been spent. */
-    double held_s = ns_to_s(watch->now_ns - MAX(source->sieve.last.t_ns, watch->origin_ns));
+    double held_s = ns_to_s(watch->now_ns - MAX(source->filter.last.t_ns, watch->origin_ns));
     double held_j = watched_value(watch, watched, channel) / 1e3 * fmax(held_s, 0);
     if (channel == CHANNEL_BUFFERED_MW)
         held_j = 0;
-    if (source->sieve.accepted)
+    if (source->filter.accepted)
         watched->joules = fmax(watched->joules, source->joules + (isnan(held_j) ? 0 : held_j));
 }
 
@@ -173,8 +173,8 @@ void watch_end_row(struct watch *watch)
 void watch_conclude(struct watch *watch)
 {
     VEC_EACH (watched, &watch->sensors)
-        gauge_conclude(watched->gauge);
-    total_choose(watch->gauges, watch->sensors.count);
+        sensor_stats_finish(watched->stats);
+    sensor_roles_assign(watch->stats, watch->sensors.count);
 }
 
 double watched_past_w(const struct watch *watch, const struct watched *watched, int64_t steps_back)
@@ -199,7 +199,7 @@ void watch_totals(const struct watch *watch, double *watts, double *joules)
     bool any = false;
     *watts = *joules = 0;
     VEC_EACH (watched, &watch->sensors)
-        if (watched->gauge->standing == STANDING_COUNTED) {
+        if (watched->stats->role == SENSOR_COUNTED) {
             *watts += watched_recent_w(watch, watched);
             *joules += watched->joules;
             any = true;
@@ -211,8 +211,8 @@ void watch_totals(const struct watch *watch, double *watts, double *joules)
 void watch_free(struct watch *watch)
 {
     VEC_EACH (watched, &watch->sensors)
-        gauge_free(watched->gauge);
+        sensor_stats_free(watched->stats);
     VEC_FREE(&watch->sensors);
-    free(watch->gauges);
+    free(watch->stats);
     quantiles_free(&watch->lateness_us);
 }

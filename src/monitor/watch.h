@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profile/gauge.h"
+#include "power/sensor_stats.h"
 #include "sensor/sensor.h"
 
 #define HISTORY_STEP_NS (200 * NS_PER_MS)
@@ -27,7 +27,7 @@ struct burst {
 
 struct watched {
     const struct sensor *sensor;
-    struct gauge *gauge;
+    struct sensor_stats *stats;
     struct sample last[CHANNEL_COUNT];
     struct changes changes[ENERGY_CHANNEL_COUNT];
     struct slope by_poll, by_row;
@@ -42,7 +42,7 @@ struct watch {
     int64_t interval_ns; /* of rows */
     int64_t origin_ns, now_ns;
     VEC(struct watched) sensors;
-    struct gauge *gauges;
+    struct sensor_stats *stats;
     int64_t history_steps; /* that are complete */
 
     int64_t rows, deadlines;

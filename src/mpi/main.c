@@ -1,12 +1,12 @@
-/* ergtrace-mpi. The first rank runs the verb just as `ergtrace` would, with the others as its crew:
- * they fit the hosts that it gives them, and print and write nothing. */
+/* ergtrace-mpi. The first rank runs the verb just as `ergtrace` would, with the others as its
+ * workers: they fit the hosts that it gives them, and print and write nothing. */
 #include <errno.h>
 #include <mpi.h>
 
+#include "attribute/workers.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "profile/crew.h"
 
 #define LEADER 0
 #define LARGEST_PIECE (1 << 30) /* MPI counts in an int */
@@ -70,7 +70,7 @@ static void help_leader(void)
         receive_bytes(LEADER, &order);
         dismissed = !order.count;
         if (!dismissed) {
-            crew_fulfil(&order, &answer);
+            worker_serve(&order, &answer);
             send_bytes(LEADER, &answer);
         }
         VEC_FREE(&order);
@@ -105,9 +105,9 @@ static int dispatch(char **arguments)
 
 static int lead(char **arguments, size_t helpers)
 {
-    static struct crew crew = {.give = give, .take = take, .tell = tell};
-    crew.helpers = helpers;
-    crew_enlist(&crew);
+    static struct workers workers = {.give = give, .take = take, .tell = tell};
+    workers.helpers = helpers;
+    workers_install(&workers);
     int status = dispatch(arguments);
     for (size_t helper = 0; helper < helpers; helper++)
         give(helper, &(byte_vec){0});

@@ -23,7 +23,7 @@ if(NVTX_INCLUDE_DIR)
   list(APPEND sources nvtx/nvtx.c)
   include_directories(SYSTEM ${NVTX_INCLUDE_DIR})
 endif()
-add_probe(probe ${sources} ../trace/ring.c ../base/hash.c)
+add_probe(probe ${sources} ../trace/ipc/ring.c ../base/hash.c)
 target_compile_definitions(probe PRIVATE BUILD_CUDA_ROOT="${CUPTI_ROOT}"
                            UNWINDER_FILE_NAME="${unwind_FILE_NAME}")
 set_target_properties(probe PROPERTIES OUTPUT_NAME ergtrace)

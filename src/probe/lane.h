@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 #include "probe/quick_clock.h"
-#include "trace/messages.h"
-#include "trace/ring.h"
+#include "trace/ipc/messages.h"
+#include "trace/ipc/ring.h"
 
 #define LANE_STACKS 33
 #define LANE_OPEN_CALLS 8

@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/local_socket.h"
 #include "base/memory.h"
+#include "base/os/local_socket.h"
 #include "probe/caller_state.h"
-#include "trace/launchers.h"
+#include "trace/ipc/launcher_env.h"
 
 #define RING_BYTES (16 << 20) /* nearly a second at the full launch rate of a GPU */
 #define NAME_SLOTS 16384

@@ -6,8 +6,8 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "trace/messages.h"
-#include "trace/ring.h"
+#include "trace/ipc/messages.h"
+#include "trace/ipc/ring.h"
 
 /* Opens it, unless it is open. Returns false when no recorder listens: the probe should then do
  * nothing at all. A forked child begins without one. */

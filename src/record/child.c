@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/exit_status.h"
 #include "base/memory.h"
+#include "base/os/exit_status.h"
 
 #define WITNESS_WAIT_NS (20 * NS_PER_MS)
 

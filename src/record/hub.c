@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/local_socket.h"
+#include "base/os/local_socket.h"
 #include "record/lineage.h"
 
 bool hub_open(struct hub *hub, struct error *error)
@@ -63,10 +63,10 @@ static void close_source(struct hub *hub, size_t index)
 
 static void refuse(struct hub *hub)
 {
-    struct note_fact note = {clock_now_ns(), "a process was not traced: it ran as another "
-                                             "user, or had the probe of another version"};
+    struct note_metadata note = {clock_now_ns(), "a process was not traced: it ran as another "
+                                                 "user, or had the probe of another version"};
     if (!hub->has_refused)
-        writer_add_fact(hub->context->writer, &(struct fact){FACT_NOTE, .note = note});
+        writer_add_metadata(hub->context->writer, &(struct metadata){METADATA_NOTE, .note = note});
     hub->has_refused = true;
 }
 
@@ -130,7 +130,7 @@ double hub_serve(struct hub *hub, struct writer *writer)
     local_socket_dismiss_callers(hub->listener_fd);
     bool heard_all = take_calls(hub);
     /* Then it is the rings that overflow, which count what they drop, and not the memory. */
-    bool is_congested = writer_backlog(writer).waiting_bytes > OUTBOX_CONGESTED_BYTES;
+    bool is_congested = writer_backlog(writer).waiting_bytes > ASYNC_WRITER_CONGESTED_BYTES;
     double fullest = 0;
     for (size_t i = hub->sources.count; i-- > 0;) {
         double share = is_congested ? 0 : source_drain(&hub->sources.items[i], hub->context);

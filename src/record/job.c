@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "record/lineage.h"
 #include "record/torchrun.h"
-#include "trace/launchers.h"
+#include "trace/ipc/launcher_env.h"
 
 /* PMIx does not tell the size, but the launcher behind it may. */
 static long count_ranks(long rank)

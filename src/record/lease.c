@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
-#include "base/local_socket.h"
+#include "base/os/local_socket.h"
 
 bool lease_take(struct lease *lease, const char *scope, const char *sensor_id)
 {

@@ -43,9 +43,9 @@ static bool take_device(const struct letter *letter)
     TERMINATE(device->uuid);
     TERMINATE(device->pci);
     TERMINATE(device->model);
-    WRITE_FACT(letter->context, FACT_DEVICE,
-               .device = {clock_now_ns(), letter->source->process, device->ordinal, device->uuid,
-                          device->pci, device->model});
+    WRITE_METADATA(letter->context, METADATA_DEVICE,
+                   .device = {clock_now_ns(), letter->source->process, device->ordinal,
+                              device->uuid, device->pci, device->model});
     return true;
 }
 
@@ -54,8 +54,8 @@ static bool take_context(const struct letter *letter)
     const struct context_message *change = (const void *)letter->context->message;
     if (!is_time(change->t_ns))
         return false;
-    WRITE_FACT(
-        letter->context, FACT_CONTEXT,
+    WRITE_METADATA(
+        letter->context, METADATA_CONTEXT,
         .context = {change->t_ns, letter->source->process, change->ordinal, change->open != 0});
     return true;
 }
@@ -65,9 +65,9 @@ static bool take_tracing(const struct letter *letter)
     const struct tracing_message *change = (const void *)letter->context->message;
     if (!is_time(change->t_ns))
         return false;
-    WRITE_FACT(letter->context, FACT_TRACING,
-               .tracing = {change->t_ns, letter->source->process, change->on != 0,
-                           letter->context->message + sizeof *change});
+    WRITE_METADATA(letter->context, METADATA_TRACING,
+                   .tracing = {change->t_ns, letter->source->process, change->on != 0,
+                               letter->context->message + sizeof *change});
     return true;
 }
 
@@ -76,15 +76,16 @@ static bool take_vendor_loss(const struct letter *letter)
     const struct vendor_loss_message *loss = (const void *)letter->context->message;
     if (!is_time(loss->from_ns) || !is_time(loss->until_ns))
         return false;
-    WRITE_FACT(letter->context, FACT_LOSS,
-               .loss = {loss->from_ns, letter->source->process, loss->until_ns,
-                        (int64_t)loss->count, "the vendor's library dropped them"});
+    WRITE_METADATA(letter->context, METADATA_LOSS,
+                   .loss = {loss->from_ns, letter->source->process, loss->until_ns,
+                            (int64_t)loss->count, "the vendor's library dropped them"});
     return true;
 }
 
 static bool take_note(const struct letter *letter)
 {
-    WRITE_FACT(letter->context, FACT_NOTE, .note = {clock_now_ns(), letter->context->message});
+    WRITE_METADATA(letter->context, METADATA_NOTE,
+                   .note = {clock_now_ns(), letter->context->message});
     return true;
 }
 

@@ -3,7 +3,8 @@
 
 #include "record/source.h"
 
-#define WRITE_FACT(context, ...) writer_add_fact((context)->writer, &(struct fact){__VA_ARGS__})
+#define WRITE_METADATA(context, ...)                                                               \
+    writer_add_metadata((context)->writer, &(struct metadata){__VA_ARGS__})
 
 struct letter {
     struct source *source;

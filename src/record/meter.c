@@ -24,7 +24,7 @@ struct delivery {
 
 typedef VEC(struct delivery) delivery_vec;
 
-struct gauge {
+struct sensor_stats {
     struct lease lease; /* the sampler's, until `leased` */
     atomic_bool leased;
     bool announced;
@@ -34,7 +34,7 @@ struct meter {
     const char *lease_scope;
     sensor_vec sensors;
     string_vec warnings; /* of discovery, until they are written */
-    struct gauge *gauges;
+    struct sensor_stats *gauges;
     struct sampler *sampler; /* NULL once it has stopped */
     struct neighbours neighbours;
     pthread_mutex_t lock; /* guards the queue */
@@ -44,7 +44,7 @@ struct meter {
 static bool take_lease(void *context, size_t sensor)
 {
     struct meter *meter = context;
-    struct gauge *gauge = &meter->gauges[sensor];
+    struct sensor_stats *gauge = &meter->gauges[sensor];
     gauge->leased = !meter->lease_scope || lease_take(&gauge->lease, meter->lease_scope,
                                                       meter->sensors.items[sensor].info.id);
     return gauge->leased;
@@ -103,15 +103,16 @@ bool meter_start(struct meter *meter, const char *lease_scope, const char *job_t
 static void announce(struct meter *meter, struct writer *writer)
 {
     for (size_t i = 0; i < meter->sensors.count; i++) {
-        struct gauge *gauge = &meter->gauges[i];
+        struct sensor_stats *gauge = &meter->gauges[i];
         if (gauge->announced || !gauge->leased)
             continue;
         gauge->announced = true;
-        struct sensor_fact sensor = {clock_now_ns(), meter->sensors.items[i].info};
-        writer_add_fact(writer, &(struct fact){FACT_SENSOR, .sensor = sensor});
+        struct sensor_metadata sensor = {clock_now_ns(), meter->sensors.items[i].info};
+        writer_add_metadata(writer, &(struct metadata){METADATA_SENSOR, .sensor = sensor});
     }
     VEC_EACH (warning, &meter->warnings)
-        writer_add_fact(writer, &(struct fact){FACT_NOTE, .note = {clock_now_ns(), *warning}});
+        writer_add_metadata(writer,
+                            &(struct metadata){METADATA_NOTE, .note = {clock_now_ns(), *warning}});
     string_vec_free(&meter->warnings);
 }
 
@@ -158,7 +159,7 @@ void meter_finish(struct meter *meter, const struct hub *hub, struct writer *wri
         meter->sampler = NULL;
     meter_serve(meter, hub, writer);
 
-    struct note_fact note = {clock_now_ns(), NULL};
+    struct note_metadata note = {clock_now_ns(), NULL};
     if (meter->sampler)
         note.text = "a sensor's driver stopped answering, so the last readings are missing";
     else if (meter->neighbours.was_unsure && !meter->neighbours.numbers_agree)
@@ -166,7 +167,7 @@ void meter_finish(struct meter *meter, const struct hub *hub, struct writer *wri
             "cannot tell whether other processes used the GPU: the driver's process numbers "
             "match none here, as in a container";
     if (note.text)
-        writer_add_fact(writer, &(struct fact){FACT_NOTE, .note = note});
+        writer_add_metadata(writer, &(struct metadata){METADATA_NOTE, .note = note});
 }
 
 void meter_free(struct meter *meter)

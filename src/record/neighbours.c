@@ -1,7 +1,7 @@
 #include "record/neighbours.h"
 
 #include "record/lineage.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 static bool holds(const pid_vec *pids, pid_t pid)
 {

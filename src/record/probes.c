@@ -4,12 +4,12 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/install.h"
+#include "base/os/install.h"
 #include "base/text.h"
 #include "record/interfaces.h"
 #include "record/kokkos_version.h"
 #include "record/linkage.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 #define PYTHON_FOLDER "lib/ergtrace/python"
 #define ENV_KOKKOS "KOKKOS_TOOLS_LIBS"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/exit_status.h"
+#include "base/os/exit_status.h"
 #include "base/units.h"
 #include "record/child.h"
 #include "record/hub.h"
@@ -40,16 +40,17 @@ struct recorder {
 
 static void write_note(struct recorder *recorder, const char *text)
 {
-    writer_add_fact(recorder->writer, &(struct fact){FACT_NOTE, .note = {clock_now_ns(), text}});
+    writer_add_metadata(recorder->writer,
+                        &(struct metadata){METADATA_NOTE, .note = {clock_now_ns(), text}});
 }
 
 static void write_clock(struct recorder *recorder)
 {
     int64_t now_ns = recorder->clock_noted_ns = clock_now_ns();
     recorder->wall_offset_ns = clock_wall_offset_ns();
-    writer_add_fact(
+    writer_add_metadata(
         recorder->writer,
-        &(struct fact){FACT_CLOCK, .clock = {now_ns, now_ns + recorder->wall_offset_ns}});
+        &(struct metadata){METADATA_CLOCK, .clock = {now_ns, now_ns + recorder->wall_offset_ns}});
 }
 
 static void watch_clock(struct recorder *recorder)
@@ -74,31 +75,31 @@ static void write_identity(struct recorder *recorder, int64_t start_ns)
     char *command = copy_string(*word);
     while (*++word)
         string_append(&command, " %s", *word);
-    struct recorder_fact fact = {.t_ns = start_ns,
-                                 .host = recorder->identity.host,
-                                 .job = recorder->identity.job,
-                                 .step = recorder->identity.step,
-                                 .rank = recorder->identity.rank,
-                                 .ranks = recorder->identity.ranks,
-                                 .command =
-                                     recorder->options->title ? recorder->options->title : command,
-                                 .version = ERGTRACE_VERSION,
-                                 .dither_percent = recorder->options->dither_percent};
-    writer_add_fact(recorder->writer, &(struct fact){FACT_RECORDER, .recorder = fact});
+    struct recorder_metadata meta = {.t_ns = start_ns,
+                                     .host = recorder->identity.host,
+                                     .job = recorder->identity.job,
+                                     .step = recorder->identity.step,
+                                     .rank = recorder->identity.rank,
+                                     .ranks = recorder->identity.ranks,
+                                     .command = recorder->options->title ? recorder->options->title
+                                                                         : command,
+                                     .version = ERGTRACE_VERSION,
+                                     .dither_percent = recorder->options->dither_percent};
+    writer_add_metadata(recorder->writer, &(struct metadata){METADATA_RECORDER, .recorder = meta});
     free(command);
     write_clock(recorder);
-    struct calibration_fact calibration = {start_ns, recorder->options->calibration};
+    struct calibration_metadata calibration = {start_ns, recorder->options->calibration};
     if (calibration.saved.model[0])
-        writer_add_fact(recorder->writer,
-                        &(struct fact){FACT_CALIBRATION, .calibration = calibration});
+        writer_add_metadata(recorder->writer,
+                            &(struct metadata){METADATA_CALIBRATION, .calibration = calibration});
     VEC_EACH (obstacle, &recorder->probes.obstacles)
-        writer_add_fact(recorder->writer,
-                        &(struct fact){FACT_NOTE, .note = {start_ns, *obstacle, true}});
+        writer_add_metadata(recorder->writer,
+                            &(struct metadata){METADATA_NOTE, .note = {start_ns, *obstacle, true}});
 }
 
 static void watch_backlog(struct recorder *recorder)
 {
-    struct outbox_status backlog = writer_backlog(recorder->writer);
+    struct async_writer_status backlog = writer_backlog(recorder->writer);
     if (recorder->told_of_backlog || (!backlog.cause && backlog.behind_s < WORRYING_BACKLOG_S))
         return;
     recorder->told_of_backlog = true;
@@ -229,11 +230,11 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
         follow_program(recorder);
 
     hub_finish(&recorder->hub);
-    struct end_fact end = {clock_now_ns(), recorder->child.exit_status};
+    struct end_metadata end = {clock_now_ns(), recorder->child.exit_status};
     if (recorder->meter)
         meter_finish(recorder->meter, &recorder->hub, recorder->writer);
     write_clock(recorder);
-    writer_add_fact(recorder->writer, &(struct fact){FACT_END, .end = end});
+    writer_add_metadata(recorder->writer, &(struct metadata){METADATA_END, .end = end});
     writer_close(recorder->writer, recorder->error);
 
     outcome->exit_status = writable ? recorder->child.exit_status : -1;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/calibration.h"
+#include "base/hardware/calibration.h"
 #include "trace/folder.h"
 
 struct record_options {

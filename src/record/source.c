@@ -8,9 +8,9 @@ void source_open(struct source *source, const struct hello *hello, struct source
     struct hello copy = *hello;
     copy.process_name[sizeof copy.process_name - 1] = '\0';
     source->last_event_ns = CLAMP(hello->t_ns, 0, clock_now_ns());
-    WRITE_FACT(context, FACT_PROCESS,
-               .process = {source->last_event_ns, source->process, source->pid, copy.process_name,
-                           hello->rank >= 0, MAX(hello->rank, RANK_NONE)});
+    WRITE_METADATA(context, METADATA_PROCESS,
+                   .process = {source->last_event_ns, source->process, source->pid,
+                               copy.process_name, hello->rank >= 0, MAX(hello->rank, RANK_NONE)});
 }
 
 /* Returns false when there is nothing more. */
@@ -23,9 +23,10 @@ static bool take_message(struct source *source, struct inbox *inbox, struct sour
     if (status == RING_MESSAGE && letter_file(&letter))
         return true;
     source->corrupt = true;
-    WRITE_FACT(context, FACT_TRACING,
-               .tracing = {source->last_event_ns, source->process, false,
-                           "the program overwrote the probe's memory; check it for stray writes"});
+    WRITE_METADATA(
+        context, METADATA_TRACING,
+        .tracing = {source->last_event_ns, source->process, false,
+                    "the program overwrote the probe's memory; check it for stray writes"});
     return false;
 }
 
@@ -39,11 +40,11 @@ static void report_losses(struct source *source, struct inbox *inbox,
         return;
     bool of_marks = inbox != source->inboxes.items;
     until_ns = CLAMP(until_ns, of_marks ? 0 : source->last_event_ns, clock_now_ns());
-    WRITE_FACT(context, FACT_LOSS,
-               .loss = {of_marks ? until_ns : MIN(source->last_event_ns, until_ns), source->process,
-                        until_ns, (int64_t)(lost - inbox->reported_losses),
-                        "the recorder fell behind; give it a free core and a faster disk",
-                        of_marks});
+    WRITE_METADATA(context, METADATA_LOSS,
+                   .loss = {of_marks ? until_ns : MIN(source->last_event_ns, until_ns),
+                            source->process, until_ns, (int64_t)(lost - inbox->reported_losses),
+                            "the recorder fell behind; give it a free core and a faster disk",
+                            of_marks});
     inbox->reported_losses = lost;
 }
 
@@ -53,9 +54,9 @@ static void report_lost_calls(const struct source *source, struct inbox *inbox,
     uint64_t lost = atomic_load(&inbox->ring.shared->lost_calls);
     if (lost <= inbox->reported_lost_calls)
         return;
-    WRITE_FACT(context, FACT_LOST_CALLS,
-               .lost_calls = {clock_now_ns(), source->process,
-                              (int64_t)(lost - inbox->reported_lost_calls)});
+    WRITE_METADATA(context, METADATA_LOST_CALLS,
+                   .lost_calls = {clock_now_ns(), source->process,
+                                  (int64_t)(lost - inbox->reported_lost_calls)});
     inbox->reported_lost_calls = lost;
 }
 
@@ -84,8 +85,8 @@ void source_close(struct source *source, struct source_context *context)
     int64_t complete_until_ns = atomic_load(&shared->complete_until_ns);
     source_drain(source, context);
     int64_t now_ns = clock_now_ns();
-    WRITE_FACT(
-        context, FACT_EXIT,
+    WRITE_METADATA(
+        context, METADATA_EXIT,
         .exit = {now_ns, source->process,
                  finished || source->corrupt ? now_ns : CLAMP(complete_until_ns, 0, now_ns)});
     VEC_EACH (inbox, &source->inboxes)

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "base/intern.h"
-#include "trace/messages.h"
-#include "trace/ring.h"
+#include "trace/ipc/messages.h"
+#include "trace/ipc/ring.h"
 #include "trace/writer.h"
 
 /* What all the sources of one recorder share. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "trace/launchers.h"
+#include "trace/ipc/launcher_env.h"
 
 /* The words after "torchrun" or "python -m torch.distributed.run", or NULL. */
 static char *const *arguments_of(char *const *command)

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "record/lineage.h"
-#include "trace/launchers.h"
+#include "trace/ipc/launcher_env.h"
 
 #define MPI_FLAGS                                                                                  \
     "--oversubscribe -oversubscribe --allow-run-as-root --tag-output --report-bindings "           \

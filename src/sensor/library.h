@@ -1,7 +1,7 @@
 /* Vendors' libraries, opened at run time and never closed. */
 #pragma once
 
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "sensor/sensor.h"
 
 /* `pattern` is a file name for glob(3), such as "libx.so*". This looks in LD_LIBRARY_PATH alone,

@@ -1,7 +1,7 @@
 #include "sensor/nvml_api.h"
 
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 
 #define LIBRARY "libnvidia-ml.so.1" /* WSL has no plain .so */
 

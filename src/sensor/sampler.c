@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 #define SLOW_PERIOD_NS (500 * NS_PER_MS) /* NVML's buffer holds 2.4 s */
 #define OCCASIONAL_PERIOD_NS (100 * NS_PER_MS)

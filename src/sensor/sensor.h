@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "base/channel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/sensor_info.h"
+#include "base/hardware/channel.h"
+#include "base/hardware/sensor_info.h"
 #include "base/vec.h"
 
 #define NO_VALUE INT64_MIN

@@ -1,11 +1,11 @@
 /* The events of a recording that come in bulk. The host's are in marks.h, and the rare ones in
- * facts.h. */
+ * metadata.h. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/channel.h"
+#include "base/hardware/channel.h"
 
 /* These numbers are part of the format. */
 enum activity_kind {
@@ -31,7 +31,7 @@ struct launch_config {
     uint32_t kind;   /* enum activity_kind */
     uint32_t flags;  /* enum site_flag */
     uint32_t thread; /* that launched it; 0 where the vendor does not say */
-    uint32_t device; /* the process's own ordinal; a device fact gives the UUID */
+    uint32_t device; /* the process's own ordinal; a device metadata record gives the UUID */
     uint32_t stream;
     uint32_t grid[3], block[3];
     uint32_t registers; /* per thread */
@@ -41,7 +41,7 @@ struct launch_config {
 /* What repeated launches have in common. */
 struct site {
     const char *name;
-    uint32_t process; /* the number that its process fact gives */
+    uint32_t process; /* the number that its process metadata record gives */
     struct launch_config config;
 };
 

@@ -13,11 +13,11 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "trace/chunk.h"
+#include "trace/codec/chunk.h"
 
 #define SUMMARY_MARKER ".summarised"
 /* Beyond this the first rank does it alone, or n ranks would ask a file server for n^2 renames. */
-#define MOST_FILES_FOR_ALL_TO_MOVE 64
+#define MAX_FILES_FOR_ALL_TO_MOVE 64
 
 static int compare_names(const void *a, const void *b)
 {
@@ -193,7 +193,7 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
     claim->run = identity->job[0] ? name_job_run(folder, identity, &names) : name_lone_run();
     char *own_prefix = new_string("%s@", claim->run);
     bool claimed = true;
-    bool moves = identity->rank <= 0 || names.count <= MOST_FILES_FOR_ALL_TO_MOVE;
+    bool moves = identity->rank <= 0 || names.count <= MAX_FILES_FOR_ALL_TO_MOVE;
     VEC_EACH (name, &names)
         if (moves && claimed && !text_starts_with(*name, own_prefix))
             claimed = move_aside(folder, *name, claim, error);

@@ -15,7 +15,7 @@ struct reader {
     uint32_t open_file;
     ZSTD_DCtx *decompressor;
     byte_vec stored, plain;
-    json_t *fact_owner; /* keeps the facts' strings alive */
+    json_t *metadata_owner; /* keeps the metadata records' strings alive */
     struct intern host_names;
     series_vec series;
     struct activity_batch batch;
@@ -119,7 +119,7 @@ const struct code_piece *recording_read_code(struct recording *recording, struct
     return payload.failed ? count_damage(recording, chunk) : piece;
 }
 
-static void read_facts(struct recording *recording, struct chunk_entry *chunk)
+static void read_metadata(struct recording *recording, struct chunk_entry *chunk)
 {
     struct cursor payload;
     json_t *list = read_payload(recording, chunk, &payload)
@@ -129,11 +129,11 @@ static void read_facts(struct recording *recording, struct chunk_entry *chunk)
         count_damage(recording, chunk);
         return;
     }
-    json_array_append_new(recording->reader->fact_owner, list);
+    json_array_append_new(recording->reader->metadata_owner, list);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        struct fact fact;
-        if (fact_from_json(&fact, json_array_get(list, i)))
-            VEC_PUSH(&recording->files.items[chunk->file].facts, fact);
+        struct metadata meta;
+        if (metadata_from_json(&meta, json_array_get(list, i)))
+            VEC_PUSH(&recording->files.items[chunk->file].metadata, meta);
     }
 }
 
@@ -160,8 +160,8 @@ static uint64_t find_magic(const struct reader *reader, uint64_t offset, uint64_
     return size_bytes;
 }
 
-/* Reads the facts and lists the other chunks. A cut-off tail is no damage: it is what a recorder
- * that was killed, or is still running, leaves. */
+/* Reads the metadata records and lists the other chunks. A cut-off tail is no damage: it is what a
+ * recorder that was killed, or is still running, leaves. */
 static void index_chunks(struct recording *recording, uint32_t index, uint64_t offset,
                          struct trace_host *alone)
 {
@@ -186,8 +186,8 @@ static void index_chunks(struct recording *recording, uint32_t index, uint64_t o
         file->end_ns = MAX(file->end_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_ACTIVITIES)
             file->last_activity_ns = MAX(file->last_activity_ns, chunk.header.last_ns);
-        if (chunk.header.type == CHUNK_FACTS)
-            read_facts(recording, &chunk);
+        if (chunk.header.type == CHUNK_METADATA)
+            read_metadata(recording, &chunk);
         else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_CALLS)
             VEC_PUSH(&alone->chunks, chunk);
     }
@@ -195,14 +195,14 @@ static void index_chunks(struct recording *recording, uint32_t index, uint64_t o
 
 static void read_bounds(struct trace_file *file, int64_t first_ns)
 {
-    file->recorder =
-        (struct recorder_fact){MIN(first_ns, file->end_ns), "", "", "", "", "", .rank = RANK_NONE};
-    VEC_EACH (fact, &file->facts) {
-        if (fact->kind == FACT_RECORDER)
-            file->recorder = fact->recorder;
-        if (fact->kind == FACT_END) {
+    file->recorder = (struct recorder_metadata){
+        MIN(first_ns, file->end_ns), "", "", "", "", "", .rank = RANK_NONE};
+    VEC_EACH (meta, &file->metadata) {
+        if (meta->kind == METADATA_RECORDER)
+            file->recorder = meta->recorder;
+        if (meta->kind == METADATA_END) {
             file->ended = true;
-            file->end_ns = fact->t_ns;
+            file->end_ns = meta->t_ns;
         }
     }
     file->end_ns = MAX(file->end_ns, file->recorder.t_ns);
@@ -242,7 +242,7 @@ static bool open_file(struct recording *recording, struct file_part part, struct
     struct trace_host alone = {.begin_ns = TIME_MAX_NS};
     index_chunks(recording, index, header.header_bytes, &alone);
     read_bounds(file, alone.begin_ns);
-    if (file->facts.count || alone.chunks.count) {
+    if (file->metadata.count || alone.chunks.count) {
         struct trace_host *host = host_named(recording, file->recorder.host);
         VEC_PUSH(&host->files, index);
         VEC_EACH (chunk, &alone.chunks)
@@ -269,8 +269,8 @@ struct recording *recording_open_files(const char *folder, const struct file_par
     struct recording *recording = new_array(1, sizeof *recording);
     recording->folder = copy_string(folder);
     recording->reader = new_array(1, sizeof *recording->reader);
-    *recording->reader =
-        (struct reader){.fd = -1, .decompressor = ZSTD_createDCtx(), .fact_owner = json_array()};
+    *recording->reader = (struct reader){
+        .fd = -1, .decompressor = ZSTD_createDCtx(), .metadata_owner = json_array()};
 
     bool opened = true;
     for (size_t i = 0; opened && i < count; i++)
@@ -311,7 +311,7 @@ void recording_close(struct recording *recording)
     ZSTD_freeDCtx(reader->decompressor);
     VEC_FREE(&reader->stored);
     VEC_FREE(&reader->plain);
-    json_decref(reader->fact_owner);
+    json_decref(reader->metadata_owner);
     intern_free(&reader->host_names);
     series_free(&reader->series);
     activity_batch_free(&reader->batch);
@@ -320,7 +320,7 @@ void recording_close(struct recording *recording)
     free(reader);
     VEC_EACH (file, &recording->files) {
         free(file->path);
-        VEC_FREE(&file->facts);
+        VEC_FREE(&file->metadata);
     }
     VEC_EACH (host, &recording->hosts) {
         VEC_FREE(&host->files);
@@ -336,9 +336,9 @@ bool host_wall_offset(const struct recording *recording, const struct trace_host
                       int64_t *offset_ns)
 {
     VEC_EACH (file, &host->files)
-        VEC_EACH (fact, &recording->files.items[*file].facts)
-            if (fact->kind == FACT_CLOCK) {
-                *offset_ns = CLAMP(fact->clock.wall_ns - fact->t_ns, TIME_MIN_NS, TIME_MAX_NS);
+        VEC_EACH (meta, &recording->files.items[*file].metadata)
+            if (meta->kind == METADATA_CLOCK) {
+                *offset_ns = CLAMP(meta->clock.wall_ns - meta->t_ns, TIME_MIN_NS, TIME_MAX_NS);
                 return true;
             }
     return false;

@@ -1,21 +1,22 @@
-/* Reads a recording: its facts at once, and its bulk chunk by chunk, in order of time. */
+/* Reads a recording: its metadata records at once, and its bulk chunk by chunk, in order of time.
+ */
 #pragma once
 
 #include "base/error.h"
-#include "trace/activity_chunk.h"
-#include "trace/call_chunk.h"
-#include "trace/chunk.h"
-#include "trace/facts.h"
-#include "trace/mark_chunk.h"
-#include "trace/sample_chunk.h"
+#include "trace/codec/activity_chunk.h"
+#include "trace/codec/call_chunk.h"
+#include "trace/codec/chunk.h"
+#include "trace/codec/mark_chunk.h"
+#include "trace/codec/sample_chunk.h"
+#include "trace/metadata.h"
 
 /* What one recorder wrote. */
 struct trace_file {
     char *path;
-    VEC(struct fact) facts; /* in the order written */
-    struct recorder_fact recorder;
-    bool ended;               /* its recorder lived to write the end fact */
-    int64_t end_ns;           /* of that fact, or else of the last thing written */
+    VEC(struct metadata) metadata; /* in the order written */
+    struct recorder_metadata recorder;
+    bool ended;               /* its recorder lived to write the end metadata record */
+    int64_t end_ns;           /* of that metadata record, or else of the last thing written */
     int64_t last_activity_ns; /* the latest end of any device work, or 0 */
     uint64_t size_bytes;
     int64_t modified_ns;
@@ -33,7 +34,7 @@ struct chunk_entry {
 struct trace_host {
     const char *name;
     VEC(uint32_t) files;
-    VEC(struct chunk_entry) chunks; /* all but the facts, by their first time */
+    VEC(struct chunk_entry) chunks; /* all but the metadata records, by their first time */
     int64_t begin_ns, end_ns;
 };
 

@@ -7,11 +7,11 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "trace/activity_chunk.h"
-#include "trace/call_chunk.h"
-#include "trace/chunk.h"
-#include "trace/mark_chunk.h"
-#include "trace/sample_chunk.h"
+#include "trace/codec/activity_chunk.h"
+#include "trace/codec/call_chunk.h"
+#include "trace/codec/chunk.h"
+#include "trace/codec/mark_chunk.h"
+#include "trace/codec/sample_chunk.h"
 
 #define EVENTS_PER_CHUNK 65536
 #define NAME_BYTES_PER_CHUNK (16 << 20)
@@ -26,12 +26,12 @@ struct pending {
 struct writer {
     char *path;
     int fd;
-    struct outbox *outbox; /* which then has the descriptor; or NULL */
+    struct async_writer *output; /* which then has the descriptor; or NULL */
     struct error failure;
     ZSTD_CCtx *compressor;
     byte_vec plain, stored;
 
-    json_t *facts;
+    json_t *metadata;
     series_vec series;
     struct activity_batch batch;
     struct intern site_ids;
@@ -42,7 +42,8 @@ struct writer {
     struct call_batch calls;
     struct intern call_site_ids;
     size_t call_text_bytes;
-    struct pending pending_facts, pending_samples, pending_activities, pending_marks, pending_calls;
+    struct pending pending_metadata, pending_samples, pending_activities, pending_marks,
+        pending_calls;
 };
 
 static void fail(struct writer *writer)
@@ -54,12 +55,12 @@ static void fail(struct writer *writer)
 
 static void write_all(struct writer *writer, const void *bytes, size_t size)
 {
-    if (writer->outbox) {
-        if (!error_is_set(&writer->failure) && !outbox_put(writer->outbox, bytes, size))
+    if (writer->output) {
+        if (!error_is_set(&writer->failure) && !async_writer_put(writer->output, bytes, size))
             error_set(&writer->failure,
                       "cannot write %s, and %d MiB already wait in memory, so the recording stops "
                       "here. Choose another place with -o",
-                      writer->path, OUTBOX_MOST_BYTES >> 20);
+                      writer->path, ASYNC_WRITER_MAX_BYTES >> 20);
         return;
     }
     for (size_t done = 0; done < size && !error_is_set(&writer->failure);) {
@@ -97,15 +98,15 @@ static void write_chunk(struct writer *writer, enum chunk_type type, struct pend
     write_all(writer, writer->stored.items, sizeof header + size);
 }
 
-static void flush_facts(struct writer *writer)
+static void flush_metadata(struct writer *writer)
 {
-    if (!writer->pending_facts.count)
+    if (!writer->pending_metadata.count)
         return;
-    size_t size = json_dumpb(writer->facts, NULL, 0, JSON_COMPACT);
+    size_t size = json_dumpb(writer->metadata, NULL, 0, JSON_COMPACT);
     VEC_EXTEND(&writer->plain, size);
-    json_dumpb(writer->facts, (char *)writer->plain.items, size, JSON_COMPACT);
-    json_array_clear(writer->facts);
-    write_chunk(writer, CHUNK_FACTS, &writer->pending_facts);
+    json_dumpb(writer->metadata, (char *)writer->plain.items, size, JSON_COMPACT);
+    json_array_clear(writer->metadata);
+    write_chunk(writer, CHUNK_METADATA, &writer->pending_metadata);
 }
 
 /* Facts go first, so that a file cut anywhere never refers to a process or sensor that it lacks. */
@@ -113,7 +114,7 @@ static void flush_samples(struct writer *writer)
 {
     if (!writer->pending_samples.count)
         return;
-    flush_facts(writer);
+    flush_metadata(writer);
     series_encode(&writer->series, &writer->plain);
     series_free(&writer->series);
     write_chunk(writer, CHUNK_SAMPLES, &writer->pending_samples);
@@ -123,7 +124,7 @@ static void flush_activities(struct writer *writer)
 {
     if (!writer->pending_activities.count)
         return;
-    flush_facts(writer);
+    flush_metadata(writer);
     activity_batch_encode(&writer->batch, &writer->plain);
     writer->batch.sites.count = writer->batch.activities.count = writer->name_bytes = 0;
     intern_free(&writer->site_ids);
@@ -134,7 +135,7 @@ static void flush_marks(struct writer *writer)
 {
     if (!writer->pending_marks.count)
         return;
-    flush_facts(writer);
+    flush_metadata(writer);
     mark_batch_encode(&writer->marks, &writer->plain);
     writer->marks.sites.count = writer->marks.marks.count = writer->mark_name_bytes = 0;
     intern_free(&writer->mark_site_ids);
@@ -145,7 +146,7 @@ static void flush_calls(struct writer *writer)
 {
     if (!writer->pending_calls.count)
         return;
-    flush_facts(writer);
+    flush_metadata(writer);
     struct call_batch *batch = &writer->calls;
     call_batch_encode(batch, &writer->plain);
     batch->sites.count = batch->calls.count = batch->arguments.count = writer->call_text_bytes = 0;
@@ -181,7 +182,7 @@ struct writer *writer_create(const char *path, struct error *error)
     *writer = (struct writer){.path = copy_string(path),
                               .fd = fd,
                               .compressor = ZSTD_createCCtx(),
-                              .facts = json_array()};
+                              .metadata = json_array()};
     struct file_header header = {FILE_MAGIC, FORMAT_VERSION, sizeof header, 0};
     write_all(writer, &header, sizeof header);
     if (!error_is_set(&writer->failure))
@@ -193,21 +194,21 @@ struct writer *writer_create(const char *path, struct error *error)
 
 void writer_detach(struct writer *writer)
 {
-    writer->outbox = outbox_open(writer->path, writer->fd);
+    writer->output = async_writer_open(writer->path, writer->fd);
 }
 
-struct outbox_status writer_backlog(const struct writer *writer)
+struct async_writer_status writer_backlog(const struct writer *writer)
 {
-    return writer->outbox ? outbox_status(writer->outbox) : (struct outbox_status){0};
+    return writer->output ? async_writer_status(writer->output) : (struct async_writer_status){0};
 }
 
-void writer_add_fact(struct writer *writer, const struct fact *fact)
+void writer_add_metadata(struct writer *writer, const struct metadata *meta)
 {
     /* The end of a file vouches for all of it, so nothing may still be waiting. */
-    if (fact->kind == FACT_END)
+    if (meta->kind == METADATA_END)
         flush_bulk(writer);
-    json_array_append_new(writer->facts, fact_to_json(fact));
-    pend(&writer->pending_facts, fact->t_ns, fact->t_ns);
+    json_array_append_new(writer->metadata, metadata_to_json(meta));
+    pend(&writer->pending_metadata, meta->t_ns, meta->t_ns);
 }
 
 static struct series *series_of(struct writer *writer, const char *sensor_id, enum channel channel)
@@ -293,7 +294,7 @@ static bool report_failure(const struct writer *writer, struct error *error)
 
 bool writer_flush(struct writer *writer, struct error *error)
 {
-    flush_facts(writer);
+    flush_metadata(writer);
     flush_bulk(writer);
     return report_failure(writer, error);
 }
@@ -301,14 +302,14 @@ bool writer_flush(struct writer *writer, struct error *error)
 bool writer_close(struct writer *writer, struct error *error)
 {
     writer_flush(writer, &(struct error){""});
-    if (!writer->outbox && close(writer->fd) != 0)
+    if (!writer->output && close(writer->fd) != 0)
         fail(writer);
-    bool written = !writer->outbox || outbox_close(writer->outbox, error);
+    bool written = !writer->output || async_writer_close(writer->output, error);
     written &= report_failure(writer, error);
     ZSTD_freeCCtx(writer->compressor);
     VEC_FREE(&writer->plain);
     VEC_FREE(&writer->stored);
-    json_decref(writer->facts);
+    json_decref(writer->metadata);
     activity_batch_free(&writer->batch);
     mark_batch_free(&writer->marks);
     call_batch_free(&writer->calls);

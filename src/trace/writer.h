@@ -2,20 +2,20 @@
 #pragma once
 
 #include "base/error.h"
+#include "trace/async_writer.h"
 #include "trace/calls.h"
 #include "trace/events.h"
-#include "trace/facts.h"
 #include "trace/marks.h"
-#include "trace/outbox.h"
+#include "trace/metadata.h"
 
 struct writer;
 
 struct writer *writer_create(const char *path, struct error *error);
-/* From now on it writes through an outbox, and so never waits until it is closed. */
+/* From now on it writes through an output, and so never waits until it is closed. */
 void writer_detach(struct writer *writer);
-struct outbox_status writer_backlog(const struct writer *writer);
+struct async_writer_status writer_backlog(const struct writer *writer);
 
-void writer_add_fact(struct writer *writer, const struct fact *fact);
+void writer_add_metadata(struct writer *writer, const struct metadata *meta);
 /* `sensor_id` and a site's name or text must stay valid until the writer is closed. */
 void writer_add_sample(struct writer *writer, const char *sensor_id, enum channel channel,
                        struct sample sample);

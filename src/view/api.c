@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#include "profile/names.h"
+#include "symbol/kernel_names.h"
+#include "table/csv.h"
 #include "view/cells.h"
-#include "view/csv.h"
 #include "view/view.h"
 
 #define NAME_WIDTH 44
@@ -90,10 +90,10 @@ static const struct layout {
 };
 
 static void print_table(FILE *out, enum api_table_id id, const struct api_table *table,
-                        size_t most_rows)
+                        size_t max_rows)
 {
     const struct layout *layout = &layouts[id];
-    size_t columns = strlen(layout->alignments), shown = MIN(table->rows.count, most_rows);
+    size_t columns = strlen(layout->alignments), shown = MIN(table->rows.count, max_rows);
     struct grid grid = {layout->alignments};
     for (size_t i = 0; i < columns; i++)
         grid_cell(&grid, "%s", layout->headings[i]);
@@ -137,12 +137,12 @@ static void print_memory(FILE *out, const struct api_table *memory)
 }
 
 void api_print_text(FILE *out, const struct api_tables *tables, const struct profile *profile,
-                    size_t most_rows)
+                    size_t max_rows)
 {
     view_print_headline(out, profile);
     for (enum api_table_id id = 0; id < COUNT_OF(layouts); id++)
         if (tables->all[id].rows.count)
-            print_table(out, id, &tables->all[id], most_rows);
+            print_table(out, id, &tables->all[id], max_rows);
     const struct api_table *waits = &tables->all[API_TABLE_WAITS],
                            *memory = &tables->all[API_TABLE_MEMORY];
     fputs(waits->rows.count || memory->rows.count ? "\n" : "", out);

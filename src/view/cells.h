@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "profile/profile.h"
-#include "view/grid.h"
+#include "report/profile.h"
+#include "table/grid.h"
 
 /* Cut in its middle, to at most `width` characters. */
 void add_text(struct grid *grid, const char *text, size_t width);

@@ -1,8 +1,8 @@
 #include <math.h>
 
-#include "base/sensor_info.h"
+#include "base/hardware/sensor_info.h"
 #include "base/units.h"
-#include "view/grid.h"
+#include "table/grid.h"
 #include "view/view.h"
 
 #define COMMAND_WIDTH 60

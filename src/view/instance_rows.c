@@ -24,7 +24,7 @@ static double median_size(const struct profile *profile)
     return median;
 }
 
-void print_instance_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_instance_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     const struct instance_row *first = profile->instances.items;
     bool paths_differ = false, threads_differ = false, fitted = false;
@@ -38,7 +38,7 @@ void print_instance_rows(FILE *out, const struct profile *profile, size_t most_r
     grid_cells(&grid, "#", "region", "rank", "thread", "start", "launches", "time", "energy",
                "waiting", "CPU", "power", "energy each", "", NULL);
     for (const struct instance_row *row = first;
-         row < first + MIN(profile->instances.count, most_rows); row++) {
+         row < first + MIN(profile->instances.count, max_rows); row++) {
         add_count(&grid, (double)row->instance);
         add_text(&grid, paths_differ ? row->tally.name : "", NAME_WIDTH);
         grid_number(&grid, row->rank, 0, "");

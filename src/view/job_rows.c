@@ -60,13 +60,13 @@ static void add_balance(struct grid *grid, const struct balance *balance)
         grid_cell(grid, "%+.1f%%", round(1000 * balance->imbalance) / 10 + 0.0);
 }
 
-static void print_remainder(FILE *out, size_t count, size_t most_rows)
+static void print_remainder(FILE *out, size_t count, size_t max_rows)
 {
-    if (count > most_rows)
-        fprintf(out, "(%zu more)\n", count - most_rows);
+    if (count > max_rows)
+        fprintf(out, "(%zu more)\n", count - max_rows);
 }
 
-void print_process_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_process_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     struct grid grid = {.alignments = "llrrrrrrrrr"};
     grid_cells(&grid, "process", "host", "rank", "pid", "calls", "time", "energy", "share",
@@ -76,7 +76,7 @@ void print_process_rows(FILE *out, const struct profile *profile, size_t most_ro
     VEC_EACH (row, &profile->processes) {
         weigh(&verdict, &row->balance, (size_t)(row - profile->processes.items));
         bool is_process = !isnan(row->balance.communication_seconds);
-        if (is_process && ++processes > most_rows)
+        if (is_process && ++processes > max_rows)
             continue;
         grid_cells(&grid, row->tally.name, row->host, NULL);
         grid_number(&grid, row->rank, 0, "");
@@ -86,7 +86,7 @@ void print_process_rows(FILE *out, const struct profile *profile, size_t most_ro
         add_balance(&grid, &row->balance);
     }
     grid_print(&grid, out);
-    print_remainder(out, processes, most_rows);
+    print_remainder(out, processes, max_rows);
     const struct process_row *row = &profile->processes.items[verdict.busiest];
     char *busiest = isnan(row->rank) ? new_string("%s (pid %.0f)", row->tally.name, row->pid)
                                      : new_string("rank %.0f on %s", row->rank, row->host);
@@ -94,7 +94,7 @@ void print_process_rows(FILE *out, const struct profile *profile, size_t most_ro
     free(busiest);
 }
 
-void print_host_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_host_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     struct grid grid = {.alignments = "llrrrrrrrrrl"};
     grid_cells(&grid, "host", "ranks", "GPUs", "calls", "time", "energy", "share", "power",
@@ -103,7 +103,7 @@ void print_host_rows(FILE *out, const struct profile *profile, size_t most_rows)
     for (size_t i = 0; i < profile->hosts.count; i++) {
         const struct host_row *row = &profile->hosts.items[i];
         weigh(&verdict, &row->balance, i);
-        if (i >= most_rows)
+        if (i >= max_rows)
             continue;
         grid_cell(&grid, "%s", row->tally.name);
         add_text(&grid, row->ranks, RANKS_WIDTH);
@@ -115,6 +115,6 @@ void print_host_rows(FILE *out, const struct profile *profile, size_t most_rows)
         grid_cell(&grid, "%s", text_equal(row->status, "complete") ? "" : row->status);
     }
     grid_print(&grid, out);
-    print_remainder(out, profile->hosts.count, most_rows);
+    print_remainder(out, profile->hosts.count, max_rows);
     print_verdict(out, profile, &verdict, profile->hosts.items[verdict.busiest].tally.name);
 }

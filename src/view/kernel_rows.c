@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "profile/names.h"
+#include "symbol/kernel_names.h"
 #include "view/cells.h"
 #include "view/view.h"
 
@@ -76,12 +76,12 @@ static void explain_groups(FILE *out, const struct profile *profile, size_t show
                 explained ? "" : "\n");
 }
 
-void print_kernel_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_kernel_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     size_t work = 0;
     while (work < profile->kernels.count && kernel_row_is_work(&profile->kernels.items[work]))
         work++;
-    size_t shown = work <= most_rows || work - most_rows == 1 ? work : most_rows;
+    size_t shown = work <= max_rows || work - max_rows == 1 ? work : max_rows;
     struct grid grid = {.alignments = "lrrrlrr"};
     grid_cells(&grid, "kernel", "calls", "time", "energy", "", "share", "power", NULL);
     for (size_t i = 0; i < shown; i++)

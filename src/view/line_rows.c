@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "profile/names.h"
+#include "symbol/kernel_names.h"
 #include "view/cells.h"
 #include "view/view.h"
 
@@ -59,12 +59,12 @@ static void add_kernel(struct grid *grid, const struct profile *profile,
     }
 }
 
-void print_line_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_line_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     struct grid grid = {.alignments = "lrrrrll"};
     grid_cells(&grid, "kernel, function, line", "samples", "time", "energy", "share", "inlined at",
                "stalls", NULL);
-    size_t left = most_rows == SIZE_MAX ? USUAL_KERNELS : most_rows, hidden = 0;
+    size_t left = max_rows == SIZE_MAX ? USUAL_KERNELS : max_rows, hidden = 0;
     const struct line_row *last = profile->lines.items + profile->lines.count;
     for (const struct line_row *first = profile->lines.items, *end; first < last; first = end) {
         for (end = first + 1;

@@ -22,9 +22,9 @@ static void explain_response(FILE *out, const struct sensor_row *row)
     free(text);
 }
 
-void print_sensor_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_sensor_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
-    (void)most_rows; /* the total needs them all */
+    (void)max_rows; /* the total needs them all */
     struct grid grid = {.alignments = "lrrrrrrrrrrrl"};
     grid_cells(&grid, "sensor", "readings", "time", "energy", "counter", "mean", "99%", "peak",
                "ramp", "clock", "hottest", "throttled", "not counted", NULL);

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "profile/names.h"
+#include "symbol/kernel_names.h"
 #include "view/cells.h"
 #include "view/view.h"
 
@@ -65,7 +65,7 @@ static int compare_weights(const void *left, const void *right, void *rows)
 
 /* The heaviest rows. No child outweighs its parent, so they hang together. Returns how many are
  * not. */
-static size_t choose_rows(struct outline *outline, size_t most_rows)
+static size_t choose_rows(struct outline *outline, size_t max_rows)
 {
     const tree_row_vec *rows = outline->rows;
     size_t *order = new_array(rows->count, sizeof *order), count = 0;
@@ -75,7 +75,7 @@ static size_t choose_rows(struct outline *outline, size_t most_rows)
             order[count++] = i;
     }
     qsort_r(order, count, sizeof *order, compare_weights, rows->items);
-    for (size_t i = 0; i < MIN(count, most_rows); i++) {
+    for (size_t i = 0; i < MIN(count, max_rows); i++) {
         const struct tree_row *row = &rows->items[order[i]];
         outline->shown[order[i]] = true;
         outline->has_self |= row->self_joules > 0 && row->self_joules < 0.999 * row->tally.joules;
@@ -83,7 +83,7 @@ static size_t choose_rows(struct outline *outline, size_t most_rows)
         outline->has_cpu |= row->cpu_joules > 0 && row->cpu_joules < 0.999 * row->tally.joules;
     }
     free(order);
-    return count - MIN(count, most_rows);
+    return count - MIN(count, max_rows);
 }
 
 static void add_name(struct grid *grid, const struct outline *outline, const struct tree_row *row,
@@ -133,11 +133,11 @@ static void add_row(struct grid *grid, const struct profile *profile, const stru
 }
 
 static void print_tree(FILE *out, const struct profile *profile, struct outline outline,
-                       size_t most_rows)
+                       size_t max_rows)
 {
     const tree_row_vec *rows = outline.rows;
     outline.shown = new_array(rows->count, sizeof *outline.shown);
-    size_t hidden = choose_rows(&outline, most_rows == SIZE_MAX ? USUAL_ROWS : most_rows);
+    size_t hidden = choose_rows(&outline, max_rows == SIZE_MAX ? USUAL_ROWS : max_rows);
     struct grid grid = {.alignments = "lrrrlrrrrrl"};
     grid_cells(&grid, outline.of_regions ? "region" : "call path",
                outline.of_regions ? "calls" : "launches", "time", "energy", "", "share", "self",
@@ -164,17 +164,17 @@ static void print_tree(FILE *out, const struct profile *profile, struct outline 
     free(outline.shown);
 }
 
-static void print_rest(FILE *out, size_t count, size_t most_rows)
+static void print_rest(FILE *out, size_t count, size_t max_rows)
 {
-    if (count > most_rows)
-        fprintf(out, "(%zu more; `report -n` shows them)\n", count - most_rows);
+    if (count > max_rows)
+        fprintf(out, "(%zu more; `report -n` shows them)\n", count - max_rows);
 }
 
-static void print_work(FILE *out, const struct profile *profile, size_t most_rows)
+static void print_work(FILE *out, const struct profile *profile, size_t max_rows)
 {
     struct grid grid = {.alignments = "lrlr"};
     grid_cells(&grid, "region", "work", "", "energy each", NULL);
-    for (size_t i = 0; i < MIN(profile->work.count, most_rows); i++) {
+    for (size_t i = 0; i < MIN(profile->work.count, max_rows); i++) {
         const struct work_row *row = &profile->work.items[i];
         add_text(&grid, row->tally.name, NAME_WIDTH);
         if (row->work < 1e9 && row->work == floor(row->work))
@@ -186,15 +186,15 @@ static void print_work(FILE *out, const struct profile *profile, size_t most_row
     }
     fputc('\n', out);
     grid_print(&grid, out);
-    print_rest(out, profile->work.count, most_rows);
+    print_rest(out, profile->work.count, max_rows);
 }
 
-static void print_roofline(FILE *out, const struct profile *profile, size_t most_rows)
+static void print_roofline(FILE *out, const struct profile *profile, size_t max_rows)
 {
     struct grid grid = {.alignments = "lrrr"};
     size_t count = 0;
     VEC_EACH (row, &profile->regions) {
-        if (isnan(row->roofline_joules) || ++count > most_rows)
+        if (isnan(row->roofline_joules) || ++count > max_rows)
             continue;
         if (count == 1)
             grid_cells(&grid, "region", "calls", "by the roofline", "each", NULL);
@@ -207,19 +207,19 @@ static void print_roofline(FILE *out, const struct profile *profile, size_t most
         return;
     fputc('\n', out);
     grid_print(&grid, out);
-    print_rest(out, count, most_rows);
+    print_rest(out, count, max_rows);
 }
 
-void print_region_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_region_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
-    print_tree(out, profile, (struct outline){&profile->regions, .of_regions = true}, most_rows);
-    most_rows = most_rows == SIZE_MAX ? WORK_ROWS : most_rows;
+    print_tree(out, profile, (struct outline){&profile->regions, .of_regions = true}, max_rows);
+    max_rows = max_rows == SIZE_MAX ? WORK_ROWS : max_rows;
     if (profile->work.count)
-        print_work(out, profile, most_rows);
-    print_roofline(out, profile, most_rows);
+        print_work(out, profile, max_rows);
+    print_roofline(out, profile, max_rows);
 }
 
-void print_callpath_rows(FILE *out, const struct profile *profile, size_t most_rows)
+void print_callpath_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
-    print_tree(out, profile, (struct outline){&profile->callpaths}, most_rows);
+    print_tree(out, profile, (struct outline){&profile->callpaths}, max_rows);
 }

@@ -1,6 +1,6 @@
 #include "view/view.h"
 
-#include "view/grid.h"
+#include "table/grid.h"
 
 const struct view views[] = {
     {"kernel", TABLE_KERNELS, 1U << TABLE_GROUPS, print_kernel_rows},
@@ -24,13 +24,13 @@ const size_t view_count = COUNT_OF(views);
 
 const struct view instance_view = {"instance", TABLE_INSTANCES, 0, print_instance_rows};
 
-static void print_summary_rows(FILE *out, const struct profile *profile, size_t most_rows)
+static void print_summary_rows(FILE *out, const struct profile *profile, size_t max_rows)
 {
     if (profile->kernels.count)
-        print_kernel_rows(out, profile, most_rows);
+        print_kernel_rows(out, profile, max_rows);
     fputs(profile->kernels.count && profile->regions.count ? "\n" : "", out);
     if (profile->regions.count)
-        print_region_rows(out, profile, most_rows);
+        print_region_rows(out, profile, max_rows);
 }
 
 const struct view summary_view = {"summary", TABLE_KERNELS, 0, print_summary_rows};
@@ -42,13 +42,13 @@ void view_print_notes(FILE *out, const struct profile *profile)
 }
 
 void view_print_table(FILE *out, const struct view *view, const struct profile *profile,
-                      size_t most_rows)
+                      size_t max_rows)
 {
     view_print_headline(out, profile);
     if (profile_table(profile, view->table).row_count ||
         (view == &summary_view && profile->regions.count)) {
         fputc('\n', out);
-        view->print_rows(out, profile, most_rows);
+        view->print_rows(out, profile, max_rows);
     }
     if (profile->notes.count)
         fputc('\n', out);

@@ -3,13 +3,13 @@
 
 #include <stdio.h>
 
-#include "profile/tables.h"
+#include "report/tables.h"
 
 struct view {
     const char *name;     /* as in --by */
     enum table_id table;  /* TABLE_COUNT for that of view/api.h, which has no print_rows */
     unsigned json_tables; /* a bit for each further table that its JSON includes */
-    void (*print_rows)(FILE *out, const struct profile *profile, size_t most_rows);
+    void (*print_rows)(FILE *out, const struct profile *profile, size_t max_rows);
     const char *lacking; /* what to say of a recording that has no rows for it, or NULL */
 };
 
@@ -22,16 +22,16 @@ extern const struct view summary_view;
 
 /* The headline, the view's table and the notes. */
 void view_print_table(FILE *out, const struct view *view, const struct profile *profile,
-                      size_t most_rows);
+                      size_t max_rows);
 void view_print_headline(FILE *out, const struct profile *profile);
 void view_print_notes(FILE *out, const struct profile *profile);
 void view_print_json(FILE *out, const struct view *view, const struct profile *profile);
 
-void print_kernel_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_sensor_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_process_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_host_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_region_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_callpath_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_line_rows(FILE *out, const struct profile *profile, size_t most_rows);
-void print_instance_rows(FILE *out, const struct profile *profile, size_t most_rows);
+void print_kernel_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_sensor_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_process_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_host_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_region_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_callpath_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_line_rows(FILE *out, const struct profile *profile, size_t max_rows);
+void print_instance_rows(FILE *out, const struct profile *profile, size_t max_rows);

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "fuzz/harness.h"
-#include "trace/chunk.h"
+#include "trace/codec/chunk.h"
 
 #define MOST_FILES 4
 

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "fuzz/harness.h"
 #include "record/source.h"
-#include "trace/chunk.h"
+#include "trace/codec/chunk.h"
 
 #define CAPACITY 4096 /* small, so that it wraps and fills */
 #define THREAD_RING_BIT 0x80
@@ -64,8 +64,9 @@ static void run_program(struct cursor *input, struct source_context *context)
 static void add_readings(struct writer *writer)
 {
     struct sensor_info board = {.id = SENSOR_ID, .label = "gpu0", .scope = SCOPE_BOARD};
-    writer_add_fact(writer, &(struct fact){FACT_RECORDER, .recorder = {.rank = RANK_NONE}});
-    writer_add_fact(writer, &(struct fact){FACT_SENSOR, .sensor = {0, board}});
+    writer_add_metadata(writer,
+                        &(struct metadata){METADATA_RECORDER, .recorder = {.rank = RANK_NONE}});
+    writer_add_metadata(writer, &(struct metadata){METADATA_SENSOR, .sensor = {0, board}});
     for (int64_t i = 0; i < 10; i++)
         writer_add_sample(writer, SENSOR_ID, CHANNEL_BUFFERED_MW,
                           (struct sample){i * 20 * NS_PER_MS, 100000 + i % 3 * 50000});

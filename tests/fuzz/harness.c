@@ -3,10 +3,10 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "base/scratch.h"
-#include "trace/sequence.h"
+#include "base/os/scratch.h"
+#include "table/csv.h"
+#include "trace/event_sequence.h"
 #include "view/api.h"
-#include "view/csv.h"
 #include "view/view.h"
 
 static char *scratch, *earlier_folder;

@@ -2,7 +2,7 @@
  * has no lengths that a mutation would have to keep right. */
 #pragma once
 
-#include "trace/bytes.h"
+#include "trace/codec/bytes.h"
 
 #define PIECE_DIVIDER "\n=====\n"
 

@@ -1,7 +1,7 @@
 /* Beside libFuzzer's own mutations: a whole number in text becomes one at the end of a range. */
 #include <ctype.h>
 
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "fuzz/harness.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);

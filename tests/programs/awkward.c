@@ -16,7 +16,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "ergtrace.h"
 
 #define APART __attribute__((noinline))

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "probe/dither/schedule.h"
 #include "trace/folder.h"
 #include "trace/writer.h"
@@ -249,20 +249,20 @@ static void make_kernels(struct world *world)
     }
 }
 
-static void write_facts(struct world *world, double end_s)
+static void write_metadata(struct world *world, double end_s)
 {
-    const struct fact facts[] = {
-        {FACT_RECORDER,
+    const struct metadata metadata[] = {
+        {METADATA_RECORDER,
          .recorder = {time_ns(0), .command = "simulation", .rank = RANK_NONE, .imported = true}},
-        {FACT_SENSOR, .sensor = {0,
-                                 {SIMULATED_SENSOR_ID, "gpu0", SIMULATED_MODEL, .scope = "board",
-                                  .limit_w = 700}}},
-        {FACT_PROCESS, .process = {.name = "simulation"}},
-        {FACT_DEVICE, .device = {.uuid = SIMULATED_SENSOR_ID}},
-        {FACT_END, .end = {time_ns(end_s), 0}},
+        {METADATA_SENSOR, .sensor = {0,
+                                     {SIMULATED_SENSOR_ID, "gpu0", SIMULATED_MODEL,
+                                      .scope = "board", .limit_w = 700}}},
+        {METADATA_PROCESS, .process = {.name = "simulation"}},
+        {METADATA_DEVICE, .device = {.uuid = SIMULATED_SENSOR_ID}},
+        {METADATA_END, .end = {time_ns(end_s), 0}},
     };
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        writer_add_fact(world->writer, &facts[i]);
+    for (size_t i = 0; i < COUNT_OF(metadata); i++)
+        writer_add_metadata(world->writer, &metadata[i]);
 }
 
 struct simulated_truth simulate(struct simulation simulation, const char *folder)
@@ -293,7 +293,7 @@ struct simulated_truth simulate(struct simulation simulation, const char *folder
     world.truth.work_began_ns = time_ns(rest_s);
     double end_s = (simulation.script ? run_script : run_kernels)(&world, rest_s) + rest_s;
     run_sensor_until(&world, end_s);
-    write_facts(&world, end_s);
+    write_metadata(&world, end_s);
     if (!writer_close(world.writer, &error))
         abort();
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/scratch.h"
+#include "base/os/scratch.h"
 #include "base/text.h"
 
 static void judge(const struct kernel_row *row, double true_j, struct outcome *outcome)

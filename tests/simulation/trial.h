@@ -1,7 +1,7 @@
 /* Simulates, reports, and holds the one against the other. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/profile.h"
 #include "simulation/simulation.h"
 
 /* Sums, so that trials can be pooled. Errors and margins are fractions of the truth. */

@@ -1,5 +1,5 @@
 /* The statistics of `bench`, on series whose answers are known. */
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "bench/hammer/reference.h"
 #include "bench/measure/roofline.h"
 #include "bench/measure/trials.h"

@@ -1,6 +1,6 @@
 /* `bench sensor` and `bench transitions`, on simulated boards whose parameters are known. */
-#include "base/random.h"
-#include "base/scratch.h"
+#include "base/os/scratch.h"
+#include "base/stats/random.h"
 #include "bench/benchmarks.h"
 #include "bench/play/pulse_train.h"
 #include "simulation/simulation.h"

@@ -1,7 +1,7 @@
 #include "base/clock.h"
-#include "base/random.h"
-#include "profile/api_objects.h"
-#include "trace/call_chunk.h"
+#include "base/stats/random.h"
+#include "report/api_objects.h"
+#include "trace/codec/call_chunk.h"
 #include "unit/unit.h"
 
 #define CALLS 20

@@ -1,7 +1,7 @@
 /* A real cubin, damaged. The recording's checksums do not vouch for what a program put there. */
 #include <stdio.h>
 
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "symbol/device_code.h"
 #include "unit/unit.h"
 

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "probe/device/device_clock.h"
 #include "unit/unit.h"
 

@@ -1,6 +1,6 @@
-#include "base/random.h"
+#include "base/stats/random.h"
+#include "base/stats/t_test.h"
 #include "diff/diff.h"
-#include "diff/statistics.h"
 #include "unit.h"
 
 #define KERNELS 30

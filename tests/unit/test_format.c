@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/random.h"
-#include "base/scratch.h"
-#include "profile/profile.h"
-#include "trace/walk.h"
+#include "base/os/scratch.h"
+#include "base/stats/random.h"
+#include "report/profile.h"
+#include "trace/chunk_walk.h"
 #include "trace/writer.h"
 #include "unit/unit.h"
 
@@ -56,16 +56,19 @@ static int write_recording(void **state)
     folder = scratch_create(&error);
     path = new_string("%s/a" FILE_SUFFIX, folder);
     struct writer *writer = writer_create(path, &error);
-    writer_add_fact(writer, &(struct fact){FACT_RECORDER, .recorder = {NS_PER_S, .host = "node",
-                                                                       .imported = true}});
-    writer_add_fact(writer, &(struct fact){FACT_SENSOR, .sensor = {NS_PER_S, {"gpu", "gpu0"}}});
-    writer_add_fact(writer, &(struct fact){FACT_DEVICE, .device = {NS_PER_S, .uuid = "gpu"}});
+    writer_add_metadata(
+        writer, &(struct metadata){METADATA_RECORDER,
+                                   .recorder = {NS_PER_S, .host = "node", .imported = true}});
+    writer_add_metadata(writer,
+                        &(struct metadata){METADATA_SENSOR, .sensor = {NS_PER_S, {"gpu", "gpu0"}}});
+    writer_add_metadata(writer,
+                        &(struct metadata){METADATA_DEVICE, .device = {NS_PER_S, .uuid = "gpu"}});
     for (size_t i = 0; i < TOTAL; i++) {
         write_events(writer, i, &random);
         if ((i + 1) % PER_FLUSH == 0)
             writer_flush(writer, &error);
     }
-    writer_add_fact(writer, &(struct fact){FACT_END, .end = {3 * NS_PER_S, 0}});
+    writer_add_metadata(writer, &(struct metadata){METADATA_END, .end = {3 * NS_PER_S, 0}});
     writer_close(writer, &error);
     FILE *file = fopen(path, "r");
     original_size = fread(original, 1, sizeof original, file);

@@ -1,4 +1,4 @@
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "probe/device/handles.h"
 #include "unit/unit.h"
 

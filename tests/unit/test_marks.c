@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/random.h"
-#include "base/scratch.h"
+#include "base/os/scratch.h"
+#include "base/stats/random.h"
 #include "base/text.h"
-#include "profile/profile.h"
-#include "profile/tree.h"
+#include "report/profile.h"
+#include "resolve/tree.h"
 #include "trace/writer.h"
 #include "unit/unit.h"
 #include "view/view.h"
@@ -30,7 +30,7 @@ static void add_sensor(struct writer *writer, struct sensor_info info, int64_t m
     static size_t count;
     struct sensor_info *sensor = &kept[count++ % COUNT_OF(kept)];
     *sensor = info;
-    writer_add_fact(writer, &(struct fact){FACT_SENSOR, .sensor = {NS_PER_S, info}});
+    writer_add_metadata(writer, &(struct metadata){METADATA_SENSOR, .sensor = {NS_PER_S, info}});
     for (int64_t t_ns = 0; t_ns <= RUN_NS; t_ns += 100 * NS_PER_MS)
         writer_add_sample(writer, sensor->id, CHANNEL_INSTANT_MW,
                           (struct sample){NS_PER_S + t_ns, milliwatts + below(20000)});
@@ -43,13 +43,13 @@ static struct writer *begin_recording(void)
     char *path = new_string("%s/a" FILE_SUFFIX, folder);
     struct writer *writer = writer_create(path, &error);
     free(path);
-    const struct fact facts[] = {{FACT_RECORDER, .recorder = {NS_PER_S, .host = "node"}},
-                                 {FACT_PROCESS, .process = {NS_PER_S, 0, 1, "app"}},
-                                 {FACT_DEVICE, .device = {NS_PER_S, .uuid = "gpu"}},
-                                 {FACT_CONTEXT, .context = {NS_PER_S, .open = true}},
-                                 {FACT_TRACING, .tracing = {NS_PER_S, .on = true}}};
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        writer_add_fact(writer, &facts[i]);
+    const struct metadata metadata[] = {{METADATA_RECORDER, .recorder = {NS_PER_S, .host = "node"}},
+                                        {METADATA_PROCESS, .process = {NS_PER_S, 0, 1, "app"}},
+                                        {METADATA_DEVICE, .device = {NS_PER_S, .uuid = "gpu"}},
+                                        {METADATA_CONTEXT, .context = {NS_PER_S, .open = true}},
+                                        {METADATA_TRACING, .tracing = {NS_PER_S, .on = true}}};
+    for (size_t i = 0; i < COUNT_OF(metadata); i++)
+        writer_add_metadata(writer, &metadata[i]);
     add_sensor(writer, (struct sensor_info){"gpu", "gpu0", .scope = SCOPE_BOARD}, 200000);
     add_sensor(writer, (struct sensor_info){"p0", "package0", .scope = SCOPE_PACKAGE}, 80000);
     add_sensor(writer, (struct sensor_info){"p1", "package1", .scope = SCOPE_PACKAGE}, 60000);
@@ -60,7 +60,7 @@ static struct writer *begin_recording(void)
 static struct recording *end_recording(struct writer *writer)
 {
     struct error error = {""};
-    writer_add_fact(writer, &(struct fact){FACT_END, .end = {NS_PER_S + RUN_NS, 0}});
+    writer_add_metadata(writer, &(struct metadata){METADATA_END, .end = {NS_PER_S + RUN_NS, 0}});
     assert_true(writer_close(writer, &error));
     return recording_open(folder, &error);
 }

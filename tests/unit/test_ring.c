@@ -2,8 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/random.h"
-#include "trace/ring.h"
+#include "base/stats/random.h"
+#include "trace/ipc/ring.h"
 #include "unit/unit.h"
 
 #define CAPACITY 4096

@@ -1,7 +1,7 @@
 /* The arithmetic between a sensor and the total, on exact inputs. */
 #include <math.h>
 
-#include "profile/total.h"
+#include "power/sensor_role.h"
 #include "sensor/counter.h"
 #include "sensor/cpu_parts.h"
 #include "unit/unit.h"
@@ -36,76 +36,77 @@ TEST(a_step_back_is_no_wrap)
     assert_int_equal(put(&counter, 9), 9);
 }
 
-static struct gauge gauge_of(struct sensor_info info)
+static struct sensor_stats sensor_of(struct sensor_info info)
 {
-    return (struct gauge){.info = info, .range = {NS_PER_S, 11 * NS_PER_S}};
+    return (struct sensor_stats){.info = info, .range = {NS_PER_S, 11 * NS_PER_S}};
 }
 
 TEST(percentile_peak_and_ramp)
 {
-    struct gauge gauge = gauge_of((struct sensor_info){.scope = SCOPE_BOARD});
+    struct sensor_stats sensor = sensor_of((struct sensor_info){.scope = SCOPE_BOARD});
     for (int i = 0; i <= 500; i++) {
         int64_t watts = i == 250 ? 900 : (i > 200 && i < 300 ? 400 : 100);
         int64_t jitter_ns = i == 250 ? -15 * NS_PER_MS : 0;
-        gauge_add(&gauge, CHANNEL_BUFFERED_MW,
-                  (struct sample){NS_PER_S + i * 20 * NS_PER_MS + jitter_ns, watts * 1000});
+        sensor_stats_add(&sensor, CHANNEL_BUFFERED_MW,
+                         (struct sample){NS_PER_S + i * 20 * NS_PER_MS + jitter_ns, watts * 1000});
     }
-    gauge_conclude(&gauge);
-    assert_float_equal(gauge.peak_w, 900, 0);
-    assert_float_equal(gauge.p99_w, 400, 0);
-    assert_float_equal(gauge.ramp_w_per_s, 500 / 0.02, 1);
-    gauge_free(&gauge);
+    sensor_stats_finish(&sensor);
+    assert_float_equal(sensor.peak_w, 900, 0);
+    assert_float_equal(sensor.p99_w, 400, 0);
+    assert_float_equal(sensor.ramp_w_per_s, 500 / 0.02, 1);
+    sensor_stats_free(&sensor);
 }
 
 TEST(a_freeze_is_found_though_it_began_between_two_readings)
 {
     static const struct sample samples[] = {{1000, 1000},  {1600, 61000}, {1620, 61200},
                                             {2260, 61200}, {2820, 63000}, {2840, 65000}};
-    struct gauge gauge = gauge_of((struct sensor_info){.counter_is_best = true});
+    struct sensor_stats sensor = sensor_of((struct sensor_info){.counter_is_best = true});
     for (size_t i = 0; i < COUNT_OF(samples); i++)
-        gauge_add(&gauge, CHANNEL_ENERGY_MJ,
-                  (struct sample){samples[i].t_ns * NS_PER_MS, samples[i].value});
-    assert_between(gauge.sources[CHANNEL_ENERGY_MJ].stood_s, 1.19, 1.21);
-    gauge_free(&gauge);
+        sensor_stats_add(&sensor, CHANNEL_ENERGY_MJ,
+                         (struct sample){samples[i].t_ns * NS_PER_MS, samples[i].value});
+    assert_between(sensor.sources[CHANNEL_ENERGY_MJ].stood_s, 1.19, 1.21);
+    sensor_stats_free(&sensor);
 }
 
 TEST(a_counters_jitter_is_no_peak)
 {
-    struct gauge gauge = gauge_of(cpu_part(SCOPE_PACKAGE, 0, WHOLE));
+    struct sensor_stats sensor = sensor_of(cpu_part(SCOPE_PACKAGE, 0, WHOLE));
     for (int64_t ms = 1000; ms <= 11000; ms += 2)
-        gauge_add(&gauge, CHANNEL_ENERGY_MJ,
-                  (struct sample){ms * NS_PER_MS, 100 * (ms + ms % 4 / 2)});
-    gauge_conclude(&gauge);
-    assert_float_equal(gauge.peak_w, 100, 1);
-    gauge_free(&gauge);
+        sensor_stats_add(&sensor, CHANNEL_ENERGY_MJ,
+                         (struct sample){ms * NS_PER_MS, 100 * (ms + ms % 4 / 2)});
+    sensor_stats_finish(&sensor);
+    assert_float_equal(sensor.peak_w, 100, 1);
+    sensor_stats_free(&sensor);
 }
 
-static struct gauge steady(struct sensor_info info, int64_t watts)
+static struct sensor_stats steady(struct sensor_info info, int64_t watts)
 {
-    struct gauge gauge = gauge_of(info);
+    struct sensor_stats sensor = sensor_of(info);
     for (int64_t second = 1; second <= 11; second++)
-        gauge_add(&gauge, CHANNEL_AVERAGE_MW, (struct sample){second * NS_PER_S, watts * 1000});
-    gauge_conclude(&gauge);
-    return gauge;
+        sensor_stats_add(&sensor, CHANNEL_AVERAGE_MW,
+                         (struct sample){second * NS_PER_S, watts * 1000});
+    sensor_stats_finish(&sensor);
+    return sensor;
 }
 
 /* A letter for each: C counted, P a part of a counted one, B both, and - neither. */
-static void assert_roles(struct gauge *gauges, const char *expected)
+static void assert_roles(struct sensor_stats *sensors, const char *expected)
 {
     size_t count = strlen(expected);
     char roles[16] = "";
-    total_choose(gauges, count);
+    sensor_roles_assign(sensors, count);
     for (size_t i = 0; i < count; i++)
-        roles[i] = "-PCB"[2 * (gauges[i].standing == STANDING_COUNTED) +
-                          total_is_part(gauges, count, &gauges[i])];
+        roles[i] = "-PCB"[2 * (sensors[i].role == SENSOR_COUNTED) +
+                          sensor_is_part(sensors, count, &sensors[i])];
     assert_string_equal(roles, expected);
     for (size_t i = 0; i < count; i++)
-        gauge_free(&gauges[i]);
+        sensor_stats_free(&sensors[i]);
 }
 
 TEST(an_unused_gpu_takes_its_module_out_but_not_its_cpu)
 {
-    struct gauge gauges[] = {
+    struct sensor_stats sensors[] = {
         steady(cpu_part(SCOPE_MODULE, 0, WHOLE), 500),
         steady(cpu_part(SCOPE_PACKAGE, 0, WHOLE), 100),
         steady((struct sensor_info){"a", .scope = SCOPE_BOARD, .parent = "module0"}, 300),
@@ -115,13 +116,13 @@ TEST(an_unused_gpu_takes_its_module_out_but_not_its_cpu)
         steady((struct sensor_info){"b/memory", .scope = SCOPE_MEMORY, .parent = "b"}, 20),
         steady(cpu_part(SCOPE_PLATFORM, WHOLE, WHOLE), 900), /* it would overlap the module */
     };
-    gauges[5].unused = true;
-    assert_roles(gauges, "CPP-B---");
+    sensors[5].unused = true;
+    assert_roles(sensors, "CPP-B---");
 }
 
 TEST(a_node_holds_everything_however_deep)
 {
-    struct gauge gauges[] = {
+    struct sensor_stats sensors[] = {
         steady(cpu_part(SCOPE_CORE, 0, WHOLE), 60),
         steady(cpu_part(SCOPE_PACKAGE, 0, WHOLE), 100),
         steady(cpu_part(SCOPE_DRAM, 0, WHOLE), 10),
@@ -130,7 +131,7 @@ TEST(a_node_holds_everything_however_deep)
         steady((struct sensor_info){"fan", .scope = SCOPE_OTHER}, 900),
         steady(cpu_part(SCOPE_NODE, WHOLE, WHOLE), 460),
     };
-    assert_roles(gauges, "-PP-P-C");
+    assert_roles(sensors, "-PP-P-C");
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/number.h"
-#include "profile/names.h"
+#include "symbol/kernel_names.h"
 #include "unit/unit.h"
 
 static void assert_made(char *made, const char *expected)

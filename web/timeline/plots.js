@@ -12,7 +12,7 @@ import { GUTTER_PX, roundStep } from "./surface.js";
 
 /** @typedef {{x: number, mean: number, low: number, high: number}} Mark */
 
-const GAP_PERIODS = 8; // as in src/profile/gauge.c
+const GAP_PERIODS = 8; // as in src/power/sensor_stats.c
 const TICK_PITCH_PX = 44;
 const FITTED_DASHES_PX = [4, 3]; // where the fit is good, the measured line shows between them
 const HEADROOM = 1.04;

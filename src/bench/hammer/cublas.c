@@ -3,7 +3,7 @@
 #include <glob.h>
 
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 
 #define NEWEST_MAJOR 13
 #define OLDEST_MAJOR 11

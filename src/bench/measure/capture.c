@@ -3,25 +3,25 @@
 #include <math.h>
 
 #include "sensor/sensor.h"
-#include "trace/walk.h"
+#include "trace/chunk_walk.h"
 
 #define COUNTER_STEP_NS (10 * NS_PER_MS) /* over less, the jitter of its reads passes for power */
 
 struct loading {
     struct capture *capture;
-    struct gauge *gauges; /* by board */
+    struct sensor_stats *stats; /* by board */
 };
 
-static void take_sample(struct board *board, struct gauge *gauge, enum channel channel,
+static void take_sample(struct board *board, struct sensor_stats *stats, enum channel channel,
                         struct sample sample)
 {
     struct reading reading = {sample.t_ns, (double)sample.value};
-    gauge_add(gauge, channel, sample);
+    sensor_stats_add(stats, channel, sample);
     if (channel == CHANNEL_THROTTLE_BITS)
         reading.value = (sample.value & THROTTLING_BITS) != 0;
     if (channel < ENERGY_CHANNEL_COUNT)
-        reading = gauge->sources[channel].sieve.last;
-    if (reading.t_ns == sample.t_ns) /* or the gauge found it impossible */
+        reading = stats->sources[channel].filter.last;
+    if (reading.t_ns == sample.t_ns) /* or the statistics found it impossible */
         VEC_PUSH(&board->channels[channel], reading);
 }
 
@@ -32,7 +32,7 @@ static void take_samples(void *context, const char *sensor_id, enum channel chan
     struct board *boards = loading->capture->boards.items;
     for (size_t b = 0; b < loading->capture->boards.count; b++)
         for (size_t i = 0; i < count && text_equal(boards[b].info.id, sensor_id); i++)
-            take_sample(&boards[b], &loading->gauges[b], channel, samples[i]);
+            take_sample(&boards[b], &loading->stats[b], channel, samples[i]);
 }
 
 static void take_activities(void *context, uint32_t file, const struct activity_batch *batch)
@@ -50,11 +50,11 @@ static int compare_spans(const void *a, const void *b)
     return COMPARE(((const struct span *)a)->from_ns, ((const struct span *)b)->from_ns);
 }
 
-static void find_watts(struct board *board, struct gauge *gauge)
+static void find_watts(struct board *board, struct sensor_stats *stats)
 {
-    gauge_conclude(gauge);
-    board->best = gauge->best;
-    board->period_s = gauge->has_energy ? gauge->period_s : NAN;
+    sensor_stats_finish(stats);
+    board->best = stats->best;
+    board->period_s = stats->has_energy ? stats->period_s : NAN;
     const struct reading *last = board->channels[board->best].items;
     VEC_EACH (reading, &board->channels[board->best]) {
         int64_t step_ns = reading->t_ns - last->t_ns;
@@ -74,19 +74,20 @@ bool capture_load(struct capture *capture, const char *folder, struct error *err
     struct recording *recording = recording_open(folder, error);
     if (!recording)
         return false;
-    struct loading loading = {capture, new_array(capture->boards.count, sizeof(struct gauge))};
+    struct loading loading = {capture,
+                              new_array(capture->boards.count, sizeof(struct sensor_stats))};
     for (size_t b = 0; b < capture->boards.count; b++)
-        loading.gauges[b] =
-            (struct gauge){capture->boards.items[b].info, {TIME_MIN_NS, TIME_MAX_NS}};
+        loading.stats[b] =
+            (struct sensor_stats){capture->boards.items[b].info, {TIME_MIN_NS, TIME_MAX_NS}};
     capture->begin_ns = recording->hosts.items->begin_ns;
     walk_host(recording, recording->hosts.items,
               &(struct walker){take_samples, take_activities, NULL, &loading});
     VEC_SORT(&capture->launches, compare_spans);
     for (size_t b = 0; b < capture->boards.count; b++) {
-        find_watts(&capture->boards.items[b], &loading.gauges[b]);
-        gauge_free(&loading.gauges[b]);
+        find_watts(&capture->boards.items[b], &loading.stats[b]);
+        sensor_stats_free(&loading.stats[b]);
     }
-    free(loading.gauges);
+    free(loading.stats);
     recording_close(recording);
     return true;
 }

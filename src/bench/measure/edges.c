@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "base/random.h"
+#include "base/stats/random.h"
 
 #define STEADY_SHARE 0.35 /* the last part of a dwell, which gives its level */
 #define SETTLED_SHARE 0.1

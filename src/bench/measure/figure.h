@@ -1,7 +1,7 @@
 /* A measured quantity, and how well it is known. */
 #pragma once
 
-#include "diff/statistics.h"
+#include "base/stats/t_test.h"
 
 struct figure {
     double value;

@@ -1,8 +1,9 @@
 /* Statistics of readings, which are in order of time. Each gives NaN where they say nothing. */
 #pragma once
 
+#include "base/span.h"
 #include "energy/window.h"
-#include "profile/gauge.h"
+#include "power/sensor_stats.h"
 
 struct power_statistics {
     double mean_w; /* over time */
@@ -11,11 +12,6 @@ struct power_statistics {
 
 /* What is left after that share has been cut off each end. */
 struct span span_trimmed(struct span span, double share);
-
-static inline double span_seconds(struct span span)
-{
-    return ns_to_s(span.until_ns - span.from_ns);
-}
 
 /* The index of the first reading at or after a time. */
 size_t series_find(const reading_vec *series, int64_t t_ns);

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "bench/play/players.h"
 #include "ergtrace.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 /* The value is a list, with colons. */
 static void strike_from(const char *name, char *value, const char *item)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/random.h"
+#include "base/stats/random.h"
 
 #define CHATTER_S 0.35
 #define CHATTER_CHANCE 0.6

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 #include "bench/gpu.h"
 #include "bench/play/players.h"
 #include "bench/play/pulse_train.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "bench/results/sheets.h"
-#include "view/csv.h"
+#include "table/csv.h"
 
 bool files_make_folder(const char *folder, struct error *error)
 {

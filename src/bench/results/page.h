@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "bench/measure/figure.h"
-#include "view/grid.h"
+#include "table/grid.h"
 
 struct page {
     FILE *out;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/measure/figure.h"
-#include "profile/tables.h"
+#include "report/tables.h"
 
 #define RESULTS_FILE "results.json"
 #define IDLE_BENCHMARK "idle"

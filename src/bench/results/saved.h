@@ -1,9 +1,9 @@
 /* What other verbs take from saved results. */
 #pragma once
 
-#include "base/calibration.h"
-#include "base/channel.h"
 #include "base/error.h"
+#include "base/hardware/calibration.h"
+#include "base/hardware/channel.h"
 
 /* What results call the sources of energy. */
 extern const char *const reading_names[ENERGY_CHANNEL_COUNT];

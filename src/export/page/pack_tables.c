@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "export/page/pack.h"
 #include "export/slices.h"
-#include "profile/names.h"
-#include "profile/tables.h"
+#include "report/tables.h"
+#include "symbol/kernel_names.h"
 
 #define SHORT_NAME_WIDTH 72
 #define LEGEND_NAME_WIDTH 42

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "trace/bytes.h"
+#include "trace/codec/bytes.h"
 
 struct stretch {
     int64_t start_ns, end_ns;

@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
-#include "base/gpu_uuid.h"
+#include "base/hardware/gpu_uuid.h"
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/link.h"
 
 #define MOST_DEVICES 256

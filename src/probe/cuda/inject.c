@@ -15,8 +15,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/symbols.h"
-#include "base/thread.h"
+#include "base/os/dlsym_table.h"
+#include "base/os/thread.h"
 #include "probe/api/call.h"
 #include "probe/cuda/buffers.h"
 #include "probe/cuda/callbacks.h"

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/cuda/cupti_api.h"
 #include "probe/lane.h"
 #include "probe/link.h"

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "probe/ending.h"
 #include "probe/environment.h"
 #include "probe/link.h"

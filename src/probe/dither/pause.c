@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/dither/schedule.h"
 #include "probe/environment.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 static const char pause_ptx[] = ".version 6.0\n"
                                 ".target sm_50\n"

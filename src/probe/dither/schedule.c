@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/random.h"
+#include "base/stats/random.h"
 
 #define SHORTEST_NS (0 * NS_PER_US)
 #define LONGEST_NS (300 * NS_PER_US)

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/device/handles.h"
 #include "probe/environment.h"
 #include "probe/level_zero/level_zero.h"

@@ -1,4 +1,4 @@
-#include "base/gpu_uuid.h"
+#include "base/hardware/gpu_uuid.h"
 #include "probe/device/handles.h"
 #include "probe/opencl/opencl.h"
 

@@ -5,9 +5,9 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/environment.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 static void (*sample_thread)(void);
 static int (*close_unsampled)(int (*close_library)(void *), void *library);

@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 /* A thread that waits here may hold the dynamic linker's lock, which the first one needs. */
 #define PATIENCE_NS (10 * NS_PER_S)

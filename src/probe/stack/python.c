@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/link.h"
 #include "probe/utf8.h"
 

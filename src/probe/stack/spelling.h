@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "probe/stack/python.h"
-#include "trace/messages.h"
+#include "trace/ipc/messages.h"
 
 #define MOST_NATIVE_FRAMES 512
 #define MOST_PYTHON_FRAMES 192

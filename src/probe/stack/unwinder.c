@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/symbols.h"
+#include "base/os/dlsym_table.h"
 #include "probe/imports.h"
 #include "probe/lane.h"
 #include "probe/link.h"

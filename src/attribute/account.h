@@ -1,0 +1,51 @@
+/* The finest parts into which energy is split. Every table but the kernels' is a sum of accounts.
+ */
+#pragma once
+
+#include "base/intern.h"
+
+/* Account 0 takes the pauses, which are no process's work. */
+#define DITHER_ACCOUNT 0
+
+enum account_kind {
+    ACCOUNT_PAUSES,
+    ACCOUNT_LAUNCHES,
+    ACCOUNT_HOST_LOOPS,
+    /* These two each get all that was measured between launches, for a tree of its own. */
+    ACCOUNT_REGION_TIME,
+    ACCOUNT_CPU_SAMPLES,
+};
+
+/* It has no padding. Its text is the places', and NULL where it does not apply. */
+struct account_key {
+    uint64_t kind;
+    uint32_t process; /* in the host_info, while its host is being attributed */
+    uint32_t kernel, region, instance;
+    const char *symbol, *callpath;
+};
+
+struct account {
+    struct account_key key;
+    double calls, seconds;         /* of its launches, or its samples */
+    double waiting_j, waiting_s;   /* of GPUs */
+    double untraced_j, untraced_s; /* of GPUs whose launches are not known */
+    double host_j;                 /* of CPUs and memory, outside host loops */
+};
+
+struct accounts {
+    struct intern keys;
+    VEC(struct account) all;
+};
+
+static inline uint32_t accounts_open(struct accounts *accounts, struct account_key key)
+{
+    uint32_t id = intern_bytes(&accounts->keys, &key, sizeof key);
+    if (id == accounts->all.count)
+        VEC_PUSH(&accounts->all, (struct account){key});
+    return id;
+}
+
+static inline bool account_is_of_work(const struct account *account)
+{
+    return account->key.kind == ACCOUNT_LAUNCHES || account->key.kind == ACCOUNT_HOST_LOOPS;
+}

@@ -1,0 +1,80 @@
+#include "attribute/device_states.h"
+
+/* One more, or one fewer, reason for a state. */
+struct edge {
+    int64_t t_ns;
+    enum device_state state;
+    int change;
+};
+
+typedef VEC(struct edge) edge_vec;
+
+static void add_overlap(edge_vec *edges, enum device_state state, struct span a, struct span b)
+{
+    int64_t from_ns = MAX(a.from_ns, b.from_ns), until_ns = MIN(a.until_ns, b.until_ns);
+    if (from_ns >= until_ns)
+        return;
+    VEC_PUSH(edges, (struct edge){from_ns, state, 1});
+    VEC_PUSH(edges, (struct edge){until_ns, state, -1});
+}
+
+/* A process that is not traced matters only while it holds a context. */
+static void add_context(edge_vec *edges, const struct process_info *process, struct span context)
+{
+    context.until_ns = MIN(context.until_ns, process->life.until_ns);
+    add_overlap(edges, STATE_CONTEXT, context, context);
+    add_overlap(edges, STATE_UNTRACED, context,
+                (struct span){process->complete_until_ns, TIME_MAX_NS});
+    VEC_EACH (span, &process->untraced)
+        add_overlap(edges, STATE_UNTRACED, context, *span);
+    VEC_EACH (span, &process->losses)
+        add_overlap(edges, STATE_UNTRACED, context, *span);
+}
+
+static int compare_edges(const void *a, const void *b)
+{
+    return COMPARE(((const struct edge *)a)->t_ns, ((const struct edge *)b)->t_ns);
+}
+
+static enum device_state prevailing(const int *reasons, enum device_state otherwise)
+{
+    static const enum device_state by_rank[] = {STATE_UNTRACED, STATE_SHARED, STATE_CONTEXT};
+    /* Beside a process that is traced, one that is not is like any other process. */
+    if (reasons[STATE_UNTRACED] > 0 && reasons[STATE_CONTEXT] > reasons[STATE_UNTRACED])
+        return STATE_SHARED;
+    for (size_t i = 0; i < COUNT_OF(by_rank); i++)
+        if (reasons[by_rank[i]] > 0)
+            return by_rank[i];
+    return otherwise;
+}
+
+state_vec states_of(const struct host_info *info, uint32_t sensor)
+{
+    edge_vec edges = {0};
+    VEC_EACH (process, &info->processes)
+        VEC_EACH (device, &process->devices)
+            VEC_EACH (context, &device->contexts)
+                if (device->sensor == sensor)
+                    add_context(&edges, process, *context);
+    VEC_EACH (span, &info->sensors.items[sensor].shared)
+        add_overlap(&edges, STATE_SHARED, *span, *span);
+    VEC_SORT(&edges, compare_edges);
+
+    /* With no sign of CUDA, the program may have used the device in a way that no probe sees. */
+    enum device_state otherwise = info->imported ? STATE_UNKNOWN : STATE_NO_CONTEXT;
+    if (!host_info_uses(info, sensor))
+        otherwise = STATE_UNTRACED;
+    state_vec states = {0};
+    VEC_PUSH(&states, (struct state_change){TIME_MIN_NS, otherwise});
+    int reasons[STATE_COUNT] = {0};
+    for (size_t i = 0; i < edges.count; i++) {
+        const struct edge *edge = &edges.items[i];
+        reasons[edge->state] += edge->change;
+        bool more_at_once = i + 1 < edges.count && edge[1].t_ns == edge->t_ns;
+        enum device_state state = prevailing(reasons, otherwise);
+        if (!more_at_once && state != VEC_LAST(&states)->state)
+            VEC_PUSH(&states, (struct state_change){edge->t_ns, state});
+    }
+    VEC_FREE(&edges);
+    return states;
+}

@@ -1,0 +1,33 @@
+#include "base/os/scratch.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+char *scratch_create(struct error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    char *folder = new_string("%s/ergtrace-XXXXXX", parent ? parent : "/tmp");
+    if (mkdtemp(folder))
+        return folder;
+    error_set(error, "cannot make %s: %s; set TMPDIR to a writable folder", folder,
+              strerror(errno));
+    free(folder);
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void scratch_remove(char *folder)
+{
+    const int most_open_folders = 8;
+    nftw(folder, remove_entry, most_open_folders, FTW_DEPTH | FTW_PHYS);
+    free(folder);
+}

@@ -1,0 +1,27 @@
+/* Ranges of time, which include their start and not their end. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/vec.h"
+
+struct span {
+    int64_t from_ns, until_ns;
+};
+
+typedef VEC(struct span) span_vec;
+
+static inline bool span_contains(struct span span, int64_t t_ns)
+{
+    return t_ns >= span.from_ns && t_ns < span.until_ns;
+}
+
+static inline double span_seconds(struct span span)
+{
+    return ns_to_s(span.until_ns - span.from_ns);
+}
+
+static inline int64_t span_overlap_ns(struct span a, struct span b)
+{
+    int64_t both_ns = MIN(a.until_ns, b.until_ns) - MAX(a.from_ns, b.from_ns);
+    return MAX(both_ns, 0);
+}

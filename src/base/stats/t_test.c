@@ -1,0 +1,45 @@
+#include "base/stats/t_test.h"
+
+#include <math.h>
+
+/* Welford's update. */
+void spread_add(struct spread *spread, double value)
+{
+    double step = value - spread->mean;
+    spread->mean += step / (double)++spread->count;
+    spread->squares += step * (value - spread->mean);
+}
+
+/* The chance of |t| above `t`: Abramowitz and Stegun, 26.7.3 and 26.7.4. */
+static double student_tails(double t, size_t freedom)
+{
+    double angle = atan(t / sqrt((double)freedom)), cosine = cos(angle);
+    double term = freedom % 2 ? cosine : 1, sum = 0;
+    for (size_t power = freedom % 2; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return 1 - (freedom % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum);
+}
+
+double critical_value(double chance, size_t degrees_of_freedom)
+{
+    const int halvings = 50;
+    double low = 1e-6, high = 1e12;
+    for (int i = 0; i < halvings; i++) {
+        double middle = sqrt(low * high);
+        double tails =
+            degrees_of_freedom ? student_tails(middle, degrees_of_freedom) : erfc(middle / M_SQRT2);
+        *(tails > chance ? &low : &high) = middle;
+    }
+    return high;
+}
+
+/* The variances are pooled: if nothing changed they are equal, and the test is then exact. */
+double spread_margin(const struct spread *a, const struct spread *b, double chance)
+{
+    size_t freedom = a->count + b->count - 2;
+    double variance = (a->squares + b->squares) / (double)freedom;
+    return critical_value(chance, freedom) *
+           sqrt(variance * (1 / (double)a->count + 1 / (double)b->count));
+}

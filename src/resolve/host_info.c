@@ -1,0 +1,174 @@
+#include "resolve/host_info.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+uint32_t host_info_sensor(struct host_info *info, const char *sensor_id)
+{
+    uint32_t index = intern_string(&info->sensor_ids, sensor_id);
+    if (index == info->sensors.count) {
+        struct sensor_stats sensor = {.range = info->range};
+        snprintf(sensor.info.id, sizeof sensor.info.id, "%s", sensor_id);
+        snprintf(sensor.info.label, sizeof sensor.info.label, "sensor%u", index);
+        VEC_PUSH(&info->sensors, sensor);
+    }
+    return index;
+}
+
+uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t process)
+{
+    int64_t key[] = {file, process};
+    uint32_t index = intern_bytes(&info->process_keys, key, sizeof key);
+    if (index == info->processes.count)
+        VEC_PUSH(&info->processes,
+                 (struct process_info){.name = "",
+                                       .rank = RANK_NONE,
+                                       .life = {info->host->begin_ns, TIME_MAX_NS},
+                                       .complete_until_ns = TIME_MAX_NS});
+    return index;
+}
+
+uint32_t host_info_device_sensor(const struct host_info *info, uint32_t process, int64_t ordinal)
+{
+    VEC_EACH (device, &info->processes.items[process].devices)
+        if (device->ordinal == ordinal)
+            return device->sensor;
+    return NO_SENSOR;
+}
+
+static uint32_t only_gpu(const struct host_info *info)
+{
+    uint32_t found = NO_SENSOR, count = 0;
+    for (uint32_t i = 0; i < info->sensors.count; i++)
+        if (sensor_is_gpu(&info->sensors.items[i].info)) {
+            found = i;
+            count++;
+        }
+    return count == 1 ? found : NO_SENSOR;
+}
+
+/* Never by ordinal: CUDA_VISIBLE_DEVICES and cgroups renumber. A MIG slice has a UUID of its own,
+ * but its board's PCI address. */
+static uint32_t match_sensor(const struct host_info *info, const struct device_metadata *device)
+{
+    uint32_t by_uuid = intern_find_string(&info->sensor_ids, device->uuid);
+    if (by_uuid != INTERN_ABSENT)
+        return by_uuid;
+    for (uint32_t i = 0; device->pci[0] && i < info->sensors.count; i++)
+        if (strcasecmp(info->sensors.items[i].info.pci, device->pci) == 0)
+            return i;
+    return device->ordinal == UNKNOWN_DEVICE ? only_gpu(info) : NO_SENSOR;
+}
+
+/* A list of spans whose last one is open while it has no end. */
+static void switch_span(span_vec *spans, bool open, int64_t t_ns)
+{
+    bool is_open = spans->count && VEC_LAST(spans)->until_ns == TIME_MAX_NS;
+    if (open && !is_open)
+        VEC_PUSH(spans, (struct span){t_ns, TIME_MAX_NS});
+    else if (!open && is_open)
+        VEC_LAST(spans)->until_ns = t_ns;
+}
+
+static void read_process_metadata(struct host_info *info, const struct trace_file *file,
+                                  uint32_t index, const struct metadata *meta)
+{
+    uint32_t number = host_info_process(info, index, meta->of_process.process);
+    struct process_info *process = &info->processes.items[number];
+    switch (meta->kind) {
+    case METADATA_PROCESS:
+        process->name = meta->process.name;
+        process->pid = meta->process.pid;
+        process->rank = meta->process.ranked ? meta->process.rank : file->recorder.rank;
+        process->life.from_ns = meta->t_ns;
+        if (!file->recorder.imported)
+            switch_span(&process->untraced, true, meta->t_ns);
+        break;
+    case METADATA_DEVICE:
+        VEC_PUSH(
+            &process->devices,
+            (struct device_info){meta->device.ordinal, match_sensor(info, &meta->device), {0}});
+        break;
+    case METADATA_CONTEXT:
+        VEC_EACH (device, &process->devices)
+            if (device->ordinal == meta->context.ordinal)
+                switch_span(&device->contexts, meta->context.open, meta->t_ns);
+        break;
+    case METADATA_TRACING:
+        VEC_PUSH(&process->switches, (struct sample){meta->t_ns, meta->tracing.on});
+        break;
+    case METADATA_LOSS:
+        if (!meta->loss.of_marks)
+            VEC_PUSH(&process->losses, (struct span){meta->t_ns, meta->loss.until_ns});
+        break;
+    default:
+        process->life.until_ns = meta->t_ns;
+        process->complete_until_ns = meta->exit.complete_until_ns;
+    }
+}
+
+/* A file that lost its recorder vouches only for what it holds. */
+static void close_processes(struct host_info *info, size_t first, const struct trace_file *file)
+{
+    for (size_t i = first; i < info->processes.count; i++) {
+        struct process_info *process = &info->processes.items[i];
+        /* That tracing began can be learned after it has ended. */
+        VEC_SORT(&process->switches, sample_compare);
+        VEC_EACH (change, &process->switches)
+            switch_span(&process->untraced, !change->value, change->t_ns);
+        bool cut_off = !file->ended && process->life.until_ns > file->end_ns - NS_PER_S;
+        if (cut_off)
+            process->complete_until_ns = MIN(process->complete_until_ns, file->last_activity_ns);
+        if (process->life.until_ns == TIME_MAX_NS)
+            process->life.until_ns = info->host->end_ns;
+    }
+}
+
+void host_info_build(struct host_info *info, const struct recording *recording,
+                     const struct trace_host *host, struct span range)
+{
+    *info = (struct host_info){.host = host, .range = range};
+    VEC_EACH (index, &host->files)
+        VEC_EACH (meta, &recording->files.items[*index].metadata)
+            if (meta->kind == METADATA_SENSOR) {
+                uint32_t sensor = host_info_sensor(info, meta->sensor.info.id);
+                info->sensors.items[sensor].info = meta->sensor.info;
+            }
+    VEC_EACH (index, &host->files) {
+        const struct trace_file *file = &recording->files.items[*index];
+        size_t first = info->processes.count;
+        info->imported |= file->recorder.imported;
+        info->monitored |= file->recorder.monitored;
+        VEC_EACH (meta, &file->metadata)
+            if (metadata_is_of_process(meta))
+                read_process_metadata(info, file, *index, meta);
+        close_processes(info, first, file);
+    }
+}
+
+void host_info_free(struct host_info *info)
+{
+    VEC_EACH (sensor, &info->sensors)
+        sensor_stats_free(sensor);
+    VEC_EACH (process, &info->processes) {
+        VEC_EACH (device, &process->devices)
+            VEC_FREE(&device->contexts);
+        VEC_FREE(&process->devices);
+        VEC_FREE(&process->untraced);
+        VEC_FREE(&process->losses);
+        VEC_FREE(&process->switches);
+    }
+    VEC_FREE(&info->sensors);
+    VEC_FREE(&info->processes);
+    intern_free(&info->sensor_ids);
+    intern_free(&info->process_keys);
+}
+
+bool host_info_uses(const struct host_info *info, uint32_t sensor)
+{
+    VEC_EACH (process, &info->processes)
+        VEC_EACH (device, &process->devices)
+            if (device->sensor == sensor && (device->contexts.count || info->imported))
+                return true;
+    return false;
+}

@@ -1,0 +1,150 @@
+#include "symbol/kernel_names.h"
+
+#include <ctype.h>
+#include <setjmp.h>
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+
+#include "base/text.h"
+#include "base/vec.h"
+
+/* The demangler's own limit of 1,024 characters is too low for Kokkos and CUTLASS. These keep its
+ * stack and its output, which can grow exponentially, in bounds. */
+#define LONGEST_SYMBOL 8192
+#define LONGEST_NAME 262144
+
+struct demangling {
+    VEC(char) text;
+    jmp_buf too_long;
+};
+
+static void append(const char *part, size_t length, void *context)
+{
+    struct demangling *demangling = context;
+    if (demangling->text.count + length > LONGEST_NAME)
+        longjmp(demangling->too_long, 1); /* the demangler holds nothing but stack */
+    for (size_t i = 0; i < length; i++)
+        VEC_PUSH(&demangling->text, part[i]);
+}
+
+static bool demangle_into(struct demangling *demangling, const char *symbol, int options)
+{
+    if (setjmp(demangling->too_long))
+        return false;
+    return cplus_demangle_v3_callback(
+        symbol, options | DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, demangling);
+}
+
+/* NULL if it is not mangled. */
+static char *demangle(const char *symbol, int options)
+{
+    struct demangling demangling = {0};
+    if (strlen(symbol) <= LONGEST_SYMBOL && demangle_into(&demangling, symbol, options))
+        VEC_PUSH(&demangling.text, '\0');
+    else
+        VEC_FREE(&demangling.text);
+    return demangling.text.items;
+}
+
+char *name_demangle(const char *symbol)
+{
+    char *name = text_starts_with(symbol, "_Z") ? demangle(symbol, 0) : NULL;
+    return name ? name : copy_string(symbol);
+}
+
+/* Only what no person would have written: "2nd" too would demangle. */
+char *name_of_label(const char *label)
+{
+    const size_t shortest = 8;
+    const char *type = label + (*label == '*'); /* GCC's mark of a type that is local to its file */
+    bool mangled =
+        strlen(type) >= shortest && (*type == 'Z' || *type == 'N' || isdigit((unsigned char)*type));
+    char *name = mangled ? demangle(type, DMGL_TYPES) : NULL;
+    return name ? name : copy_string(label);
+}
+
+/* The bracket that opens the one at `close`, or NULL. */
+static char *opening_of(const char *text, char *close)
+{
+    char closing = *close, opening = closing == ')' ? '(' : closing == '>' ? '<' : '{';
+    int depth = 0;
+    for (char *at = close;; at--) {
+        depth += (*at == closing) - (*at == opening);
+        if (depth == 0)
+            return at;
+        if (at == text)
+            return NULL;
+    }
+}
+
+static void drop_signature(char *name)
+{
+    size_t length = strlen(name);
+    char *parameters =
+        length && name[length - 1] == ')' ? opening_of(name, name + length - 1) : NULL;
+    if (parameters && parameters > name && parameters[-1] != ' ')
+        *parameters = '\0';
+    if (text_starts_with(name, "void "))
+        memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
+}
+
+/* A lambda is known only by the function around it, so that stays, without its parameters. */
+static void drop_scopes(char *name)
+{
+    char *out = name;
+    for (const char *in = name; *in;) {
+        if (text_starts_with(in, "(anonymous namespace)::")) {
+            in += strlen("(anonymous namespace)::");
+        } else if (text_starts_with(in, "::operator()() const")) {
+            in += strlen("::operator()() const");
+        } else if (text_starts_with(in, "::{lambda") && strchr(in, '}')) {
+            in = strchr(in, '}') + 1;
+            char *parameters = out > name && out[-1] == ')' ? opening_of(name, out - 1) : NULL;
+            out = parameters ? parameters : out;
+        } else if (text_starts_with(in, "::") && out > name &&
+                   (isalnum((unsigned char)out[-1]) || out[-1] == '_')) {
+            while (out > name && (isalnum((unsigned char)out[-1]) || out[-1] == '_'))
+                out--;
+            in += 2;
+        } else {
+            *out++ = *in++;
+        }
+    }
+    *out = '\0';
+}
+
+/* Leading sizes, as in <128, 4, Functor>, say less than what follows them. */
+static void drop_leading_numbers(char *name)
+{
+    char *arguments = strchr(name, '<'), *rest = arguments ? arguments + 1 : NULL;
+    while (rest && isdigit((unsigned char)*rest) &&
+           text_starts_with(rest + strspn(rest, "0123456789ul"), ", "))
+        rest = strchr(rest, ' ') + 1;
+    if (rest)
+        memmove(arguments + 1, rest, strlen(rest) + 1);
+}
+
+char *name_shorten(const char *name, unsigned width)
+{
+    char *shorter = text_printable(name);
+    drop_signature(shorter);
+    if (text_width(shorter) > width)
+        drop_scopes(shorter);
+    if (text_width(shorter) > width)
+        drop_leading_numbers(shorter);
+    /* Generated kernels have one long word, and differ at its end. */
+    text_truncate(shorter, width, strstr(shorter, ", ") ? 0 : width / 3);
+    return shorter;
+}
+
+bool name_is_communication(const char *symbol)
+{
+    static const char *const marks[] = {"ncclKernel",        "ncclDevKernel",
+                                        "ncclSymDevKernel",  "ncclSymkDevKernel",
+                                        "rcclGenericKernel", "nvshmemi_"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(symbol, marks[i]))
+            return true;
+    return false;
+}

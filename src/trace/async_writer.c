@@ -1,0 +1,208 @@
+#include "trace/async_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/os/scratch.h"
+#include "base/os/thread.h"
+#include "base/units.h"
+
+#define LARGEST_WRITE_BYTES (256 << 10) /* so that even slow progress shows */
+#define RETRY_PERIOD_NS (500 * NS_PER_MS)
+#define SYNC_PERIOD_NS (5 * NS_PER_S)
+#define PATIENCE_NS (10 * NS_PER_S)
+
+struct block {
+    struct block *next;
+    int64_t put_ns;
+    size_t size, written;
+    char bytes[];
+};
+
+struct async_writer {
+    char *path;
+    int fd;
+    pthread_t thread;
+    pthread_mutex_t lock; /* guards what follows */
+    pthread_cond_t changed;
+    struct block *first, *last;
+    size_t waiting_bytes;
+    off_t file_bytes;
+    int cause;
+    bool closing, stopped;
+    bool abandoned; /* by the closer, while the thread hung in a write */
+};
+
+static void wait_for_change(struct async_writer *writer, int64_t until_ns)
+{
+    struct timespec until = ns_to_timespec(until_ns);
+    pthread_cond_timedwait(&writer->changed, &writer->lock, &until);
+}
+
+static void drop_first(struct async_writer *writer)
+{
+    struct block *block = writer->first;
+    writer->first = block->next;
+    free(block);
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void write_some(struct async_writer *writer, bool with_sync)
+{
+    struct block *block = writer->first;
+    pthread_mutex_unlock(&writer->lock);
+    ssize_t written = write(writer->fd, block->bytes + block->written,
+                            MIN(block->size - block->written, LARGEST_WRITE_BYTES));
+    int cause = written < 0 ? errno : 0;
+    /* Or a host that goes down takes half a minute of a shared file system's data with it. */
+    if (with_sync)
+        sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    pthread_mutex_lock(&writer->lock);
+    writer->cause = cause;
+    if (cause)
+        return;
+    writer->file_bytes += written;
+    writer->waiting_bytes -= (size_t)written;
+    block->written += (size_t)written;
+    if (block->written == block->size)
+        drop_first(writer);
+    pthread_cond_broadcast(&writer->changed);
+}
+
+static void *run(void *argument)
+{
+    struct async_writer *writer = argument;
+    int64_t synced_ns = clock_now_ns(), retry_ns = 0;
+    pthread_mutex_lock(&writer->lock);
+    while (!writer->abandoned && (writer->first || !writer->closing)) {
+        bool is_last_try = writer->closing;
+        int64_t now_ns = clock_now_ns();
+        if (!writer->first) {
+            pthread_cond_wait(&writer->changed, &writer->lock);
+        } else if (now_ns < retry_ns && !is_last_try) {
+            wait_for_change(writer, retry_ns);
+        } else {
+            synced_ns = now_ns - synced_ns >= SYNC_PERIOD_NS ? now_ns : synced_ns;
+            write_some(writer, synced_ns == now_ns);
+            retry_ns = writer->cause ? now_ns + RETRY_PERIOD_NS : 0;
+            if (writer->cause && is_last_try)
+                break;
+        }
+    }
+    writer->stopped = true;
+    pthread_cond_broadcast(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+    return NULL;
+}
+
+struct async_writer *async_writer_open(const char *path, int fd)
+{
+    struct async_writer *writer = new_array(1, sizeof *writer);
+    *writer = (struct async_writer){copy_string(path), fd, .file_bytes = lseek(fd, 0, SEEK_CUR)};
+    pthread_mutex_init(&writer->lock, NULL);
+    monotonic_cond_init(&writer->changed);
+    if (thread_start(&writer->thread, "writer", run, writer))
+        return writer;
+    free(writer->path);
+    free(writer);
+    return NULL;
+}
+
+bool async_writer_put(struct async_writer *writer, const void *bytes, size_t size)
+{
+    if (async_writer_status(writer).waiting_bytes + size > ASYNC_WRITER_MAX_BYTES)
+        return false;
+    struct block *block = resize_array(NULL, 1, sizeof *block + size);
+    *block = (struct block){.put_ns = clock_now_ns(), .size = size};
+    memcpy(block->bytes, bytes, size);
+    pthread_mutex_lock(&writer->lock);
+    *(writer->first ? &writer->last->next : &writer->first) = block;
+    writer->last = block;
+    writer->waiting_bytes += size;
+    pthread_cond_broadcast(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+    return true;
+}
+
+struct async_writer_status async_writer_status(struct async_writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+    struct async_writer_status status = {
+        writer->waiting_bytes, writer->first ? ns_to_s(clock_now_ns() - writer->first->put_ns) : 0,
+        writer->cause};
+    pthread_mutex_unlock(&writer->lock);
+    return status;
+}
+
+/* Returns the new file's path, or NULL. */
+static char *save_rest(const struct async_writer *writer)
+{
+    char *folder = scratch_create(&(struct error){""});
+    if (!folder)
+        return NULL;
+    char *path = new_string("%s/rest", folder);
+    FILE *file = fopen(path, "wxe");
+    for (const struct block *block = writer->first; file && block; block = block->next)
+        fwrite(block->bytes + block->written, 1, block->size - block->written, file);
+    if (file && !(ferror(file) | fclose(file))) {
+        free(folder);
+        return path;
+    }
+    scratch_remove(folder);
+    free(path);
+    return NULL;
+}
+
+static void rescue(const struct async_writer *writer, struct error *error)
+{
+    const char *cause =
+        writer->stopped ? strerror(writer->cause) : "the file system does not answer";
+    struct formatted size = format_si((double)writer->waiting_bytes, "B");
+    char *rest = save_rest(writer);
+    if (rest)
+        error_set(error,
+                  "cannot write %s: %s. Its last %s are safe on this host; once it can be written, "
+                  "run: truncate -s %lld '%s' && cat '%s' >> '%s'",
+                  writer->path, cause, size.text, (long long)writer->file_bytes, writer->path, rest,
+                  writer->path);
+    else
+        error_set(error,
+                  "cannot write %s: %s. Its last %s are lost, since TMPDIR has no room for them "
+                  "either; the rest is kept. Choose another place with -o",
+                  writer->path, cause, size.text);
+    free(rest);
+}
+
+bool async_writer_close(struct async_writer *writer, struct error *error)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->closing = true;
+    pthread_cond_broadcast(&writer->changed);
+    for (int64_t until_ns = clock_now_ns() + PATIENCE_NS;
+         !writer->stopped && clock_now_ns() < until_ns;) {
+        off_t before = writer->file_bytes;
+        wait_for_change(writer, until_ns);
+        until_ns = writer->file_bytes > before ? clock_now_ns() + PATIENCE_NS : until_ns;
+    }
+    bool whole = !writer->first, abandoned = writer->abandoned = !writer->stopped;
+    if (!whole)
+        rescue(writer, error);
+    pthread_mutex_unlock(&writer->lock);
+    if (abandoned)
+        return false; /* the thread may yet come back, so all is left to it */
+
+    pthread_join(writer->thread, NULL);
+    if (close(writer->fd) != 0)
+        whole = error_set(error, "cannot write %s: %s; what was written before is kept",
+                          writer->path, strerror(errno));
+    while (writer->first)
+        drop_first(writer);
+    free(writer->path);
+    free(writer);
+    return whole;
+}

@@ -1,0 +1,110 @@
+/* Chunks are read in order of their first time, so that time is a watermark: nothing earlier is
+ * still to come. Samples wait for it, because the chunks of one series can overlap. */
+#include "trace/chunk_walk.h"
+
+#include "base/clock.h"
+
+struct queue {
+    VEC(struct sample) waiting;
+    size_t given; /* of those */
+    struct sample last_given;
+    bool disordered;
+};
+
+struct walk {
+    const struct walker *walker;
+    struct intern sensor_ids;
+    VEC(struct queue) queues; /* by sensor, then channel */
+};
+
+static void enqueue(struct walk *walk, const struct series *series)
+{
+    size_t index = (size_t)intern_string(&walk->sensor_ids, series->sensor_id) * CHANNEL_COUNT +
+                   series->channel;
+    while (walk->queues.count <= index)
+        VEC_PUSH(&walk->queues, (struct queue){.last_given.t_ns = TIME_MIN_NS});
+    struct queue *queue = &walk->queues.items[index];
+    VEC_DROP_FRONT(&queue->waiting, queue->given);
+    queue->given = 0;
+    VEC_EACH (sample, &series->samples) {
+        queue->disordered |= queue->waiting.count && sample->t_ns < VEC_LAST(&queue->waiting)->t_ns;
+        VEC_PUSH(&queue->waiting, *sample);
+    }
+    if (queue->disordered)
+        VEC_SORT(&queue->waiting, sample_compare);
+    queue->disordered = false;
+}
+
+/* A recorder that takes over a sensor fetches the driver's last readings again. The value guards
+ * an imported log whose readings really are that close. */
+static bool is_repeat(enum channel channel, struct sample sample, struct sample last)
+{
+    const int64_t rounding_ns = 10 * NS_PER_US;
+    int64_t leeway_ns = sample.value == last.value ? RESTAMPING_NS : rounding_ns;
+    return sample.t_ns <= last.t_ns + (channel == CHANNEL_BUFFERED_MW ? leeway_ns : 0);
+}
+
+static void release(struct walk *walk, size_t index, int64_t until_ns)
+{
+    struct queue *queue = &walk->queues.items[index];
+    struct sample *samples = queue->waiting.items;
+    size_t first = queue->given, count = 0;
+    for (; queue->given < queue->waiting.count && samples[queue->given].t_ns < until_ns;
+         queue->given++) {
+        if (!is_repeat(index % CHANNEL_COUNT, samples[queue->given], queue->last_given))
+            samples[first + count++] = queue->last_given = samples[queue->given];
+    }
+    if (count)
+        walk->walker->samples(walk->walker->context,
+                              intern_key(&walk->sensor_ids, (uint32_t)(index / CHANNEL_COUNT)),
+                              index % CHANNEL_COUNT, samples + first, count);
+}
+
+static bool advance(struct walk *walk, int64_t until_ns)
+{
+    for (size_t i = 0; i < walk->queues.count; i++)
+        release(walk, i, until_ns);
+    return !walk->walker->advance || walk->walker->advance(walk->walker->context, until_ns);
+}
+
+static void read_chunk(struct walk *walk, struct recording *recording, struct chunk_entry *chunk)
+{
+    const struct walker *walker = walk->walker;
+    if (chunk->header.type == CHUNK_SAMPLES && walker->samples) {
+        const series_vec *all = recording_read_samples(recording, chunk);
+        for (size_t i = 0; all && i < all->count; i++)
+            enqueue(walk, &all->items[i]);
+    } else if (chunk->header.type == CHUNK_ACTIVITIES && walker->activities) {
+        const struct activity_batch *batch = recording_read_activities(recording, chunk);
+        if (batch)
+            walker->activities(walker->context, chunk->file, batch);
+    } else if (chunk->header.type == CHUNK_MARKS && walker->marks) {
+        const struct mark_batch *batch = recording_read_marks(recording, chunk);
+        if (batch)
+            walker->marks(walker->context, chunk->file, batch);
+    } else if (chunk->header.type == CHUNK_CODE && walker->code) {
+        const struct code_piece *piece = recording_read_code(recording, chunk);
+        if (piece)
+            walker->code(walker->context, piece);
+    } else if (chunk->header.type == CHUNK_CALLS && walker->calls) {
+        const struct call_batch *batch = recording_read_calls(recording, chunk);
+        if (batch)
+            walker->calls(walker->context, chunk->file, batch);
+    }
+}
+
+bool walk_host(struct recording *recording, struct trace_host *host, const struct walker *walker)
+{
+    struct walk walk = {.walker = walker};
+    bool going = true;
+    for (size_t i = 0; going && i < host->chunks.count; i++) {
+        read_chunk(&walk, recording, &host->chunks.items[i]);
+        bool last = i + 1 == host->chunks.count;
+        going = advance(&walk, last ? TIME_MAX_NS : host->chunks.items[i + 1].header.first_ns);
+    }
+    VEC_EACH (queue, &walk.queues)
+        VEC_FREE(&queue->waiting);
+    VEC_FREE(&walk.queues);
+    intern_free(&walk.sensor_ids);
+    return going;
+}

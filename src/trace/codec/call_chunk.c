@@ -1,0 +1,115 @@
+#include "trace/codec/call_chunk.h"
+
+#include "base/clock.h"
+
+/* The columns that are stored as differences from the site's last. */
+static const size_t steady_columns[] = {offsetof(struct api_call, correlation),
+                                        offsetof(struct api_call, object),
+                                        offsetof(struct api_call, bytes)};
+
+static uint64_t *cell(struct sited_call *item, size_t column)
+{
+    return (uint64_t *)((char *)&item->call + steady_columns[column]);
+}
+
+void call_batch_encode(const struct call_batch *batch, byte_vec *out)
+{
+    bytes_put_unsigned(out, batch->sites.count);
+    VEC_EACH (site, &batch->sites) {
+        bytes_put_string(out, site->text);
+        bytes_put_unsigned(out, site->process);
+        bytes_put_unsigned(out, site->thread);
+    }
+
+    bytes_put_unsigned(out, batch->calls.count);
+    VEC_EACH (item, &batch->calls)
+        bytes_put_unsigned(out, item->site);
+    VEC_EACH (item, &batch->calls)
+        bytes_put_unsigned(out, (uint64_t)(item->call.end_ns - item->call.start_ns));
+    uint64_t last_end_ns = 0;
+    VEC_EACH (item, &batch->calls) {
+        bytes_put_difference(out, (uint64_t)item->call.start_ns, last_end_ns);
+        last_end_ns = (uint64_t)item->call.end_ns;
+    }
+    for (size_t column = 0; column < COUNT_OF(steady_columns); column++) {
+        uint64_t *last = new_array(batch->sites.count, sizeof *last);
+        VEC_EACH (item, &batch->calls) {
+            bytes_put_difference(out, *cell(item, column), last[item->site]);
+            last[item->site] = *cell(item, column);
+        }
+        free(last);
+    }
+    bytes_put(out, batch->arguments.items, batch->arguments.count);
+}
+
+static void decode_times(struct call_batch *batch, struct cursor *in)
+{
+    VEC_EACH (item, &batch->calls)
+        item->call.end_ns = (int64_t)cursor_unsigned(in);
+    uint64_t end_ns = 0;
+    VEC_EACH (item, &batch->calls) {
+        uint64_t start_ns = cursor_difference(in, end_ns);
+        end_ns = start_ns + (uint64_t)item->call.end_ns;
+        in->failed |= end_ns < start_ns || end_ns > TIME_MAX_NS;
+        item->call.start_ns = (int64_t)start_ns;
+        item->call.end_ns = (int64_t)end_ns;
+    }
+}
+
+bool call_batch_decode(struct call_batch *batch, struct cursor *in)
+{
+    batch->sites.count = batch->calls.count = batch->arguments.count = 0;
+    VEC_EXTEND(&batch->sites, cursor_count(in));
+    VEC_EACH (site, &batch->sites) {
+        site->text = cursor_string(in);
+        site->process = (uint32_t)cursor_unsigned(in);
+        site->thread = (uint32_t)cursor_unsigned(in);
+    }
+    VEC_EXTEND(&batch->calls, cursor_count(in));
+    VEC_EACH (item, &batch->calls) {
+        uint64_t site = cursor_unsigned(in);
+        in->failed |= site >= batch->sites.count;
+        item->site = (uint32_t)site;
+    }
+    if (in->failed)
+        return false;
+
+    decode_times(batch, in);
+    for (size_t column = 0; column < COUNT_OF(steady_columns); column++) {
+        uint64_t *last = new_array(batch->sites.count, sizeof *last);
+        VEC_EACH (item, &batch->calls)
+            *cell(item, column) = last[item->site] = cursor_difference(in, last[item->site]);
+        free(last);
+    }
+    const uint8_t *strings = in->at;
+    VEC_EACH (item, &batch->calls) {
+        item->arguments = (uint32_t)(in->at - strings);
+        cursor_string(in);
+    }
+    bytes_put(&batch->arguments, strings, (size_t)(in->at - strings));
+    return !in->failed;
+}
+
+void call_batch_free(struct call_batch *batch)
+{
+    VEC_FREE(&batch->sites);
+    VEC_FREE(&batch->calls);
+    VEC_FREE(&batch->arguments);
+}
+
+static const char *next_part(char **rest)
+{
+    return *rest ? strsep(rest, "\t") : "";
+}
+
+struct call_label call_label_parse(const char *text)
+{
+    struct call_label label = {copy_string(text)};
+    char *rest = label.interface;
+    next_part(&rest);
+    label.function = next_part(&rest);
+    label.flags = (unsigned)strtoul(next_part(&rest), NULL, 10);
+    label.result = next_part(&rest);
+    label.kernel = next_part(&rest);
+    return label;
+}

@@ -1,0 +1,72 @@
+#include "trace/metadata.h"
+
+#include "base/fields.h"
+#include "base/text.h"
+
+#define OF(kind, member) FIELD_AS(#member, struct metadata, kind.member)
+#define OF_SENSOR(member) FIELD_AS(#member, struct metadata, sensor.info.member)
+#define OF_SAVED(member) FIELD_AS(#member, struct metadata, calibration.saved.member)
+#define OF_RESPONSE(member) FIELD_AS(#member, struct metadata, calibration.saved.response.member)
+
+static const struct field time_field[] = {FIELD(struct metadata, t_ns), {0}};
+
+static const struct {
+    const char *name;
+    struct field fields[16];
+} kinds[METADATA_KIND_COUNT] = {
+    [METADATA_RECORDER] = {"recorder",
+                           {OF(recorder, host), OF(recorder, job), OF(recorder, step),
+                            OF(recorder, rank), OF(recorder, command), OF(recorder, version),
+                            OF(recorder, dither_percent), OF(recorder, imported),
+                            OF(recorder, monitored), OF(recorder, ranks)}},
+    [METADATA_CLOCK] = {"clock", {OF(clock, wall_ns)}},
+    [METADATA_SENSOR] = {"sensor", {SENSOR_INFO_FIELDS(OF_SENSOR)}},
+    [METADATA_PROCESS] = {"process",
+                          {OF(process, process), OF(process, pid), OF(process, name),
+                           OF(process, ranked), OF(process, rank)}},
+    [METADATA_DEVICE] = {"device",
+                         {OF(device, process), OF(device, ordinal), OF(device, uuid),
+                          OF(device, pci), OF(device, model)}},
+    [METADATA_CONTEXT] = {"context",
+                          {OF(context, process), OF(context, ordinal), OF(context, open)}},
+    [METADATA_TRACING] = {"tracing", {OF(tracing, process), OF(tracing, on), OF(tracing, reason)}},
+    [METADATA_LOSS] = {"loss",
+                       {OF(loss, until_ns), OF(loss, process), OF(loss, count), OF(loss, cause),
+                        OF(loss, of_marks)}},
+    [METADATA_EXIT] = {"exit", {OF(exit, process), OF(exit, complete_until_ns)}},
+    [METADATA_NOTE] = {"note", {OF(note, text), OF(note, incomplete)}},
+    [METADATA_END] = {"end", {OF(end, exit_status)}},
+    [METADATA_LOST_CALLS] = {"lost_calls", {OF(lost_calls, process), OF(lost_calls, count)}},
+    [METADATA_CALIBRATION] = {"calibration",
+                              {OF_SAVED(model), OF_SAVED(limit_w), OF_SAVED(channel),
+                               OF_RESPONSE(box), OF_RESPONSE(smoothing_s), OF_RESPONSE(delay_s),
+                               OF_RESPONSE(converter_hz), OF_RESPONSE(aperture_s),
+                               OF_SAVED(precision), OF_SAVED(joules_per_flop),
+                               OF_SAVED(joules_per_byte), OF_SAVED(joules_per_second),
+                               OF_SAVED(worst_error)}},
+};
+
+const char *metadata_kind_name(enum metadata_kind kind)
+{
+    return kinds[kind].name;
+}
+
+json_t *metadata_to_json(const struct metadata *meta)
+{
+    json_t *json = json_pack("{ss}", "fact", kinds[meta->kind].name);
+    return fields_to_json(kinds[meta->kind].fields, meta, fields_to_json(time_field, meta, json));
+}
+
+bool metadata_from_json(struct metadata *meta, const json_t *json)
+{
+    const char *name = json_string_value(json_object_get(json, "fact"));
+    for (enum metadata_kind kind = 0; name && kind < METADATA_KIND_COUNT; kind++) {
+        if (!text_equal(name, kinds[kind].name))
+            continue;
+        *meta = (struct metadata){.kind = kind};
+        fields_from_json(time_field, meta, json);
+        fields_from_json(kinds[kind].fields, meta, json);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,137 @@
+/* The rare events of a recording: who, where and what went wrong. Each is a JSON object on disk,
+ * and this file is the only one that knows their fields. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "base/hardware/calibration.h"
+#include "base/hardware/sensor_info.h"
+#include "base/vec.h"
+#include "trace/ipc/launcher_env.h"
+
+struct recorder_metadata {
+    int64_t t_ns; /* when the program was started */
+    const char *host, *job, *step, *command, *version;
+    int64_t rank;
+    double dither_percent;
+    bool imported;  /* so nothing is known of contexts or of other processes */
+    bool monitored; /* there was no program */
+    int64_t ranks;  /* how many recorders the job has; 0 if unknown */
+};
+
+struct clock_metadata {
+    int64_t t_ns, wall_ns;
+};
+
+struct process_metadata {
+    int64_t t_ns, process, pid;
+    const char *name;
+    bool ranked; /* by its own variables; otherwise it has its recorder's rank */
+    int64_t rank;
+};
+
+/* One of a process's devices, under the ordinal by which that process knows it. */
+struct device_metadata {
+    int64_t t_ns, process, ordinal;
+    const char *uuid, *pci, *model;
+};
+
+struct context_metadata {
+    int64_t t_ns, process, ordinal;
+    bool open;
+};
+
+/* A process is untraced from its start until the first of these with `on`. */
+struct tracing_metadata {
+    int64_t t_ns, process;
+    bool on;
+    const char *reason;
+};
+
+struct loss_metadata {
+    int64_t t_ns, process, until_ns, count;
+    const char *cause;
+    bool of_marks; /* and not of launches */
+};
+
+struct exit_metadata {
+    int64_t t_ns, process;
+    int64_t complete_until_ns; /* earlier than t_ns if events died with the process */
+};
+
+struct note_metadata {
+    int64_t t_ns;
+    const char *text;
+    bool incomplete; /* it tells of something that was not recorded */
+};
+
+/* A file without this lost its recorder. */
+struct end_metadata {
+    int64_t t_ns, exit_status;
+};
+
+struct lost_calls_metadata {
+    int64_t t_ns, process, count;
+};
+
+struct calibration_metadata {
+    int64_t t_ns;
+    struct calibration saved;
+};
+
+enum metadata_kind {
+    METADATA_RECORDER,
+    METADATA_CLOCK,
+    METADATA_SENSOR,
+    METADATA_PROCESS,
+    METADATA_DEVICE,
+    METADATA_CONTEXT,
+    METADATA_TRACING,
+    METADATA_LOSS,
+    METADATA_EXIT,
+    METADATA_NOTE,
+    METADATA_END,
+    METADATA_LOST_CALLS,
+    METADATA_CALIBRATION,
+    METADATA_KIND_COUNT
+};
+
+struct sensor_metadata {
+    int64_t t_ns; /* when this recorder took the sensor's lease */
+    struct sensor_info info;
+};
+
+struct metadata {
+    enum metadata_kind kind;
+    union {
+        int64_t t_ns; /* every kind begins with it */
+        struct {
+            int64_t t_ns, process;
+        } of_process; /* and some with both */
+        struct recorder_metadata recorder;
+        struct clock_metadata clock;
+        struct sensor_metadata sensor;
+        struct process_metadata process;
+        struct device_metadata device;
+        struct context_metadata context;
+        struct tracing_metadata tracing;
+        struct loss_metadata loss;
+        struct exit_metadata exit;
+        struct note_metadata note;
+        struct end_metadata end;
+        struct lost_calls_metadata lost_calls;
+        struct calibration_metadata calibration;
+    };
+};
+
+static inline bool metadata_is_of_process(const struct metadata *meta)
+{
+    return meta->kind >= METADATA_PROCESS && meta->kind <= METADATA_EXIT;
+}
+
+const char *metadata_kind_name(enum metadata_kind kind);
+/* Strings that are NULL are written as empty. */
+json_t *metadata_to_json(const struct metadata *meta);
+/* Returns false for a kind that this version does not know. Strings point into `json`. */
+bool metadata_from_json(struct metadata *meta, const json_t *json);
