@@ -1,0 +1,199 @@
+"""Recordings with known answers, written in the open CSV form and imported. Nothing waits.
+
+    node = Recorder()
+    gpu = node.gpu(0, watts=100)
+    cpu = node.package(0, watts=70, limit_w=15)
+    app = node.process(gpu)
+    app.sleep(0.2)
+    with app.region("step"):
+        app.launch("hot", seconds=0.01, watts=400, count=50)
+    app.sleep(0.2)
+    write(erg, node)  # ergtrace.erg, in which gpu.joules() == 240 and cpu.joules() == 63
+
+Times are seconds from the start of the run. Other keywords become fields of the recorder, sensor or
+process fact (docs/format.md).
+"""
+
+import csv
+import json
+import struct
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+NS_PER_S = 10**9
+START_NS = 1000 * NS_PER_S  # the monotonic clock at the start of every run
+WALL_START_S = 1_700_000_000
+PERIOD_NS = 20 * 10**6  # between readings, as on an H100
+MARK_THREAD, MARK_BEGIN, MARK_END, MARK_WORK, MARK_LAUNCH = range(5)
+REGION_PUSHED, REGION_RANGE = range(2)
+COLUMNS = {
+    "sensors": "channel,t_ns,value,sensor",
+    "kernels": "start_ns,end_ns,name,kind,stream,blocks,threads,process,device,correlation",
+    "marks": "t_ns,kind,region,venue,process,thread,name,value",
+}
+
+
+def to_ns(seconds):
+    return round(seconds * NS_PER_S)
+
+
+class Sensor:
+    """Draws `watts` all the time, and more during its loads."""
+
+    def __init__(self, recorder, watts, channel, info):
+        self.recorder, self.watts, self.channel, self.info = recorder, watts, channel, info
+        self.loads = []  # (start_ns, end_ns, extra watts)
+        self.conditions = {}  # channels with a constant value, such as {"temp_c": 40}
+
+    def load(self, start_s, end_s, watts):
+        """Draws `watts` in all between two times."""
+        self.loads.append((to_ns(start_s), to_ns(end_s), watts - self.watts))
+
+    def joules(self):
+        """The true energy of the run. A report has exactly this if no load touches the last
+        two periods."""
+        extra = sum((end - start) * watts for start, end, watts in self.loads)
+        return (self.watts * self.recorder.end_ns() + extra) / NS_PER_S
+
+    def mean_watts(self):
+        """Item i is the mean power of the period that ends at reading i."""
+        means = [self.watts] * (-(-self.recorder.end_ns() // PERIOD_NS) + 1)
+        for start, end, watts in self.loads:
+            for i in range(start // PERIOD_NS + 1, -(-end // PERIOD_NS) + 1):
+                overlap_ns = min(end, i * PERIOD_NS) - max(start, (i - 1) * PERIOD_NS)
+                means[i] += watts * overlap_ns / PERIOD_NS
+        return means
+
+    def rows(self):
+        counter_mj = 0
+        for i, watts in enumerate(self.mean_watts()):
+            counter_mj += watts * PERIOD_NS / 1e6
+            value = counter_mj if self.channel == "energy_mj" else watts * 1000
+            for channel, reading in ({self.channel: round(value)} | self.conditions).items():
+                yield channel, START_NS + i * PERIOD_NS, reading, self.info["id"]
+
+
+class Process:
+    """One thread that waits for each of its launches. Every step advances its own clock."""
+
+    def __init__(self, recorder, number, gpu, pid):
+        self.recorder, self.number, self.gpu, self.pid = recorder, number, gpu, pid
+        self.now_ns = 0
+        self.kernels, self.marks = [], []
+
+    def sleep(self, seconds):
+        self.now_ns += to_ns(seconds)
+
+    def launch(self, name, seconds, watts=None, count=1, kind="kernel", stream=0, callpath=()):
+        """The GPU draws `watts` in all meanwhile. A call path names the outermost frame first."""
+        frames = "\n".join(f"@1\t{function}\tapp.py" for function in reversed(callpath))
+        for _ in range(count):
+            start_ns, correlation = self.now_ns, len(self.kernels) + 1
+            if self.marks or frames:  # as in the probe, launches are marked from the first region
+                self.mark(MARK_LAUNCH, frames, correlation)
+            self.sleep(seconds)
+            times = (START_NS + start_ns, START_NS + self.now_ns)
+            self.kernels.append((*times, name, kind, stream, 264, 128, self.number, 0, correlation))
+            if watts is not None:
+                self.gpu.loads.append((start_ns, self.now_ns, watts - self.gpu.watts))
+
+    def mark(self, kind, name="", value=0, region=REGION_PUSHED):
+        if not self.marks and kind != MARK_THREAD:
+            self.mark(MARK_THREAD, "main", self.pid)
+        row = (START_NS + self.now_ns, kind, region, 0, self.number, self.pid, name, value)
+        self.marks.append(row)
+
+    @contextmanager
+    def region(self, name):
+        self.mark(MARK_BEGIN, name)
+        yield
+        self.mark(MARK_END)
+
+    def start_range(self, name, range_id):
+        """A range need not nest in the regions."""
+        self.mark(MARK_BEGIN, name, range_id, REGION_RANGE)
+
+    def stop_range(self, range_id):
+        self.mark(MARK_END, "", range_id, REGION_RANGE)
+
+    def work(self, amount, unit):
+        self.mark(MARK_WORK, unit, *struct.unpack("<Q", struct.pack("<d", amount)))
+
+
+class Recorder:
+    """One file of a recording. It runs for `seconds`, or until its last process ends. An
+    `exit_status` of None leaves out the end fact, as if the recorder had been killed."""
+
+    def __init__(self, host="node", rank=-1, seconds=0, wall_ahead_s=0, exit_status=0, **fields):
+        self.seconds, self.exit_status = seconds, exit_status
+        self.sensors, self.processes, self.facts = [], [], []
+        self.fact("recorder", **{"host": host, "rank": rank, "command": "app"} | fields)
+        self.fact("clock", wall_ns=(WALL_START_S + wall_ahead_s) * NS_PER_S)
+
+    def fact(self, kind, at_s=0, **fields):
+        """Any fact, such as a note or a loss. A field that is a time counts from START_NS."""
+        self.facts.append({"fact": kind, "t_ns": START_NS + to_ns(at_s)} | fields)
+
+    def sensor(self, label, scope, watts, channel="energy_mj", **fields):
+        """An energy counter, unless another channel is named."""
+        info = {"id": label, "label": label, "scope": scope}
+        info |= {"counter_is_best": channel == "energy_mj"} | fields
+        self.fact("sensor", **info)
+        self.sensors.append(Sensor(self, watts, channel, info))
+        return self.sensors[-1]
+
+    def gpu(self, index=0, watts=100, **fields):
+        info = {"id": f"GPU-{index}", "model": "Generated GPU", "limit_w": 700, "backend": "nvml"}
+        info["channel"] = "buffered_mw"
+        return self.sensor(f"gpu{index}", "board", watts, **info | fields)
+
+    def package(self, socket=0, watts=100, **fields):
+        """A RAPL counter."""
+        return self.sensor(f"cpu{socket}", "package", watts, **{"backend": "powercap"} | fields)
+
+    def process(self, gpu=None, name="app", **fields):
+        """Its device 0 is the sensor `gpu`. Without one, its launches are not measured."""
+        number = len(self.processes)
+        fields = {"pid": 1000 + 100 * max(self.facts[0]["rank"], 0) + number} | fields
+        self.fact("process", process=number, name=name, **fields)
+        self.fact("tracing", process=number, on=True)
+        if gpu:
+            info = gpu.info
+            self.fact("device", process=number, ordinal=0, uuid=info["id"], model=info["model"])
+            self.fact("context", process=number, ordinal=0, open=True)
+        self.processes.append(Process(self, number, gpu, fields["pid"]))
+        return self.processes[-1]
+
+    def end_ns(self):
+        return max([to_ns(self.seconds), *(process.now_ns for process in self.processes)])
+
+    def all_facts(self):
+        end_ns = START_NS + self.end_ns()
+        exit_fact = {"fact": "exit", "t_ns": end_ns, "complete_until_ns": end_ns}
+        ending = [exit_fact | {"process": process.number} for process in self.processes]
+        ending.append({"fact": "end", "t_ns": end_ns, "exit_status": self.exit_status})
+        return self.facts + (ending if self.exit_status is not None else [])
+
+    def tables(self):
+        return {
+            "sensors": [row for sensor in self.sensors for row in sensor.rows()],
+            "kernels": [row for process in self.processes for row in process.kernels],
+            "marks": [row for process in self.processes for row in process.marks],
+        }
+
+
+def write(erg, *recorders, name="ergtrace.erg"):
+    """Makes the recording in the test's folder, and returns its name."""
+    tables = [recorder.tables() for recorder in recorders]
+    with tempfile.TemporaryDirectory() as folder:
+        meta = {"recorders": [recorder.all_facts() for recorder in recorders]}
+        Path(folder, "meta.json").write_text(json.dumps(meta))
+        for table, header in COLUMNS.items():
+            with open(f"{folder}/{table}.csv", "w", newline="", errors="surrogateescape") as file:
+                writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+                writer.writerow([*header.split(","), "recorder"])
+                for index, own in enumerate(tables):
+                    writer.writerows((*row, index) for row in own[table])
+        erg.run("import", folder, "-o", name)
+    return name
