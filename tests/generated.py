@@ -26,7 +26,8 @@ START_NS = 1000 * NS_PER_S  # the monotonic clock at the start of every run
 WALL_START_S = 1_700_000_000
 PERIOD_NS = 20 * 10**6  # between readings, as on an H100
 MARK_THREAD, MARK_BEGIN, MARK_END, MARK_WORK, MARK_LAUNCH = range(5)
-REGION_PUSHED, REGION_RANGE = range(2)
+REGION_PUSHED, REGION_RANGE, REGION_PARALLEL_FOR = range(3)
+ON_HOST = 1  # a loop's execution space; 0 is a traced device
 COLUMNS = {
     "sensors": "channel,t_ns,value,sensor",
     "kernels": "start_ns,end_ns,name,kind,stream,blocks,threads,process,device,correlation",
@@ -87,7 +88,7 @@ class Process:
 
     def launch(self, name, seconds, watts=None, count=1, kind="kernel", stream=0, callpath=()):
         """The GPU draws `watts` in all meanwhile. A call path names the outermost frame first."""
-        frames = "\n".join(f"@1\t{function}\tapp.py" for function in reversed(callpath))
+        frames = "".join(f"@1\t{function}\tapp.py\n" for function in reversed(callpath))
         for _ in range(count):
             start_ns, correlation = self.now_ns, len(self.kernels) + 1
             if self.marks or frames:  # as in the probe, launches are marked from the first region
@@ -98,10 +99,17 @@ class Process:
             if watts is not None:
                 self.gpu.loads.append((start_ns, self.now_ns, watts - self.gpu.watts))
 
-    def mark(self, kind, name="", value=0, region=REGION_PUSHED):
+    def host_loop(self, name, seconds, count=1):
+        """A Kokkos parallel_for on the CPU."""
+        for _ in range(count):
+            self.mark(MARK_BEGIN, name, 0, REGION_PARALLEL_FOR, ON_HOST)
+            self.sleep(seconds)
+            self.mark(MARK_END)
+
+    def mark(self, kind, name="", value=0, region=REGION_PUSHED, space=0):
         if not self.marks and kind != MARK_THREAD:
             self.mark(MARK_THREAD, "main", self.pid)
-        row = (START_NS + self.now_ns, kind, region, 0, self.number, self.pid, name, value)
+        row = (START_NS + self.now_ns, kind, region, space, self.number, self.pid, name, value)
         self.marks.append(row)
 
     @contextmanager
