@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "trace/ipc/launcher_env.h"
 
 static const struct command *const commands[] = {
     &record_command, &report_command,  &import_command, &diff_command,  &dump_command,
@@ -64,9 +66,24 @@ static void occupy_closed_streams(void)
     close(fd);
 }
 
+/* A wrong setting is only a warning, so that it cannot cost a job its place in the queue. */
+static void open_debug_log(void)
+{
+    struct error error = {""};
+    if (!debug_log_open(launcher_own_rank()))
+        error_set(&error, ENV_LOG " is '%s', so nothing is logged; set it to debug or off",
+                  getenv(ENV_LOG));
+    else if (debug_log_is_on && !debug_log_is_writable())
+        error_set(&error, "cannot write the debug log: %s; name a writable file in " ENV_LOG_FILE,
+                  strerror(errno));
+    if (error_is_set(&error))
+        tell(error.message);
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
+    open_debug_log();
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

@@ -4,7 +4,21 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
+
 #define SYSTEM_FOLDERS "{/usr/local,/usr}/{lib64,lib/*-linux-gnu,lib}"
+
+/* `failure` may be NULL. */
+static void *try_open(const char *path, struct error *failure)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const char *outcome = library ? "loaded" : dlerror();
+    DEBUG_LOG("sensor", "%s: %s", path, outcome);
+    if (!library && failure)
+        error_set(failure, "%s does not load (%s); put what it needs in LD_LIBRARY_PATH", path,
+                  outcome);
+    return library;
+}
 
 static void *open_in(const char *folder, const char *pattern, struct error *failure)
 {
@@ -13,10 +27,10 @@ static void *open_in(const char *folder, const char *pattern, struct error *fail
     void *library = NULL;
     if (glob(path, GLOB_BRACE, NULL, &found) == 0) {
         for (size_t i = 0; !library && i < found.gl_pathc; i++)
-            if (!(library = dlopen(found.gl_pathv[i], RTLD_NOW | RTLD_LOCAL)))
-                error_set(failure, "%s does not load (%s); put what it needs in LD_LIBRARY_PATH",
-                          found.gl_pathv[i], dlerror());
+            library = try_open(found.gl_pathv[i], failure);
         globfree(&found);
+    } else {
+        DEBUG_LOG("sensor", "%s: no such file", path);
     }
     free(path);
     return library;
@@ -51,7 +65,7 @@ void *library_anywhere(const char *pattern, const char *prefix, struct error *er
     if (!library && prefix)
         library = open_in(folder, pattern, &failure);
     if (!library)
-        library = dlopen(plain, RTLD_NOW | RTLD_LOCAL);
+        library = try_open(plain, NULL);
     if (!library)
         library = open_in(SYSTEM_FOLDERS, pattern, &failure);
     free(plain);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <strings.h>
 
+#include "base/os/debug_log.h"
 #include "sensor/choice.h"
 
 extern const struct sensor_backend nvml_backend, amdsmi_backend, rocm_smi_backend,
@@ -69,6 +70,7 @@ struct discovery sensors_add_backend(const struct sensor_backend *backend, const
                                      sensor_vec *sensors)
 {
     struct discovery found = {.choice = choice};
+    DEBUG_LOG("sensor", "%s: trying", backend->name);
     backend->discover(&found);
     VEC_EACH (sensor, &found.sensors) {
         struct sensor_info *info = &sensor->info;
@@ -80,8 +82,11 @@ struct discovery sensors_add_backend(const struct sensor_backend *backend, const
             SET_TEXT(info->label, "%s", info->pci[0] ? original->label : info->id);
         else if (!info->label[0])
             label_gpu(info, sensors);
+        DEBUG_LOG("sensor", "%s: opened %s as %s", backend->name, info->id, info->label);
         VEC_PUSH(sensors, *sensor);
     }
+    if (error_is_set(&found.obstacle))
+        DEBUG_LOG("sensor", "%s: %s", backend->name, found.obstacle.message);
     VEC_FREE(&found.sensors);
     return found;
 }

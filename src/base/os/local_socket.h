@@ -58,5 +58,8 @@ static inline bool local_socket_is_trusted(const char *name, time_t patience_s)
         TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, length)) == 0 &&
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &(socklen_t){sizeof owner}) == 0;
     close(fd);
-    return answered && (owner.uid == getuid() || owner.uid == 0);
+    bool trusted = answered && (owner.uid == getuid() || owner.uid == 0);
+    if (answered && !trusted)
+        errno = EACCES;
+    return trusted;
 }
