@@ -3,16 +3,16 @@
 
 #include <math.h>
 
-#include "energy/calibrate.h"
 #include "energy/matrix.h"
-#include "energy/overlap.h"
-#include "energy/pool.h"
-#include "energy/staging.h"
+#include "energy/model_select.h"
+#include "energy/pooling/pool.h"
+#include "energy/window/overlap.h"
+#include "energy/window/problem_builder.h"
 
 /* In reading periods. */
 #define WINDOW_PERIODS 1024
 #define MARGIN_PERIODS 16
-#define MOST_LAUNCHES 3000000 /* in a window, which is cut short to keep to it */
+#define MAX_LAUNCHES 3000000 /* in a window, which is cut short to keep to it */
 
 struct estimator {
     struct estimator_config config;
@@ -26,10 +26,10 @@ struct estimator {
     int64_t measured_until_ns; /* and the readings up to here, which is later by the lag */
     double lag_s, idle_w;
     struct classes classes;
-    struct sensor_memory memory;
+    struct sensor_state sensor;
     struct pool pool;
     struct device_fit result;
-    int64_t described_readings; /* in the window whose response the result gives */
+    int64_t reported_readings; /* in the window whose response the result gives */
 };
 
 struct estimator *estimator_create(const struct estimator_config *config)
@@ -42,7 +42,7 @@ struct estimator *estimator_create(const struct estimator_config *config)
     estimator->earliest_start_ns = TIME_MAX_NS;
     VEC_RESERVE(&estimator->launches, 1); /* windows point into it, and NULL + 0 is undefined */
     classes_init(&estimator->classes);
-    sensor_memory_expect(&estimator->memory, &config->expected, config->period_s);
+    sensor_state_init(&estimator->sensor, &config->expected, config->period_s);
     return estimator;
 }
 
@@ -79,7 +79,7 @@ void estimator_add_launch(struct estimator *estimator, uint32_t shape, int64_t s
 }
 
 /* Keeps one reading at or before a time, and all after it. */
-static void forget_before(reading_vec *series, int64_t t_ns)
+static void drop_before(reading_vec *series, int64_t t_ns)
 {
     size_t stale = 0;
     while (stale + 1 < series->count && series->items[stale + 1].t_ns <= t_ns)
@@ -121,7 +121,7 @@ static void sort_launches(struct estimator *estimator)
     estimator->sorted_count = estimator->launches.count;
 }
 
-static void forget_until(struct estimator *estimator, int64_t t_ns)
+static void drop_until(struct estimator *estimator, int64_t t_ns)
 {
     size_t kept = 0;
     VEC_EACH (launch, &estimator->launches)
@@ -129,14 +129,14 @@ static void forget_until(struct estimator *estimator, int64_t t_ns)
             estimator->launches.items[kept++] = *launch;
     estimator->sorted_count = estimator->launches.count = kept;
     estimator->earliest_start_ns = kept ? estimator->launches.items[0].start_ns : TIME_MAX_NS;
-    forget_before(&estimator->readings, t_ns);
+    drop_before(&estimator->readings, t_ns);
     for (size_t condition = 0; condition < CONDITION_COUNT; condition++)
-        forget_before(&estimator->conditions[condition], t_ns);
+        drop_before(&estimator->conditions[condition], t_ns);
 }
 
 /* Windows meet later in the readings than in the launches, by the lag. The two outer ends do not
  * move, so the windows add up to just what the readings give between those. */
-static double take_measured_joules(struct estimator *estimator, int64_t end_ns)
+static double next_measured_joules(struct estimator *estimator, int64_t end_ns)
 {
     const struct estimator_config *config = &estimator->config;
     int64_t from_ns = estimator->measured_until_ns, until_ns = config->end_ns;
@@ -151,17 +151,17 @@ static double take_measured_joules(struct estimator *estimator, int64_t end_ns)
     return joules;
 }
 
-static void describe_fit(struct estimator *estimator, const struct window *window,
-                         const struct fit *fit)
+static void report_fit(struct estimator *estimator, const struct window *window,
+                       const struct fit *fit)
 {
-    const struct scene *scene = fit->scene;
-    double *misses_w = new_array(scene->readings.count, sizeof *misses_w);
+    const struct fit_problem *problem = fit->problem;
+    double *errors_w = new_array(problem->readings.count, sizeof *errors_w);
     int64_t count = 0;
-    for (size_t i = 0; i < scene->readings.count; i++) {
-        const struct scene_reading *reading = &scene->readings.items[i];
+    for (size_t i = 0; i < problem->readings.count; i++) {
+        const struct observation *reading = &problem->readings.items[i];
         if (!reading->usable)
             continue;
-        misses_w[count++] = fabs(fit->residuals[i].watts);
+        errors_w[count++] = fabs(fit->residuals[i].watts);
         if (estimator->config.on_fitted)
             estimator->config.on_fitted(estimator->config.context,
                                         window->begin_ns + s_to_ns(reading->stamp_s),
@@ -170,24 +170,24 @@ static void describe_fit(struct estimator *estimator, const struct window *windo
     struct device_fit *result = &estimator->result;
     const struct response *response = &fit->model.response;
     result->fitted_readings += count;
-    if (count > estimator->described_readings) {
-        estimator->described_readings = count;
+    if (count > estimator->reported_readings) {
+        estimator->reported_readings = count;
         result->box = response->kind == RESPONSE_BOX;
         result->smoothing_s = exp(response->parameter[LOG_SMOOTHING]);
         result->delay_s = response->parameter[DELAY];
-        result->residual_w = vector_quantile(misses_w, (size_t)count, 0.5);
+        result->residual_w = vector_quantile(errors_w, (size_t)count, 0.5);
     }
-    if (estimator->memory.has_locked) {
-        result->clock_hz = estimator->memory.clock_hz;
-        result->aperture_s = exp(estimator->memory.log_aperture);
+    if (estimator->sensor.has_locked) {
+        result->clock_hz = estimator->sensor.clock_hz;
+        result->aperture_s = exp(estimator->sensor.log_aperture);
     }
-    free(misses_w);
+    free(errors_w);
 }
 
-static void settle(struct estimator *estimator)
+static void flush_pool(struct estimator *estimator)
 {
-    pool_settle(&estimator->pool, &estimator->classes, &estimator->config, estimator->idle_w,
-                &estimator->result);
+    pool_flush(&estimator->pool, &estimator->classes, &estimator->config, estimator->idle_w,
+               &estimator->result);
 }
 
 static void process_window(struct estimator *estimator, int64_t end_ns)
@@ -205,29 +205,29 @@ static void process_window(struct estimator *estimator, int64_t end_ns)
         window.launch_count++;
     overlap_resolve(&window, &estimator->classes);
     classes_assign(&estimator->classes, &window);
-    struct scene scene;
-    scene_stage(&scene, &window, &estimator->idle_w);
+    struct fit_problem problem;
+    problem_build(&problem, &window, &estimator->idle_w);
 
     struct fit fit;
-    fit_open(&fit, &scene);
+    fit_open(&fit, &problem);
     if (window.launch_count) {
-        calibrate(&fit, &estimator->memory);
+        model_select(&fit, &estimator->sensor);
         estimator->lag_s = response_lag_s(&fit.model.response);
-        describe_fit(estimator, &window, &fit);
+        report_fit(estimator, &window, &fit);
     }
-    struct bill bill;
-    bill_make(&bill, &window, &estimator->classes, &scene, window.launch_count ? &fit : NULL,
-              estimator->lag_s);
-    bill.measured_j = take_measured_joules(estimator, end_ns);
-    if (pool_add(&estimator->pool, &bill))
-        settle(estimator);
+    struct window_stats stats;
+    window_stats_make(&stats, &window, &estimator->classes, &problem,
+                      window.launch_count ? &fit : NULL, estimator->lag_s);
+    stats.measured_j = next_measured_joules(estimator, end_ns);
+    if (pool_add(&estimator->pool, &stats))
+        flush_pool(estimator);
 
     fit_close(&fit);
-    scene_free(&scene);
+    problem_free(&problem);
     VEC_FREE(&window.gaps);
     VEC_FREE(&window.cells);
     estimator->done_until_ns = end_ns;
-    forget_until(estimator, end_ns - estimator->margin_ns);
+    drop_until(estimator, end_ns - estimator->margin_ns);
 }
 
 static int64_t next_reading_ns(const struct estimator *estimator, int64_t known_until_ns)
@@ -270,7 +270,7 @@ void estimator_advance(struct estimator *estimator, int64_t complete_until_ns)
     while (estimator->done_until_ns < estimator->config.end_ns) {
         int64_t end_ns = next_window_end_ns(estimator, complete_until_ns);
         int64_t possible_ns = complete_until_ns - estimator->margin_ns;
-        if (end_ns > possible_ns && estimator->launches.count > MOST_LAUNCHES &&
+        if (end_ns > possible_ns && estimator->launches.count > MAX_LAUNCHES &&
             possible_ns > estimator->done_until_ns + estimator->margin_ns)
             end_ns = possible_ns;
         if (end_ns > possible_ns && complete_until_ns < TIME_MAX_NS)
@@ -283,6 +283,6 @@ void estimator_advance(struct estimator *estimator, int64_t complete_until_ns)
 struct device_fit estimator_finish(struct estimator *estimator)
 {
     estimator_advance(estimator, TIME_MAX_NS);
-    settle(estimator);
+    flush_pool(estimator);
     return estimator->result;
 }

@@ -6,12 +6,12 @@
 
 #include <math.h>
 
-#define MOST_CORRELATED 1024
+#define MAX_CORRELATED 1024
 #define Z_95 1.96
-#define RESOLVED 0.25 /* of the prior's standard deviation */
-#define DIRECT_SHARE 0.8
-#define UNEVENNESS 0.02  /* how far some of a kernel's launches may be off the rest's power */
-#define SHARED_DOUBT 0.5 /* this much of what we were given beside another process may be its */
+#define MAX_RESOLVED_SD 0.25 /* of the prior's standard deviation */
+#define MIN_DIRECT_SHARE 0.8
+#define SUBSET_ERROR 0.02 /* how far some of a kernel's launches may be off the rest's power */
+#define SHARED_ERROR 0.5  /* this much of what we were given beside another process may be its */
 
 struct ledger *ledger_create(void)
 {
@@ -47,9 +47,9 @@ static void add_entry(struct kernel_entry *sum, const struct kernel_entry *entry
     sum->model_sd_j += share * entry->model_sd_j;
 }
 
-static void give_row(struct ledger *ledger, struct ledger_record *record)
+static void assign_row(struct ledger *ledger, struct ledger_record *record)
 {
-    if (record->row || ledger->row_count == MOST_CORRELATED)
+    if (record->row || ledger->row_count == MAX_CORRELATED)
         return;
     VEC_EXTEND(&ledger->covariance_per_s, ledger->covariance_per_s.count + ledger->row_count);
     record->row = ++ledger->row_count;
@@ -68,7 +68,7 @@ void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, siz
         if (a >= correlated)
             continue;
         record->variance_per_s += fmax(covariance[a * correlated + a], 0) / entries[a].work_s;
-        give_row(ledger, record);
+        assign_row(ledger, record);
         for (size_t b = 0; b < a; b++) {
             double *cell = entries[b].work_s > 0
                                ? covariance_cell(ledger, entries[a].kernel, entries[b].kernel)
@@ -101,7 +101,7 @@ void ledger_add(struct ledger *ledger, const struct ledger *part, const uint32_t
         add_entry(&record->sum, &added->sum, 1);
         record->variance_per_s += added->variance_per_s;
         if (added->row)
-            give_row(ledger, record);
+            assign_row(ledger, record);
         for (uint32_t b = 0; added->row && b < a; b++) {
             const double *from = covariance_cell(part, a, b);
             double *to = from ? covariance_cell(ledger, kernels[a], kernels[b]) : NULL;
@@ -140,7 +140,7 @@ double ledger_prior_sd_j(const struct ledger *ledger, uint32_t kernel)
 
 bool ledger_is_resolved(double variance, double prior_sd_j)
 {
-    return variance < pow(RESOLVED * prior_sd_j, 2);
+    return variance < pow(MAX_RESOLVED_SD * prior_sd_j, 2);
 }
 
 static double share_of(const struct ledger *ledger, const uint32_t *kernels, const double *joules,
@@ -159,30 +159,30 @@ struct estimate ledger_estimate_part(const struct ledger *ledger, const uint32_t
                                      const double *joules, size_t count)
 {
     struct kernel_entry sum = {0};
-    double variance = 0, model_variance = 0, uneven_j = 0;
+    double variance = 0, model_variance = 0, subset_j = 0;
     for (size_t a = 0; a < count; a++) {
         const struct ledger_record *record = &ledger->records.items[kernels[a]];
         double share = share_of(ledger, kernels, joules, a);
         add_entry(&sum, &record->sum, share);
         model_variance += pow(share * record->sum.model_sd_j, 2);
-        uneven_j += UNEVENNESS * (1 - share) * share * record->sum.joules;
+        subset_j += SUBSET_ERROR * (1 - share) * share * record->sum.joules;
         variance += share * share * ledger_covariance(ledger, kernels[a], kernels[a]);
         for (size_t b = 0; record->row && b < a; b++)
             variance += 2 * share * share_of(ledger, kernels, joules, b) *
                         ledger_covariance(ledger, kernels[a], kernels[b]);
     }
-    model_variance += uneven_j * uneven_j;
+    model_variance += subset_j * subset_j;
     double margin_j = Z_95 * sqrt(fmax(variance, 0) + model_variance);
-    const double lowest_of_idle = 0.9; /* idle power is an estimate too */
-    double floor_j = fmin(sum.idle_j * lowest_of_idle, sum.joules) - SHARED_DOUBT * sum.shared_j;
+    const double min_idle_share = 0.9; /* idle power is an estimate too */
+    double floor_j = fmin(sum.idle_j * min_idle_share, sum.joules) - SHARED_ERROR * sum.shared_j;
     struct estimate estimate = {
         .joules = sum.joules,
-        .low_j = fmax(fmax(sum.joules - margin_j - SHARED_DOUBT * sum.shared_j, floor_j), 0),
+        .low_j = fmax(fmax(sum.joules - margin_j - SHARED_ERROR * sum.shared_j, floor_j), 0),
         .high_j = fmax(fmin(sum.joules + margin_j, sum.ceiling_j), sum.joules),
         .dynamic_j = sum.joules - sum.idle_j,
         .own_s = sum.own_s,
         .basis = ledger_is_resolved(variance, sum.prior_sd_j) ? BASIS_FITTED : BASIS_SPLIT};
-    if (sum.direct_s > DIRECT_SHARE * sum.own_s && sum.shared_j == 0)
+    if (sum.direct_s > MIN_DIRECT_SHARE * sum.own_s && sum.shared_j == 0)
         estimate.basis = BASIS_MEASURED;
     return estimate;
 }

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "energy/groups.h"
+#include "energy/kernel_groups.h"
 #include "report/rows.h"
 #include "symbol/kernel_names.h"
 

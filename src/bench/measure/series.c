@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "bench/measure/figure.h"
-#include "energy/beat.h"
+#include "energy/clock/dejitter.h"
 #include "energy/matrix.h"
 
 #define LEAST_COVER 0.9
@@ -100,15 +100,15 @@ double series_period_s(const reading_vec *series, struct span span)
 
 void series_restore_beat(reading_vec *series, double period_s)
 {
-    struct scene scene = {.period_s = period_s};
+    struct fit_problem problem = {.period_s = period_s};
     int64_t first_ns = series->count ? series->items->t_ns : 0;
     VEC_EACH (reading, series)
-        VEC_PUSH(&scene.readings,
-                 (struct scene_reading){.stamp_s = ns_to_s(reading->t_ns - first_ns)});
-    beat_find(&scene);
-    for (size_t i = 1; scene.has_beat && i < series->count; i++) {
-        int64_t t_ns = first_ns + s_to_ns(scene.readings.items[i].regular_s);
+        VEC_PUSH(&problem.readings,
+                 (struct observation){.stamp_s = ns_to_s(reading->t_ns - first_ns)});
+    dejitter_readings(&problem);
+    for (size_t i = 1; problem.periodic && i < series->count; i++) {
+        int64_t t_ns = first_ns + s_to_ns(problem.readings.items[i].dejittered_s);
         series->items[i].t_ns = MAX(t_ns, series->items[i - 1].t_ns + 1);
     }
-    VEC_FREE(&scene.readings);
+    VEC_FREE(&problem.readings);
 }

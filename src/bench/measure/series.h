@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/span.h"
-#include "energy/window.h"
+#include "energy/estimator.h"
 #include "power/sensor_stats.h"
 
 struct power_statistics {

@@ -1,0 +1,179 @@
+/* A fit with no converter clock leaves aliasing in its residuals: at each tick, the power there
+ * less the mean power around it. So carry the residuals back through the filter, to say how wrong
+ * each moment was, and multiply by a kernel's fine activity. The product is larger at the ticks
+ * than between them, so its spectrum has a line at the converter's rate.
+ *
+ * The phase wanders, so spectra of a few seconds each are summed by power (Welch's method). */
+#include "energy/clock/rate_search.h"
+
+#include <kiss_fftr.h>
+#include <math.h>
+
+#include "energy/matrix.h"
+
+#define GRID_S 1e-4
+#define BLOCK 32768 /* samples; then padded to twice that */
+#define BINS (BLOCK + 1)
+#define BIN_HZ (1 / (2 * BLOCK * GRID_S))
+#define HIGH_PASS_SAMPLES 50 /* activity slower than this many samples is no help */
+#define BACKGROUND_BINS 100  /* to each side */
+#define HARMONICS 3
+#define HARMONIC_WEIGHT 0.9
+#define MAX_SIGNALS 20
+#define PEAK_BINS 6 /* to each side; the rate wanders over a few */
+
+struct search {
+    const struct fit *fit;
+    size_t samples;
+    float *backprojection, *activity;
+    double *score;
+    kiss_fftr_cfg fft;
+};
+
+static void backproject(struct search *search)
+{
+    const struct fit *fit = search->fit;
+    const struct fit_problem *problem = fit->problem;
+    const struct response *response = &fit->model.response;
+    for (size_t i = 0; i < problem->readings.count; i++) {
+        const struct residual *residual = &fit->residuals[i];
+        const struct observation *reading = &problem->readings.items[i];
+        double t_s = (response->dejittered ? reading->dejittered_s : reading->stamp_s) -
+                     response->parameter[DELAY];
+        double at = (t_s - problem->first_s) / GRID_S;
+        if (residual->fitted && at >= 0 && at < (double)search->samples)
+            search->backprojection[(size_t)at] =
+                (float)(residual->innovation_w *
+                        noise_weight(residual->innovation_w, residual->variance));
+    }
+    float decay = (float)exp(-GRID_S / exp(response->parameter[LOG_SMOOTHING]));
+    for (size_t i = search->samples - 1; i-- > 0;)
+        if (fabsf(search->backprojection[i + 1]) > 1e-12F)
+            search->backprojection[i] += decay * search->backprojection[i + 1];
+}
+
+static void find_activity(struct search *search, const double *weights)
+{
+    const struct fit_problem *problem = search->fit->problem;
+    memset(search->activity, 0, search->samples * sizeof *search->activity);
+    VEC_EACH (pulse, &problem->pulses) {
+        double height = weights[pulse->column] * pulse->height;
+        double from = (pulse->start_s - problem->first_s) / GRID_S;
+        double until = (pulse->end_s - problem->first_s) / GRID_S;
+        for (size_t i = (size_t)from; height != 0 && (double)i < until && i < search->samples; i++)
+            search->activity[i] +=
+                (float)(height * (MIN(until, (double)i + 1) - MAX(from, (double)i)));
+    }
+}
+
+/* Each spectrum counts against its own background, so that no kernel drowns the others. */
+static void add_to_score(struct search *search, const double *power)
+{
+    double background = 1e-30;
+    for (size_t bin = 0; bin < BINS; bin++) {
+        background += power[bin];
+        if (bin <= 2 * BACKGROUND_BINS)
+            continue;
+        background -= power[bin - 2 * BACKGROUND_BINS - 1];
+        if (background > 0)
+            search->score[bin - BACKGROUND_BINS] += power[bin - BACKGROUND_BINS] / background;
+    }
+}
+
+static void score_signal(struct search *search, const double *weights)
+{
+    find_activity(search, weights);
+    float *product = new_array(2 * (size_t)BLOCK, sizeof *product);
+    kiss_fft_cpx *spectrum = new_array(BINS, sizeof *spectrum);
+    double *power = new_array(BINS, sizeof *power), slow = 0;
+    for (size_t first = 0; first < search->samples; first += BLOCK) {
+        for (size_t i = 0; i < BLOCK; i++) {
+            size_t at = first + i;
+            if (at < search->samples)
+                slow += (search->activity[at] - slow) / HIGH_PASS_SAMPLES + 1e-12;
+            product[i] = at < search->samples
+                             ? search->backprojection[at] * (search->activity[at] - (float)slow)
+                             : 0;
+        }
+        kiss_fftr(search->fft, product, spectrum);
+        for (size_t bin = 0; bin < BINS; bin++)
+            power[bin] += (double)spectrum[bin].r * spectrum[bin].r +
+                          (double)spectrum[bin].i * spectrum[bin].i;
+    }
+    add_to_score(search, power);
+    free(product);
+    free(spectrum);
+    free(power);
+}
+
+/* The modelled power, which holds what is known, and the longest-running columns one by one, since
+ * a tight loop leaves their power unknown. */
+static void score_signals(struct search *search)
+{
+    const struct fit_problem *problem = search->fit->problem;
+    score_signal(search, search->fit->model.watts);
+    for (size_t bin = 0; bin < BINS; bin++)
+        search->score[bin] *= 2;
+
+    double busy_s[MAX_COLUMNS] = {0};
+    VEC_EACH (pulse, &problem->pulses)
+        busy_s[pulse->column] += pulse->end_s - pulse->start_s;
+    for (int signal = 0; signal < MAX_SIGNALS; signal++) {
+        size_t busiest = IDLE_COLUMN;
+        for (size_t c = 0; c < problem->column_count; c++)
+            busiest = busy_s[c] > busy_s[busiest] ? c : busiest;
+        if (busiest == IDLE_COLUMN)
+            break;
+        double alone[MAX_COLUMNS] = {0};
+        alone[busiest] = 1;
+        busy_s[busiest] = 0;
+        score_signal(search, alone);
+    }
+}
+
+/* A narrow aperture has harmonics as strong as its rate, and a loop may show any one of them best.
+ * Their sum peaks at the rate itself. */
+static void sum_harmonics(double *score)
+{
+    double *sorted = copy_array(score, BINS, sizeof *score);
+    double median = vector_quantile(sorted, BINS, 0.5);
+    free(sorted);
+    for (size_t bin = 0; bin < BINS; bin++) {
+        score[bin] -= median;
+        for (size_t harmonic = 2; harmonic <= HARMONICS && bin && harmonic * bin + 1 < BINS;
+             harmonic++) {
+            const double *near = &score[harmonic * bin];
+            score[bin] += HARMONIC_WEIGHT * (MAX(near[0], MAX(near[-1], near[1])) - median);
+        }
+    }
+}
+
+static double pop_peak_hz(double *score)
+{
+    size_t peak = (size_t)(MIN_CLOCK_HZ / BIN_HZ);
+    for (size_t bin = peak; bin < (size_t)(MAX_CLOCK_HZ / BIN_HZ); bin++)
+        peak = score[bin] > score[peak] ? bin : peak;
+    memset(score + peak - PEAK_BINS, 0, (2 * PEAK_BINS + 1) * sizeof *score);
+    return (double)peak * BIN_HZ;
+}
+
+size_t clock_search_rates(const struct fit *fit, double *rates_hz, size_t max_count)
+{
+    struct search search = {.fit = fit, .fft = kiss_fftr_alloc(2 * BLOCK, 0, NULL, NULL)};
+    if (!search.fft)
+        return 0;
+    search.samples = (size_t)((fit->problem->last_s - fit->problem->first_s) / GRID_S) + 1;
+    search.backprojection = new_array(search.samples, sizeof *search.backprojection);
+    search.activity = new_array(search.samples, sizeof *search.activity);
+    search.score = new_array(BINS, sizeof *search.score);
+    backproject(&search);
+    score_signals(&search);
+    sum_harmonics(search.score);
+    for (size_t i = 0; i < max_count; i++)
+        rates_hz[i] = pop_peak_hz(search.score);
+    free(search.backprojection);
+    free(search.activity);
+    free(search.score);
+    kiss_fftr_free(search.fft);
+    return max_count;
+}

@@ -1,0 +1,20 @@
+/* What is known of the sensor so far, which each window hands to the next. */
+#pragma once
+
+#include "energy/model/sensor_response.h"
+
+/* A response to start from, in reading periods. */
+struct response_guess {
+    enum response_kind kind;
+    double smoothing, delay;
+};
+
+/* What one window hands to the next. Zeroed, it knows nothing. */
+struct sensor_state {
+    bool has_response;
+    struct response response;
+    struct response_guess expected; /* in place of the usual first guess, if it has a smoothing */
+    bool has_locked;
+    double clock_hz, log_aperture, tail_share; /* of the last lock, or else as expected */
+    unsigned failed_locks;                     /* in a row */
+};

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "energy/classes.h"
-
-/* Sets the launches' `crowding` and `own_s`, and lists the gaps, cut where the state changes. */
-void overlap_resolve(struct window *window, const struct classes *classes);

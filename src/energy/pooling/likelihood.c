@@ -1,0 +1,63 @@
+#include "energy/pooling/likelihood.h"
+
+#include <math.h>
+
+#include "energy/matrix.h"
+
+/* A combination of watts that the readings give no better than this (a share of the power limit) is
+ * mostly model error, and must not add up to false knowledge over many windows. */
+#define MAX_TRUSTED_SD 0.06
+
+/* What is known of the columns whatever the response and the phase may be, less the prior. Also
+ * gives how many columns' worth the readings decided. */
+static double *marginal_information(const struct fit *fit, double *columns_fitted)
+{
+    size_t size = fit->free_count, columns = fit->problem->column_count, first = size - columns;
+    double *covariance = copy_array(fit->precision, size * size, sizeof *covariance);
+    matrix_invert(covariance, size);
+    double *information = new_array(columns * columns, sizeof *information);
+    for (size_t c = 0; c < columns; c++)
+        memcpy(information + c * columns, covariance + (first + c) * size + first,
+               columns * sizeof *information);
+    free(covariance);
+    *columns_fitted =
+        (double)columns - vector_dot(information, fit->problem->prior.precision, columns * columns);
+    matrix_invert(information, columns);
+    for (size_t i = 0; i < columns * columns; i++)
+        information[i] -= fit->problem->prior.precision[i];
+    return information;
+}
+
+struct likelihood likelihood_of(const struct fit *fit)
+{
+    const struct fit_problem *problem = fit->problem;
+    size_t columns = problem->column_count;
+    const double *watts = fit->model.watts;
+    double columns_fitted, *information = marginal_information(fit, &columns_fitted);
+    double information_factor =
+        noise_information_factor(fit->residuals, problem->readings.count,
+                                 columns_fitted + (double)(fit->free_count - columns));
+    double information_vector[MAX_COLUMNS], deviation_w[MAX_COLUMNS];
+    for (size_t c = 0; c < columns; c++)
+        deviation_w[c] = watts[c] - problem->prior.mean_w[c];
+    for (size_t c = 0; c < columns; c++)
+        information_vector[c] =
+            vector_dot(information + c * columns, watts, columns) +
+            vector_dot(problem->prior.precision + c * columns, deviation_w, columns);
+
+    /* H (H + t)^-1 keeps the directions that are well above the threshold t, and fades the rest. */
+    double *damped = copy_array(information, columns * columns, sizeof *damped);
+    for (size_t c = 0; c < columns; c++)
+        damped[c * columns + c] += pow(MAX_TRUSTED_SD * problem->limit_w, -2);
+    matrix_invert(damped, columns);
+    double *filter = matrix_product(information, damped, columns, columns, columns);
+    for (size_t i = 0; i < columns * columns; i++)
+        filter[i] *= information_factor;
+    struct likelihood likelihood = {
+        matrix_product(filter, information, columns, columns, columns),
+        matrix_product(filter, information_vector, columns, columns, 1)};
+    free(information);
+    free(damped);
+    free(filter);
+    return likelihood;
+}

@@ -1,0 +1,13 @@
+/* What one window's readings say about its columns' watts, without the prior. */
+#pragma once
+
+#include "energy/model/fit.h"
+
+/* A Gaussian in information form: the most likely watts x solve H x = b. H may be singular. */
+struct likelihood {
+    double *information;        /* H: columns x columns */
+    double *information_vector; /* b */
+};
+
+/* Uses the precision of the fit's last step. The caller frees both arrays. */
+struct likelihood likelihood_of(const struct fit *fit);

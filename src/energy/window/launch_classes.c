@@ -1,0 +1,198 @@
+#include "energy/window/launch_classes.h"
+
+#include <math.h>
+
+#include "energy/matrix.h"
+
+#define MAX_STEADY_SPREAD 0.3 /* between quartiles, over the median */
+#define MIN_STEADY_LAUNCHES 3 /* launches alone */
+#define MAX_STARVATION 16     /* a launch that takes longer still, for its share, did more work */
+#define BIN_RATIO 4.0         /* the ratio of threads or duration from one class to the next */
+#define FULL_DEVICE_THREADS (1 << 18) /* more than this only take longer */
+#define LONG_LAUNCH_S 1e-3            /* from here on, starting up is no part of the power */
+#define MIN_COLUMN_SHARE 2e-4         /* of the window's work, for a column */
+
+struct class_key {
+    uint32_t kernel;
+    int32_t role, threads_bin, duration_bin;
+};
+
+static uint32_t class_of(struct classes *classes, struct class_key key, enum unknown_kind kind)
+{
+    uint32_t class = intern_bytes(&classes->keys, &key, sizeof key);
+    if (class == classes->unknowns.count)
+        VEC_PUSH(&classes->unknowns, (struct unknown){kind, key.kernel});
+    return class;
+}
+
+void classes_init(struct classes *classes)
+{
+    *classes = (struct classes){0};
+    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_IDLE}, UNKNOWN_IDLE);
+    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_OTHERS}, UNKNOWN_OTHERS);
+    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_MINOR}, UNKNOWN_WORK);
+}
+
+void classes_free(struct classes *classes)
+{
+    VEC_FREE(&classes->shapes);
+    VEC_FREE(&classes->unknowns);
+    intern_free(&classes->keys);
+}
+
+static float duration_s(const struct launch *launch)
+{
+    return (float)ns_to_s(launch->end_ns - launch->start_ns);
+}
+
+static void record_durations(struct classes *classes, const struct window *window)
+{
+    for (const struct launch *launch = window->launches;
+         launch < window->launches + window->launch_count; launch++) {
+        struct shape_history *history = &classes->shapes.items[launch->shape];
+        if (launch->device_share > MIN_SHARE_ALONE && launch->end_ns > launch->start_ns)
+            history->alone_s[history->alone_count++ % RECENT_DURATIONS] = duration_s(launch);
+    }
+}
+
+static void update_history(struct shape_history *history, const struct window *window,
+                           const struct launch *launch)
+{
+    double durations_s[RECENT_DURATIONS];
+    size_t count = MIN(history->alone_count, RECENT_DURATIONS);
+    for (size_t i = 0; i < count; i++)
+        durations_s[i] = history->alone_s[i];
+    double median_s = vector_quantile(durations_s, count, 0.5);
+    history->typical_s = count ? (float)median_s : duration_s(launch) * launch->device_share;
+    history->steady =
+        count >= MIN_STEADY_LAUNCHES &&
+        durations_s[count * 3 / 4] - durations_s[count / 4] <= MAX_STEADY_SPREAD * median_s;
+    history->window_ns = window->end_ns;
+    history->last_cell = UINT32_MAX;
+}
+
+/* Watts do not add when launches overlap, but joules above idle do: a stretched launch spends its
+ * usual energy over a longer time. Another process stretches launches too, by taking turns. */
+static float height_of(const struct shape_history *history, const struct window *window,
+                       const struct launch *launch)
+{
+    bool stretched = launch->device_share <= MIN_SHARE_ALONE ||
+                     (duration_s(launch) > 1.5F * history->typical_s &&
+                      window_state(window, launch->start_ns) == STATE_SHARED);
+    if (history->shape.role != ROLE_WORK || !stretched)
+        return 1;
+    float height = history->typical_s / duration_s(launch);
+    bool plausible = launch->preempted || launch->device_share > MIN_SHARE_ALONE ||
+                     height * MAX_STARVATION > launch->device_share;
+    return history->steady && plausible ? MIN(1, height) : launch->device_share;
+}
+
+static int32_t log_bin(double value)
+{
+    return (int32_t)floor(log(fmax(value, 1e-9)) / log(BIN_RATIO));
+}
+
+static uint32_t cell_of(struct classes *classes, struct window *window, struct intern *cell_keys,
+                        struct shape_history *history, uint32_t account, float work_s)
+{
+    static const enum unknown_kind kinds[] = {
+        [ROLE_WORK] = UNKNOWN_WORK, [ROLE_WAITING] = UNKNOWN_WAITING, [ROLE_PAUSE] = UNKNOWN_PAUSE};
+    const struct shape *shape = &history->shape;
+    /* A launch near its shape's usual duration goes with it, wherever the octave's edge lies. */
+    bool typical = shape->role != ROLE_WORK ||
+                   (work_s < 2.5F * history->typical_s && 2.5F * work_s > history->typical_s);
+    if (typical && history->last_cell != UINT32_MAX && history->last_account == account)
+        return history->last_cell;
+
+    struct class_key key = {shape->kernel, (int32_t)shape->role, 0, 0};
+    if (shape->role == ROLE_WORK) {
+        key.threads_bin = log_bin((double)MIN(shape->threads, FULL_DEVICE_THREADS));
+        key.duration_bin = log_bin(fmin(typical ? history->typical_s : work_s, LONG_LAUNCH_S));
+    }
+    uint32_t pair[] = {class_of(classes, key, kinds[shape->role]), account};
+    uint32_t cell = intern_bytes(cell_keys, pair, sizeof pair);
+    if (cell == window->cells.count)
+        VEC_PUSH(&window->cells, (struct cell){.class = pair[0], .account = pair[1]});
+    if (typical) {
+        history->last_cell = cell;
+        history->last_account = account;
+    }
+    return cell;
+}
+
+struct class_work {
+    uint32_t class;
+    double work_s;
+};
+
+static int compare_work(const void *left, const void *right)
+{
+    const struct class_work *a = left, *b = right;
+    return a->work_s != b->work_s ? COMPARE(b->work_s, a->work_s) : COMPARE(a->class, b->class);
+}
+
+static uint32_t add_column(struct window *window, const struct classes *classes, uint32_t class)
+{
+    window->column_class[window->column_count] = class;
+    window->unknowns[window->column_count] = classes->unknowns.items[class];
+    return (uint32_t)window->column_count++;
+}
+
+static void choose_columns(const struct classes *classes, struct window *window)
+{
+    struct intern present = {0};
+    VEC(struct class_work) candidates = {0};
+    double total_s = 0;
+    for (size_t i = 0; i < window->cells.count; i++) {
+        uint32_t class = window->cells.items[i].class;
+        uint32_t index = intern_bytes(&present, &class, sizeof class);
+        VEC_EXTEND(&candidates, index + 1);
+        candidates.items[index].class = class;
+        candidates.items[index].work_s += window->cells.items[i].work_s;
+        total_s += window->cells.items[i].work_s;
+    }
+    VEC_SORT(&candidates, compare_work);
+
+    for (uint32_t class = CLASS_IDLE; class <= CLASS_MINOR; class ++)
+        add_column(window, classes, class);
+    uint32_t *columns = new_array(candidates.count, sizeof *columns);
+    VEC_EACH (candidate, &candidates) {
+        bool has_column = window->column_count < MAX_COLUMNS &&
+                          (candidate->work_s >= MIN_COLUMN_SHARE * total_s ||
+                           classes->unknowns.items[candidate->class].kind != UNKNOWN_WORK);
+        columns[intern_find(&present, &candidate->class, sizeof(uint32_t))] =
+            has_column ? add_column(window, classes, candidate->class) : CLASS_MINOR;
+    }
+    VEC_EACH (cell, &window->cells)
+        cell->column = columns[intern_find(&present, &cell->class, sizeof(uint32_t))];
+    free(columns);
+    VEC_FREE(&candidates);
+    intern_free(&present);
+}
+
+void classes_assign(struct classes *classes, struct window *window)
+{
+    record_durations(classes, window);
+    struct intern cell_keys = {0};
+    VEC(uint32_t) last_preceded_by = {0}; /* by class */
+    for (struct launch *launch = window->launches; launch < window->launches + window->launch_count;
+         launch++) {
+        struct shape_history *history = &classes->shapes.items[launch->shape];
+        if (history->window_ns != window->end_ns)
+            update_history(history, window, launch);
+        launch->height = height_of(history, window, launch);
+        float work_s = launch->height * duration_s(launch);
+        launch->cell = cell_of(classes, window, &cell_keys, history, launch->account, work_s);
+        struct cell *cell = &window->cells.items[launch->cell];
+        uint32_t preceded_by =
+            window->cells.items[launch[launch > window->launches ? -1 : 0].cell].class;
+        VEC_EXTEND(&last_preceded_by, (size_t)cell->class + 1);
+        launch->fixed_order =
+            preceded_by == last_preceded_by.items[cell->class] && preceded_by != cell->class;
+        last_preceded_by.items[cell->class] = preceded_by;
+        cell->work_s += work_s;
+    }
+    choose_columns(classes, window);
+    intern_free(&cell_keys);
+    VEC_FREE(&last_preceded_by);
+}
