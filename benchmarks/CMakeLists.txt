@@ -14,7 +14,7 @@ foreach(name simulate dither_schedules)
   target_link_libraries(${name} simulation)
 endforeach()
 
-add_executable(bare_poll bare_poll.c ../src/sensor/nvml_api.c)
+add_executable(bare_poll bare_poll.c ../src/sensor/backends/nvidia/nvml_api.c)
 target_link_libraries(bare_poll base ${CMAKE_DL_LIBS})
 
 add_executable(marks marks.c)

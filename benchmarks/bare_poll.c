@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "sensor/nvml_api.h"
+#include "sensor/backends/nvidia/nvml_api.h"
 
 #define PERIOD_NS (10 * NS_PER_MS)
 

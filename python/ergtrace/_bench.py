@@ -1,5 +1,5 @@
-"""The recorded half of `ergtrace bench models`. It is given the plan of src/bench/plan.h, and
-writes the journal of src/bench/journal.h."""
+"""The recorded half of `ergtrace bench models`. It is given the plan of src/bench/protocol/plan.h, and
+writes the journal of src/bench/protocol/journal.h."""
 
 from __future__ import annotations
 

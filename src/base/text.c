@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -98,4 +99,12 @@ bool list_holds(const char *list, const char *word)
         at += length + (at[length] == ',');
     }
     return false;
+}
+
+void set_text(char *text, size_t size, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/error.h"
+
 /* A copy that is valid UTF-8: stray bytes become \xNN. */
 char *text_valid_utf8(const char *text);
 /* The same, with control characters escaped too, so that it cannot steer a terminal. */
@@ -12,6 +14,10 @@ char *text_printable(const char *text);
 size_t text_width(const char *text);
 /* Cuts valid UTF-8 in place to `width` characters: its start, three dots, and its last few. */
 void text_truncate(char *text, size_t width, size_t tail_width);
+
+/* Formats into an array, and cuts what does not fit. */
+#define SET_TEXT(array, ...) set_text(array, sizeof(array), __VA_ARGS__)
+PRINTF_LIKE(3) void set_text(char *text, size_t size, const char *format, ...);
 
 /* Whether a list with commas, which may be NULL, holds the word. */
 bool list_holds(const char *list, const char *word);

@@ -4,13 +4,13 @@
 
 /* The usual ones take three minutes together. */
 const struct benchmark benchmarks[] = {
-    {IDLE_BENCHMARK, play_idle, analyse_idle, REACH_EACH, true, 1.5, 1, 20, 3},
-    {"sensor", play_sensor, analyse_sensor, REACH_FIRST, true, 5, 1.2, NAN, 3},
-    {"transitions", play_transitions, analyse_transitions, REACH_FIRST, true, 0.5, 0.5, NAN, 6},
-    {"hammer", play_hammers, analyse_hammers, REACH_FIRST, true, 2, 0.75, 20, 3},
-    {"matrix", play_matrix, analyse_matrix, REACH_FIRST, true, 1.2, 0.4, 20, 2},
-    {"models", play_models, analyse_models, REACH_FIRST, false, 2, 0.75, 20, 3},
-    {"run", play_commands, analyse_commands, REACH_SUM, false, NAN, 1, 0, 5},
+    {IDLE_BENCHMARK, idle_workload, analyse_idle, REACH_EACH, true, 1.5, 1, 20, 3},
+    {"sensor", sensor_workload, analyse_sensor, REACH_FIRST, true, 5, 1.2, NAN, 3},
+    {"transitions", transitions_workload, analyse_transitions, REACH_FIRST, true, 0.5, 0.5, NAN, 6},
+    {"hammer", hammers_workload, analyse_hammers, REACH_FIRST, true, 2, 0.75, 20, 3},
+    {"matrix", matrix_workload, analyse_matrix, REACH_FIRST, true, 1.2, 0.4, 20, 2},
+    {"models", models_workload, analyse_models, REACH_FIRST, false, 2, 0.75, 20, 3},
+    {"run", commands_workload, analyse_commands, REACH_SUM, false, NAN, 1, 0, 5},
 };
 const size_t benchmark_count = COUNT_OF(benchmarks);
 
@@ -22,7 +22,7 @@ const struct benchmark *benchmark_named(const char *name)
     return NULL;
 }
 
-bool benchmark_play(const char *plan_json, char **operands, struct error *error)
+bool benchmark_run_workload(const char *plan_json, char **operands, struct error *error)
 {
     json_t *json = json_loads(plan_json, 0, NULL);
     struct plan plan;
@@ -31,7 +31,7 @@ bool benchmark_play(const char *plan_json, char **operands, struct error *error)
     struct error failure = {""};
     bool understood = benchmark && plan.rest_s >= 0;
     if (understood)
-        benchmark->play(&plan, operands, &failure);
+        benchmark->workload(&plan, operands, &failure);
     if (error_is_set(&failure))
         journal_send("error", "%s", failure.message);
     json_decref(json);

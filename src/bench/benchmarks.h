@@ -1,8 +1,8 @@
 /* The benchmarks. Each has a half that makes the GPU work, and one that reads the recording. */
 #pragma once
 
-#include "bench/measure/study.h"
-#include "bench/play/players.h"
+#include "bench/analysis/analysers.h"
+#include "bench/workload/workloads.h"
 
 enum reach {
     REACH_FIRST, /* CUDA's first GPU */
@@ -12,7 +12,7 @@ enum reach {
 
 struct benchmark {
     const char *name;
-    player *play;
+    workload_fn *workload;
     analyser *analyse;
     enum reach reach;
     bool usual; /* a plain `ergtrace bench` runs it */
@@ -27,4 +27,4 @@ extern const size_t benchmark_count;
 const struct benchmark *benchmark_named(const char *name);
 /* In the recorded process. It fails only if the word is no plan, and tells of all else in the
  * journal. */
-bool benchmark_play(const char *plan_json, char **operands, struct error *error);
+bool benchmark_run_workload(const char *plan_json, char **operands, struct error *error);

@@ -1,4 +1,4 @@
-add_layer(bench export)
+add_layer(bench export sensor)
 
 # Makes NAME_ptx.h from NAME.cu. Without nvcc its string is empty.
 function(embed_kernels source capability)
@@ -23,6 +23,6 @@ function(embed_kernels source capability)
   target_sources(bench PRIVATE ${header})
 endfunction()
 
-embed_kernels(bench/kernels.cu 75 bench/kernel_abi.h)
+embed_kernels(bench/cuda/kernels.cu 75 bench/cuda/kernel_abi.h)
 embed_kernels(bench/hammer/hammers.cu 75 bench/hammer/abi.h bench/hammer/instructions.h)
 embed_kernels(bench/hammer/mma.cu 80 bench/hammer/abi.h bench/hammer/instructions.h)

@@ -6,8 +6,8 @@
 
 #include "base/os/scratch.h"
 #include "base/os/stop_signal.h"
-#include "bench/results/files.h"
-#include "bench/stage.h"
+#include "bench/results/folder.h"
+#include "bench/runner.h"
 
 static void tell_and_free(const struct session *session, char *message)
 {
@@ -30,15 +30,15 @@ static bool is_same_device(const struct bench_device *a, const struct bench_devi
 }
 
 /* A folder is about one GPU, with one driver and limit, or its results could not be compared. */
-static bool adopt_subject(struct session *session, struct error *error)
+static bool record_target(struct session *session, struct error *error)
 {
     struct results *results = &session->results;
     struct utsname machine;
     uname(&machine);
     const char *gpu =
-        session->subject.chosen.count ? session->subject.chosen.items[0]->info.label : "";
+        session->target.chosen.count ? session->target.chosen.items[0]->info.label : "";
     bool fits = !results->loaded || text_equal(results->gpu, gpu);
-    VEC_EACH (sensor, &session->subject.chosen) {
+    VEC_EACH (sensor, &session->target.chosen) {
         struct bench_device device = device_of(results, &(*sensor)->info);
         const struct bench_device *known = results_device(results, device.label);
         fits &= !known || is_same_device(known, &device);
@@ -61,7 +61,7 @@ static bool open_folder(struct session *session, struct error *error)
     if (text_ends_with(folder, ".erg"))
         return error_set(error, "%s is the name of a recording; give -o a plain folder", folder);
     char *earlier = new_string("%s/" RESULTS_FILE, folder);
-    bool opened = files_make_folder(folder, error) &&
+    bool opened = results_make_folder(folder, error) &&
                   (access(earlier, F_OK) != 0 || results_load(&session->results, earlier, error));
     free(earlier);
     return opened;
@@ -69,7 +69,7 @@ static bool open_folder(struct session *session, struct error *error)
 
 static void look_for_disturbances(struct session *session)
 {
-    VEC_EACH (sensor, &session->subject.chosen) {
+    VEC_EACH (sensor, &session->target.chosen) {
         char *cause = sensor_disturbance(*sensor);
         char *text = cause ? new_string("%s is not quiet: %s", (*sensor)->info.label, cause) : NULL;
         if (text)
@@ -85,14 +85,14 @@ bool session_open(struct session *session, const struct session_options *options
     *session = (struct session){options};
     struct error why_none = {""};
     if (options->on_cpu)
-        subject_find_cpus(&session->subject);
+        target_find_cpus(&session->target);
     else
-        subject_find_gpus(&session->subject, options->gpu, &why_none);
-    if (needs_cuda && error_is_set(&session->subject.without_cuda))
-        return error_set(error, "%s", session->subject.without_cuda.message);
+        target_find_gpus(&session->target, options->gpu, &why_none);
+    if (needs_cuda && error_is_set(&session->target.without_cuda))
+        return error_set(error, "%s", session->target.without_cuda.message);
     if (error_is_set(&why_none))
         return error_set(error, "%s", why_none.message);
-    if (!open_folder(session, error) || !adopt_subject(session, error))
+    if (!open_folder(session, error) || !record_target(session, error))
         return false;
     look_for_disturbances(session);
     stop_listen();
@@ -119,7 +119,7 @@ static void keep_earlier(struct session *session, const char *benchmark, struct 
     const char *folder = session->options->folder;
     VEC_EACH (run, &session->results.runs)
         if (text_equal(run->benchmark, benchmark)) {
-            char *path = files_keep_results(folder, &session->results, error);
+            char *path = results_write_backup(folder, &session->results, error);
             tell_and_free(session,
                           new_string("this replaces all of `%s`; the earlier results are now %s",
                                      benchmark, path));
@@ -129,37 +129,38 @@ static void keep_earlier(struct session *session, const char *benchmark, struct 
     results_forget(&session->results, benchmark);
 }
 
-static void add_notes(const struct session *session, struct study *study, size_t sensor_count)
+static void add_notes(const struct session *session, struct bench_analysis *analysis,
+                      size_t sensor_count)
 {
-    VEC_EACH (note, &study->journal.notes)
-        study_note(study, "%s", *note);
+    VEC_EACH (note, &analysis->journal.notes)
+        bench_add_note(analysis, "%s", *note);
     for (size_t i = 0; i < sensor_count; i++)
         if (session->disturbances.items[i])
-            study_note(study, "%s", session->disturbances.items[i]);
+            bench_add_note(analysis, "%s", session->disturbances.items[i]);
     if (!sensor_count)
-        study_note(
-            study,
+        bench_add_note(
+            analysis,
             "no sensor reads the CPU's power, so there are only times; see `ergtrace doctor`");
-    VEC_EACH (board, &study->capture.boards)
+    VEC_EACH (board, &analysis->capture.boards)
         if (!board->watts.count)
-            error_set(&study->journal.failure,
+            error_set(&analysis->journal.failure,
                       "%s gave no readings of power; see `ergtrace doctor`", board->info.label);
 }
 
-static void analyse(struct session *session, const struct benchmark *benchmark, struct study *study,
-                    size_t sensor_count)
+static void analyse(struct session *session, const struct benchmark *benchmark,
+                    struct bench_analysis *analysis, size_t sensor_count)
 {
     static const struct board silent = {.period_s = NAN};
-    keep_earlier(session, benchmark->name, study->error);
-    add_notes(session, study, sensor_count);
+    keep_earlier(session, benchmark->name, analysis->error);
+    add_notes(session, analysis, sensor_count);
     if (benchmark->reach != REACH_EACH)
-        capture_merge(&study->capture);
-    study->board = sensor_count ? study->capture.boards.items : &silent;
-    benchmark->analyse(study);
-    if (!error_is_set(&study->journal.failure))
+        capture_merge(&analysis->capture);
+    analysis->board = sensor_count ? analysis->capture.boards.items : &silent;
+    benchmark->analyse(analysis);
+    if (!error_is_set(&analysis->journal.failure))
         return;
-    study_note(study, "this did not end well: %s", study->journal.failure.message);
-    error_set(&session->failure, "%s", study->journal.failure.message);
+    bench_add_note(analysis, "this did not end well: %s", analysis->journal.failure.message);
+    error_set(&session->failure, "%s", analysis->journal.failure.message);
 }
 
 bool session_run(struct session *session, const struct benchmark *benchmark,
@@ -171,36 +172,36 @@ bool session_run(struct session *session, const struct benchmark *benchmark,
         new_string("%s/%s.%d.erg", options->folder ? options->folder : session->scratch,
                    benchmark->name, getpid());
     bool takes_all = benchmark->reach != REACH_FIRST || options->on_cpu;
-    struct stage stage = {session->subject.chosen.items,
-                          takes_all ? session->subject.chosen.count : 1, recording,
-                          options->operands, options->show};
+    struct runner runner = {session->target.chosen.items,
+                            takes_all ? session->target.chosen.count : 1, recording,
+                            options->operands, options->show};
     struct bench_run run = {benchmark->name,  options->command,
                             ERGTRACE_VERSION, floor(ns_to_s(clock_read_ns(CLOCK_REALTIME))),
                             plan->trial_s,    plan->rest_s,
                             trim_percent};
-    struct study study = {plan,
-                          trim_percent / 100,
-                          options->labels,
-                          .counter_period_s = NAN,
-                          .results = &session->results,
-                          .folder = options->folder,
-                          .error = error};
+    struct bench_analysis analysis = {plan,
+                                      trim_percent / 100,
+                                      options->labels,
+                                      .counter_period_s = NAN,
+                                      .results = &session->results,
+                                      .folder = options->folder,
+                                      .error = error};
     if (benchmark->analyse == analyse_sensor)
-        study.counter_period_s = sensor_counter_period_s(stage.sensors[0]);
-    bool played = stage_play(&stage, &study);
+        analysis.counter_period_s = sensor_counter_period_s(runner.sensors[0]);
+    bool played = runner_run(&runner, &analysis);
     if (played) {
-        analyse(session, benchmark, &study, stage.sensor_count);
-        run.complete = !error_is_set(&study.journal.failure);
+        analyse(session, benchmark, &analysis, runner.sensor_count);
+        run.complete = !error_is_set(&analysis.journal.failure);
         VEC_PUSH(&session->results.runs, run);
     }
     if (played && options->folder) {
-        files_write_results(options->folder, &session->results, error);
-        files_adopt_recording(options->folder, benchmark->name, recording, error);
+        results_write(options->folder, &session->results, error);
+        results_move_recording(options->folder, benchmark->name, recording, error);
     } else {
         scratch_remove(copy_string(recording));
     }
-    journal_free(&study.journal);
-    capture_free(&study.capture);
+    journal_free(&analysis.journal);
+    capture_free(&analysis.capture);
     free(recording);
     return played;
 }
@@ -209,7 +210,7 @@ void session_close(struct session *session)
 {
     if (session->scratch)
         scratch_remove(session->scratch);
-    subject_free(&session->subject);
+    target_free(&session->target);
     results_free(&session->results);
     string_vec_free(&session->disturbances);
 }

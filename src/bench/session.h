@@ -2,11 +2,11 @@
 #pragma once
 
 #include "bench/benchmarks.h"
-#include "bench/subject.h"
+#include "bench/target.h"
 
 struct session_options {
     const char *folder; /* NULL keeps nothing */
-    const char *gpu;    /* as for subject_find_gpus() */
+    const char *gpu;    /* as for target_find_gpus() */
     bool on_cpu;
     const char *command; /* as the user gave it */
     char *const *operands;
@@ -17,7 +17,7 @@ struct session_options {
 
 struct session {
     const struct session_options *options;
-    struct subject subject;
+    struct target target;
     struct results results;
     char *scratch;
     string_vec disturbances;

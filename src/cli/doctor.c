@@ -7,7 +7,8 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "doctor/checkup.h"
-#include "sensor/choice.h"
+#include "sensor/discovery.h"
+#include "sensor/selection.h"
 #include "table/grid.h"
 
 #define PATIENCE_S 20 /* NVML can take several seconds to wake its GPUs */
@@ -51,10 +52,10 @@ void doctor_print_verdict(const char *name, const char *verdict, const char *tex
 
 static bool is_chosen(const struct sensor_backend *backend)
 {
-    string_vec words = choice_words(choice);
+    string_vec words = selection_split(choice);
     bool chosen = !choice;
     VEC_EACH (word, &words)
-        chosen |= word_needs_backend(*word, backend);
+        chosen |= selector_needs_backend(*word, backend);
     string_vec_free(&words);
     return chosen;
 }
@@ -67,12 +68,12 @@ static void try_backend(const struct sensor_backend *backend, sensor_vec *sensor
     struct discovery found = sensors_add_backend(backend, choice, sensors);
     alarm(0);
     size_t count = sensors->count - before;
-    bool whole = !error_is_set(&found.obstacle);
+    bool whole = !error_is_set(&found.error);
     char *text =
         whole ? new_string("%s: %zu sensor%s%s", backend->summary, count, count == 1 ? "" : "s",
                            backend->on_request ? ", read only if --sensors names it" : "")
-              : new_string("%s: %s", backend->summary, found.obstacle.message);
-    const char *failure = found.refused ? "refused" : "absent";
+              : new_string("%s: %s", backend->summary, found.error.message);
+    const char *failure = found.denied ? "refused" : "absent";
     doctor_print_verdict(backend->name, whole ? "found" : (count ? "partly" : failure), text);
     free(text);
 }
@@ -158,7 +159,7 @@ static int run(char **operands)
 {
     (void)operands;
     struct error error = {""};
-    if (!sensors_choice_is_valid(choice, &error))
+    if (!sensor_selection_is_valid(choice, &error))
         return fail_usage(&doctor_command, &error);
     watchdog_fd = dup(STDERR_FILENO);
     signal(SIGALRM, give_up);

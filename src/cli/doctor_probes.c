@@ -10,7 +10,7 @@
 #include "probe/cuda/cupti_search.h"
 #include "record/interfaces.h"
 #include "record/linkage.h"
-#include "sensor/library.h"
+#include "sensor/common/vendor_library.h"
 #include "trace/ipc/messages.h"
 
 #define DRIVER_PARAMETERS "/proc/driver/nvidia/params"

@@ -1,7 +1,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
-#include "bench/results/saved.h"
+#include "bench/results/calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/range.h"

@@ -6,7 +6,8 @@
 #include "cli/command.h"
 #include "monitor/columns.h"
 #include "monitor/http.h"
-#include "sensor/choice.h"
+#include "sensor/discovery.h"
+#include "sensor/selection.h"
 
 #define SHORTEST_INTERVAL_NS (100 * NS_PER_US)
 #define UNSET (-1)
@@ -37,7 +38,7 @@ static const struct option_spec option_specs[] = {
 
 static bool parse_fields(struct error *error)
 {
-    string_vec words = choice_words(fields);
+    string_vec words = selection_split(fields);
     VEC_EACH (word, &words) {
         int index = CHOOSE("field", *word, extra_fields, extra_field_count, error);
         options.extras |= index < 0 ? 0 : extra_fields[index].channels;
@@ -79,7 +80,7 @@ static bool check_options(struct error *error)
         return error_set(error, "--keep needs --rotate, such as --rotate 1h");
     return (!fields || parse_fields(error)) && (!rotate || parse_rotate(error)) &&
            (!options.prometheus || http_address_is_valid(options.prometheus, error)) &&
-           sensors_choice_is_valid(options.sensors, error);
+           sensor_selection_is_valid(options.sensors, error);
 }
 
 /* A job in the background must not draw over the shell. */

@@ -8,13 +8,13 @@
 #include "base/os/exit_status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bench/results/saved.h"
+#include "bench/results/calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "record/interfaces.h"
 #include "record/last.h"
 #include "record/wrap.h"
-#include "sensor/sensor.h"
+#include "sensor/discovery.h"
 #include "trace/ipc/messages.h"
 #include "view/view.h"
 
@@ -189,7 +189,7 @@ static int run(char **operands)
         error_set(&error, "%s makes regions, so it cannot go with --no-regions",
                   options.torch ? "--torch" : "--openmp");
     choose_interfaces(&error);
-    if (error_is_set(&error) || !sensors_choice_is_valid(options.sensors, &error))
+    if (error_is_set(&error) || !sensor_selection_is_valid(options.sensors, &error))
         return fail_usage(&record_command, &error);
     if (calibration_folder && !saved_calibration(&options.calibration, calibration_folder, &error))
         return fail(&error);

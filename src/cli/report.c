@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "bench/results/saved.h"
+#include "bench/results/calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/range.h"

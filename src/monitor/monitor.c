@@ -9,6 +9,7 @@
 #include "monitor/log.h"
 #include "monitor/metrics.h"
 #include "monitor/summary.h"
+#include "sensor/discovery.h"
 
 #define SERVE_PERIOD_NS (250 * NS_PER_MS)
 #define BUFFER_LAG_NS (600 * NS_PER_MS) /* by when a driver's buffer has been drained */

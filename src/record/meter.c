@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "record/lease.h"
 #include "record/neighbours.h"
+#include "sensor/discovery.h"
 #include "sensor/sampler.h"
 
 #define SENSOR_LAG_NS (30 * NS_PER_MS)

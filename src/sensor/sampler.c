@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "base/os/thread.h"
+#include "sensor/registry.h"
 
 #define SLOW_PERIOD_NS (500 * NS_PER_MS) /* NVML's buffer holds 2.4 s */
 #define OCCASIONAL_PERIOD_NS (100 * NS_PER_MS)

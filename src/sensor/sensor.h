@@ -1,4 +1,5 @@
-/* A power source. A back end is one file that fills in these callbacks, and one row in sensor.c. */
+/* A power source. A back end is one file that fills in these callbacks, and one row in registry.c.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -12,19 +13,15 @@
 
 #define NO_VALUE INT64_MIN
 
-/* Formats into an array, and cuts what does not fit. */
-#define SET_TEXT(array, ...) set_text(array, sizeof(array), __VA_ARGS__)
-PRINTF_LIKE(3) void set_text(char *text, size_t size, const char *format, ...);
-
 struct sample_sink {
     /* The value is NO_VALUE where the reading failed. */
-    void (*take)(void *context, enum channel channel, struct sample sample);
+    void (*emit)(void *context, enum channel channel, struct sample sample);
     void *context;
 };
 
 static inline void sink_put(const struct sample_sink *sink, enum channel channel, int64_t value)
 {
-    sink->take(sink->context, channel, (struct sample){clock_now_ns(), value});
+    sink->emit(sink->context, channel, (struct sample){clock_now_ns(), value});
 }
 
 typedef VEC(pid_t) pid_vec;
@@ -44,13 +41,19 @@ typedef VEC(struct sensor) sensor_vec;
 
 /* What a back end finds. */
 struct discovery {
-    const char *choice; /* the user's list, or NULL */
+    const char *selection; /* the user's list, or NULL */
     sensor_vec sensors;
-    struct error obstacle; /* why something is missing, and the remedy */
-    bool refused;          /* the hardware is there, but this user may not read it */
+    struct error error; /* why something is missing, and the remedy */
+    bool denied;        /* the hardware is there, but this user may not read it */
 };
 
-bool discovery_has(const struct discovery *found, const char *id);
+static inline bool discovery_has(const struct discovery *found, const char *id)
+{
+    VEC_EACH (sensor, &found->sensors)
+        if (text_equal(sensor->info.id, id))
+            return true;
+    return false;
+}
 
 struct sensor_backend {
     const char *name, *summary;
@@ -63,19 +66,3 @@ struct sensor_backend {
     /* Optional: releases what the state holds. */
     void (*close)(struct sensor *sensor);
 };
-
-/* Where two measure the same thing, the earlier one is used. */
-extern const struct sensor_backend *const sensor_backends[];
-extern const size_t sensor_backend_count;
-
-/* A choice lists back ends, kinds and labels, as in "nvml,dram,cpu0". NULL is the usual ones. */
-bool sensors_choice_is_valid(const char *choice, struct error *error);
-/* Opens the chosen sensors. `warnings` tells of those that the user would miss, and `why_none` is
- * set if there are none at all. */
-void sensors_discover(const char *choice, sensor_vec *sensors, string_vec *warnings,
-                      struct error *why_none);
-/* One step of that: appends all that one back end finds, with those that repeat earlier sensors
- * marked. The result holds only the obstacle. */
-struct discovery sensors_add_backend(const struct sensor_backend *backend, const char *choice,
-                                     sensor_vec *sensors);
-void sensors_free(sensor_vec *sensors);

@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "bench/kernel_abi.h"
+#include "bench/cuda/kernel_abi.h"
 #include "fakes/steps.h"
 
 static __typeof__(cuLaunchKernel) *launcher = cuLaunchKernel;

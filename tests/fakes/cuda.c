@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/memory.h"
-#include "bench/kernel_abi.h"
+#include "bench/cuda/kernel_abi.h"
 #include "fakes/board.h"
 #include "fakes/hooks.h"
 

@@ -3,7 +3,7 @@
 #include <cuda.h>
 
 #include "base/clock.h"
-#include "bench/kernel_abi.h"
+#include "bench/cuda/kernel_abi.h"
 
 #define APART __attribute__((noinline))
 

@@ -1,8 +1,8 @@
 /* The statistics of `bench`, on series whose answers are known. */
 #include "base/stats/random.h"
+#include "bench/analysis/trials.h"
 #include "bench/hammer/reference.h"
-#include "bench/measure/roofline.h"
-#include "bench/measure/trials.h"
+#include "bench/stats/roofline.h"
 #include "unit/unit.h"
 
 /* Every 20 ms for ten seconds. */
@@ -65,8 +65,9 @@ TEST(work_and_power_are_of_the_same_middle_and_idle_is_of_both_rests)
     struct trial trials[] = {{REST_TRIAL, .ticks_ns = {ticks_ns, 2}},
                              {"x", "FLOP", 1e9, NAN, 10, 2, 0, {ticks_ns + 1, 5}},
                              {REST_TRIAL, .ticks_ns = {ticks_ns + 5, 2}}};
-    struct study study = {.trim_share = 0.25, .journal.trials = {trials, 3}, .board = &board};
-    struct trial_row row = trial_measure(&study, &trials[1]);
+    struct bench_analysis analysis = {
+        .trim_share = 0.25, .journal.trials = {trials, 3}, .board = &board};
+    struct trial_row row = trial_measure(&analysis, &trials[1]);
     double watts = (0.5 * 500 + 2.5 * 400) / 3, rate = (0.5 + 1.25) * 1e9 / 3;
     assert_near(row.watts, watts, 0.001);
     assert_near(row.rate, rate, 1e-9);
@@ -88,12 +89,12 @@ static double normal(uint64_t *random)
     return radius * cos(2 * M_PI * random_unit(random));
 }
 
-static struct figure measure(double mean, double sd, int repeats, uint64_t *random)
+static struct measurement measure(double mean, double sd, int repeats, uint64_t *random)
 {
     struct spread spread = {0};
     while (repeats--)
         spread_add(&spread, mean + sd * normal(random));
-    return figure_of_spread(&spread);
+    return measurement_of_spread(&spread);
 }
 
 TEST(intervals_of_means_and_ratios_hold_the_truth)
@@ -101,19 +102,20 @@ TEST(intervals_of_means_and_ratios_hold_the_truth)
     struct spread known = {0};
     for (int value = 9; value <= 11; value++)
         spread_add(&known, value);
-    assert_near(figure_of_spread(&known).high, 10 + 4.30265 / sqrt(3), 1e-5);
+    assert_near(measurement_of_spread(&known).high, 10 + 4.30265 / sqrt(3), 1e-5);
 
     const int trials = 1000;
     uint64_t random = 1;
     double means_held = 0, ratios_held = 0;
     for (int i = 0; i < trials; i++) {
-        struct figure a = measure(150, 6, 3, &random), b = measure(100, 1, 5, &random);
+        struct measurement a = measure(150, 6, 3, &random), b = measure(100, 1, 5, &random);
         means_held += a.low <= 150 && 150 <= a.high;
-        ratios_held += figure_ratio(a, b).low <= 1.5 && 1.5 <= figure_ratio(a, b).high;
+        ratios_held += measurement_ratio(a, b).low <= 1.5 && 1.5 <= measurement_ratio(a, b).high;
     }
     assert_between(means_held / trials, 0.93, 0.97);
     assert_between(ratios_held / trials, 0.94, 0.99);
-    assert_true(isnan(figure_ratio(measure(2, 1, 1, &random), figure_within(1, 0.1)).low));
+    assert_true(
+        isnan(measurement_ratio(measure(2, 1, 1, &random), measurement_within(1, 0.1)).low));
 }
 
 #define POINTS 12

@@ -2,7 +2,7 @@
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
 #include "bench/benchmarks.h"
-#include "bench/play/pulse_train.h"
+#include "bench/workload/pulse_train.h"
 #include "simulation/simulation.h"
 #include "unit/unit.h"
 
@@ -53,14 +53,14 @@ static void analyse(struct rehearsal *rehearsal, struct simulation simulation, s
     VEC_EACH (trial, &rehearsal->journal.trials)
         VEC_EACH (t_ns, &trial->ticks_ns)
             *t_ns += truth.work_began_ns;
-    struct study study = {&plan, .journal = rehearsal->journal, .results = &rehearsal->results,
-                          .error = &error};
-    VEC_PUSH(&study.capture.boards, (struct board){{SIMULATED_SENSOR_ID, .limit_w = 700}});
-    require(capture_load(&study.capture, folder, &error));
-    study.capture.launches.count *= traced;
-    study.board = study.capture.boards.items;
-    benchmark_named(plan.benchmark)->analyse(&study);
-    capture_free(&study.capture);
+    struct bench_analysis analysis = {&plan, .journal = rehearsal->journal,
+                                      .results = &rehearsal->results, .error = &error};
+    VEC_PUSH(&analysis.capture.boards, (struct board){{SIMULATED_SENSOR_ID, .limit_w = 700}});
+    require(capture_load(&analysis.capture, folder, &error));
+    analysis.capture.launches.count *= traced;
+    analysis.board = analysis.capture.boards.items;
+    benchmark_named(plan.benchmark)->analyse(&analysis);
+    capture_free(&analysis.capture);
     journal_free(&rehearsal->journal);
     VEC_FREE(&rehearsal->script);
     scratch_remove(scratch);
@@ -160,11 +160,11 @@ static void judge(struct verdicts *verdicts, struct simulation simulation)
             double true_j =
                 (load_watts[from] - load_watts[to]) * simulation.slow_share * simulation.slow_s;
             verdicts->count++;
-            verdicts->times_held += time->figure.low <= true_s && true_s <= time->figure.high;
+            verdicts->times_held += time->measured.low <= true_s && true_s <= time->measured.high;
             verdicts->energies_held +=
-                energy->figure.low <= true_j && true_j <= energy->figure.high;
-            verdicts->times_resolved += time->figure.low > 0;
-            verdicts->longest_bound_s = fmax(verdicts->longest_bound_s, time->figure.high);
+                energy->measured.low <= true_j && true_j <= energy->measured.high;
+            verdicts->times_resolved += time->measured.low > 0;
+            verdicts->longest_bound_s = fmax(verdicts->longest_bound_s, time->measured.high);
         }
     results_free(&results);
 }

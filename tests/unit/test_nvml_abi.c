@@ -1,7 +1,7 @@
 /* ergtrace declares what it uses of NVML itself. This holds that against the real header. */
 #include <nvml.h>
 
-#include "sensor/nvml_abi.h"
+#include "sensor/backends/nvidia/nvml_abi.h"
 #include "unit/abi.h"
 
 TEST(constants)

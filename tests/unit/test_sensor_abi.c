@@ -3,8 +3,8 @@
 #include <level_zero/zes_api.h>
 #include <papi.h>
 
-#include "sensor/level_zero_abi.h"
-#include "sensor/papi_abi.h"
+#include "sensor/backends/intel/level_zero_abi.h"
+#include "sensor/backends/papi/papi_abi.h"
 #include "unit/abi.h"
 
 TEST(level_zero_constants)

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "power/sensor_role.h"
-#include "sensor/counter.h"
-#include "sensor/cpu_parts.h"
+#include "sensor/common/cpu_domain.h"
+#include "sensor/common/energy_counter.h"
 #include "unit/unit.h"
 
 static void keep(void *value, enum channel channel, struct sample sample)
@@ -71,7 +71,7 @@ TEST(a_freeze_is_found_though_it_began_between_two_readings)
 
 TEST(a_counters_jitter_is_no_peak)
 {
-    struct sensor_stats sensor = sensor_of(cpu_part(SCOPE_PACKAGE, 0, WHOLE));
+    struct sensor_stats sensor = sensor_of(cpu_domain(SCOPE_PACKAGE, 0, UNDIVIDED));
     for (int64_t ms = 1000; ms <= 11000; ms += 2)
         sensor_stats_add(&sensor, CHANNEL_ENERGY_MJ,
                          (struct sample){ms * NS_PER_MS, 100 * (ms + ms % 4 / 2)});
@@ -107,14 +107,15 @@ static void assert_roles(struct sensor_stats *sensors, const char *expected)
 TEST(an_unused_gpu_takes_its_module_out_but_not_its_cpu)
 {
     struct sensor_stats sensors[] = {
-        steady(cpu_part(SCOPE_MODULE, 0, WHOLE), 500),
-        steady(cpu_part(SCOPE_PACKAGE, 0, WHOLE), 100),
+        steady(cpu_domain(SCOPE_MODULE, 0, UNDIVIDED), 500),
+        steady(cpu_domain(SCOPE_PACKAGE, 0, UNDIVIDED), 100),
         steady((struct sensor_info){"a", .scope = SCOPE_BOARD, .parent = "module0"}, 300),
-        steady(cpu_part(SCOPE_MODULE, 1, WHOLE), 200),
-        steady(cpu_part(SCOPE_PACKAGE, 1, WHOLE), 100),
+        steady(cpu_domain(SCOPE_MODULE, 1, UNDIVIDED), 200),
+        steady(cpu_domain(SCOPE_PACKAGE, 1, UNDIVIDED), 100),
         steady((struct sensor_info){"b", .scope = SCOPE_BOARD, .parent = "module1"}, 70),
         steady((struct sensor_info){"b/memory", .scope = SCOPE_MEMORY, .parent = "b"}, 20),
-        steady(cpu_part(SCOPE_PLATFORM, WHOLE, WHOLE), 900), /* it would overlap the module */
+        steady(cpu_domain(SCOPE_PLATFORM, UNDIVIDED, UNDIVIDED),
+               900), /* it would overlap the module */
     };
     sensors[5].unused = true;
     assert_roles(sensors, "CPP-B---");
@@ -123,13 +124,13 @@ TEST(an_unused_gpu_takes_its_module_out_but_not_its_cpu)
 TEST(a_node_holds_everything_however_deep)
 {
     struct sensor_stats sensors[] = {
-        steady(cpu_part(SCOPE_CORE, 0, WHOLE), 60),
-        steady(cpu_part(SCOPE_PACKAGE, 0, WHOLE), 100),
-        steady(cpu_part(SCOPE_DRAM, 0, WHOLE), 10),
-        steady(cpu_part(SCOPE_PLATFORM, WHOLE, WHOLE), 150),
+        steady(cpu_domain(SCOPE_CORE, 0, UNDIVIDED), 60),
+        steady(cpu_domain(SCOPE_PACKAGE, 0, UNDIVIDED), 100),
+        steady(cpu_domain(SCOPE_DRAM, 0, UNDIVIDED), 10),
+        steady(cpu_domain(SCOPE_PLATFORM, UNDIVIDED, UNDIVIDED), 150),
         steady((struct sensor_info){"a", .scope = SCOPE_BOARD}, 300),
         steady((struct sensor_info){"fan", .scope = SCOPE_OTHER}, 900),
-        steady(cpu_part(SCOPE_NODE, WHOLE, WHOLE), 460),
+        steady(cpu_domain(SCOPE_NODE, UNDIVIDED, UNDIVIDED), 460),
     };
     assert_roles(sensors, "-PP-P-C");
 }

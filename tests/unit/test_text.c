@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/number.h"
+#include "import/text/number.h"
 #include "symbol/kernel_names.h"
 #include "unit/unit.h"
 

@@ -13,7 +13,7 @@
 #define LETTER_WIDTH 6.8
 #define ROW_HEIGHT 22.0
 #define LONGEST_NAME 44
-#define MOST_TICKS 8
+#define MAX_TICKS 8
 
 /* Okabe and Ito's, which the colour-blind can tell apart. */
 static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
@@ -37,10 +37,10 @@ static const char *colour_of(size_t number)
 }
 
 static void print_text(FILE *out, double x, double y, const char *attributes, const char *text,
-                       size_t most_letters)
+                       size_t max_letters)
 {
     char *printable = text_printable(text);
-    text_truncate(printable, most_letters, most_letters / 3);
+    text_truncate(printable, max_letters, max_letters / 3);
     fprintf(out, "<text x='%.1f' y='%.1f' %s>", x, y, attributes);
     for (const char *c = printable; *c; c++)
         fprintf(out, strchr("<>&", *c) ? "&#%d;" : "%c", *c);
@@ -99,16 +99,16 @@ static double round_number(int number)
 }
 
 /* Returns how many there are. */
-static size_t find_ticks(const struct axis *axis, double ticks[2 * MOST_TICKS])
+static size_t find_ticks(const struct axis *axis, double ticks[2 * MAX_TICKS])
 {
     size_t count = 0;
     double range = axis->high - axis->low;
     if (!isfinite(range))
         return 0;
-    int number = (int)floor(3 * (axis->logarithmic ? axis->low : log10(range / MOST_TICKS)));
-    while (!axis->logarithmic && round_number(number) < range / MOST_TICKS)
+    int number = (int)floor(3 * (axis->logarithmic ? axis->low : log10(range / MAX_TICKS)));
+    while (!axis->logarithmic && round_number(number) < range / MAX_TICKS)
         number++;
-    for (int i = 0; i < 2 * MOST_TICKS; i++) {
+    for (int i = 0; i < 2 * MAX_TICKS; i++) {
         double step = round_number(number);
         double tick =
             axis->logarithmic ? round_number(number + i) : (ceil(axis->low / step) + i) * step;
@@ -120,7 +120,7 @@ static size_t find_ticks(const struct axis *axis, double ticks[2 * MOST_TICKS])
 
 static void print_grid(FILE *out, const struct axis *axis, const struct axis *across, bool is_x)
 {
-    double ticks[2 * MOST_TICKS];
+    double ticks[2 * MAX_TICKS];
     size_t count = find_ticks(axis, ticks);
     for (size_t i = 0; i < count; i++) {
         double at = place(axis, ticks[i]);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "bench/results/files.h"
+#include "bench/results/folder.h"
 
 #define PLOT_FILE "compare.svg"
 #define NAME_WIDTH 40
@@ -53,10 +53,10 @@ static const struct result *counterpart(const struct results *side, struct resul
     return results_find(side, like);
 }
 
-static struct figure figure_of(const struct results *side, const struct result *like)
+static struct measurement measurement_of(const struct results *side, const struct result *like)
 {
     const struct result *row = counterpart(side, *like);
-    return row ? row->figure : figure_within(NAN, NAN);
+    return row ? row->measured : measurement_within(NAN, NAN);
 }
 
 static void add_rows(struct comparison *comparison, const struct result *like)
@@ -64,15 +64,16 @@ static void add_rows(struct comparison *comparison, const struct result *like)
     for (size_t i = 0; i < comparison->count; i++) {
         const struct results *side = &comparison->sides[i];
         const struct bench_device *device = results_device(side, side->gpu);
-        struct figure figure = figure_of(side, like);
-        struct figure ratio =
-            i ? figure_ratio(figure, figure_of(comparison->sides, like)) : figure_within(NAN, NAN);
+        struct measurement measured = measurement_of(side, like);
+        struct measurement ratio =
+            i ? measurement_ratio(measured, measurement_of(comparison->sides, like))
+              : measurement_within(NAN, NAN);
         VEC_PUSH(&comparison->rows,
                  (struct comparison_row){
                      like->benchmark, like->name, like->metric, like->unit, comparison->folders[i],
                      device ? device->model : "", device ? device->driver : "",
-                     device ? device->limit_watts : NAN, figure.value, figure.low, figure.high,
-                     ratio.value, ratio.low, ratio.high});
+                     device ? device->limit_watts : NAN, measured.value, measured.low,
+                     measured.high, ratio.value, ratio.low, ratio.high});
     }
 }
 
@@ -94,17 +95,17 @@ struct table comparison_table(const struct comparison *comparison)
                           sizeof *comparison->rows.items};
 }
 
-static void print_sides(const struct page *page, const struct comparison *comparison)
+static void print_sides(const struct document *document, const struct comparison *comparison)
 {
     for (size_t i = 0; i < comparison->count; i++) {
         const struct results *side = &comparison->sides[i];
         char *description = device_describe(results_device(side, side->gpu));
         char *text = new_string("%s: %s, on %s", comparison->folders[i], description, side->host);
-        page_item(page, "", text);
+        document_item(document, "", text);
         free(description);
         free(text);
     }
-    fputc('\n', page->out);
+    fputc('\n', document->out);
 }
 
 static void add_side(struct grid *grid, const struct comparison_row *row)
@@ -118,7 +119,7 @@ static void add_side(struct grid *grid, const struct comparison_row *row)
         grid_cell(grid, "%s", "");
 }
 
-static void print_figures(const struct page *page, const struct comparison *comparison)
+static void print_measurements(const struct document *document, const struct comparison *comparison)
 {
     char *alignments = new_array(2 * comparison->count + 4, 1);
     struct grid grid = {alignments};
@@ -139,7 +140,7 @@ static void print_figures(const struct page *page, const struct comparison *comp
             add_side(&grid, row + i);
         free(name);
     }
-    page_grid(page, &grid);
+    document_grid(document, &grid);
     free(alignments);
 }
 
@@ -160,30 +161,30 @@ static const char *caveat_of(const struct bench_run *run, const struct results *
     return NULL;
 }
 
-static void print_caveat(const struct page *page, const char *folder, const char *benchmark,
+static void print_caveat(const struct document *document, const char *folder, const char *benchmark,
                          const char *caveat)
 {
     char *text = new_string("%s, %s: %s", folder, benchmark, caveat);
-    page_item(page, "note: ", text);
+    document_item(document, "note: ", text);
     free(text);
 }
 
-void comparison_print(const struct page *page, const struct comparison *comparison)
+void comparison_print(const struct document *document, const struct comparison *comparison)
 {
-    print_sides(page, comparison);
-    print_figures(page, comparison);
+    print_sides(document, comparison);
+    print_measurements(document, comparison);
     for (size_t i = 0; i < comparison->count; i++) {
         const struct results *side = &comparison->sides[i];
         VEC_EACH (run, &side->runs)
             if (caveat_of(run, comparison->sides))
-                print_caveat(page, comparison->folders[i], run->benchmark,
+                print_caveat(document, comparison->folders[i], run->benchmark,
                              caveat_of(run, comparison->sides));
         VEC_EACH (note, &side->notes)
             if (strstr(note->text, "not quiet"))
-                print_caveat(page, comparison->folders[i], note->benchmark, note->text);
+                print_caveat(document, comparison->folders[i], note->benchmark, note->text);
     }
-    page_item(
-        page, "note: ",
+    document_item(
+        document, "note: ",
         "ratios are to the first. Their 95% intervals hold the spread of the repeats, and not "
         "the error of each board's own sensor, which may be 5%");
 }
@@ -210,7 +211,7 @@ static bool write_plot(const char *folder, const struct comparison *comparison, 
     }
     bool any = chart.bars.count;
     if (any)
-        files_write_chart(folder, PLOT_FILE, &chart, error);
+        results_write_chart(folder, PLOT_FILE, &chart, error);
     chart_free(&chart);
     free(axis);
     return any;
@@ -220,19 +221,19 @@ void comparison_write(const char *folder, const struct comparison *comparison, s
 {
     struct table table = comparison_table(comparison);
     struct output output;
-    if (!files_make_folder(folder, error))
+    if (!results_make_folder(folder, error))
         return;
-    files_write_table(folder, "compare.csv", &table, error);
+    results_write_table(folder, "compare.csv", &table, error);
     if (output_open_in(&output, folder, "compare.json", error))
         comparison_print_json(output.file, comparison);
     output_close(&output, error);
     bool plotted = write_plot(folder, comparison, error);
     if (output_open_in(&output, folder, "compare.md", error)) {
-        struct page page = {output.file, true};
-        page_heading(&page, 1, "ergtrace bench compare");
-        comparison_print(&page, comparison);
+        struct document document = {output.file, true};
+        document_heading(&document, 1, "ergtrace bench compare");
+        comparison_print(&document, comparison);
         if (plotted)
-            page_image(&page, "Work per joule", PLOT_FILE);
+            document_image(&document, "Work per joule", PLOT_FILE);
     }
     output_close(&output, error);
 }

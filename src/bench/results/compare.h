@@ -1,7 +1,7 @@
 /* Several folders of results side by side, each against the first. */
 #pragma once
 
-#include "bench/results/page.h"
+#include "bench/results/document.h"
 #include "bench/results/results.h"
 
 struct comparison_row {
@@ -22,7 +22,7 @@ struct comparison {
 /* The first three members are given. */
 void comparison_make(struct comparison *comparison);
 struct table comparison_table(const struct comparison *comparison);
-void comparison_print(const struct page *page, const struct comparison *comparison);
+void comparison_print(const struct document *document, const struct comparison *comparison);
 void comparison_print_json(FILE *out, const struct comparison *comparison);
 /* As Markdown, CSV, JSON and a plot. */
 void comparison_write(const char *folder, const struct comparison *comparison, struct error *error);

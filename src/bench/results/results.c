@@ -10,7 +10,7 @@
 
 #define RUN(member) FIELD(struct bench_run, member)
 #define ROW(member) FIELD(struct result, member)
-#define FIGURE(member) FIELD_AS(#member, struct result, figure.member)
+#define MEASURED(member) FIELD_AS(#member, struct result, measured.member)
 #define NOTE(member) FIELD(struct bench_note, member)
 #define PLOT(member) FIELD(struct bench_plot, member)
 #define DEVICE(member) FIELD(struct bench_device, member)
@@ -23,8 +23,8 @@ static const struct field run_columns[] = {
     RUN(benchmark), RUN(command), RUN(version), RUN(started_unix_s), RUN(trial_s), RUN(rest_s),
     RUN(trim_percent), RUN(complete), {0}};
 static const struct field row_columns[] = {
-    ROW(benchmark), ROW(name), ROW(gpu), ROW(metric), ROW(unit), FIGURE(value), FIGURE(low),
-    FIGURE(high), FIGURE(sd), FIGURE(repeats), {0}};
+    ROW(benchmark), ROW(name), ROW(gpu), ROW(metric), ROW(unit), MEASURED(value), MEASURED(low),
+    MEASURED(high), MEASURED(sd), MEASURED(repeats), {0}};
 static const struct field note_columns[] = {NOTE(benchmark), NOTE(text), {0}};
 static const struct field plot_columns[] = {PLOT(benchmark), PLOT(title), PLOT(file), {0}};
 static const struct field device_columns[] = {
@@ -149,7 +149,7 @@ const struct result *results_find(const struct results *results, struct result k
 double results_value(const struct results *results, struct result key)
 {
     const struct result *row = results_find(results, key);
-    return row ? row->figure.value : NAN;
+    return row ? row->measured.value : NAN;
 }
 
 const struct bench_device *results_device(const struct results *results, const char *label)

@@ -1,7 +1,7 @@
 /* What a folder of results holds. Field names are the columns of its JSON, CSV and SQL. */
 #pragma once
 
-#include "bench/measure/figure.h"
+#include "bench/stats/measurement.h"
 #include "report/tables.h"
 
 #define RESULTS_FILE "results.json"
@@ -17,7 +17,7 @@ struct bench_run {
 
 struct result {
     const char *benchmark, *name, *gpu, *metric, *unit;
-    struct figure figure;
+    struct measurement measured;
 };
 
 struct bench_note {

@@ -1,0 +1,30 @@
+/* Runs the built-in kernels in one of the patterns that programs have. */
+#pragma once
+
+#include "bench/cuda/kernel_launcher.h"
+
+/* Before and after each stretch of work, so that idle power can be read. */
+#define REST_S 0.35
+
+enum pattern {
+    PATTERN_ALONE,   /* each by itself for a while: the truth */
+    PATTERN_BURSTS,  /* runs of 2 to 40 ms */
+    PATTERN_STREAMS, /* bursts on two streams at once */
+    PATTERN_SHUFFLE, /* a random kernel at every launch */
+    PATTERN_LOOP,    /* a fixed order */
+    PATTERN_CAPPED,  /* bursts, most of them of a kernel that exceeds the power limit */
+    PATTERN_COUNT
+};
+
+struct script {
+    enum pattern pattern;
+    double seconds;
+    double duration_us; /* of every kernel; 0 for each one's usual */
+    uint32_t rounds[BUILTIN_KERNEL_COUNT];
+};
+
+double script_duration_us(const struct script *script, size_t kernel);
+/* A script travels to the recorded process as one word. */
+char *script_format(const struct script *script);
+bool script_parse(struct script *script, const char *text, struct error *error);
+bool script_run(const struct script *script, struct error *error);

@@ -1,0 +1,43 @@
+/* One GPU, through NVIDIA's driver alone. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define MAX_GPUS 64
+
+struct driver {
+    struct error *error; /* once it is set, every call does nothing */
+    int ordinal, sm_count, l2_bytes;
+    int capability; /* 90 for 9.0 */
+    void *context;
+};
+
+struct gpu_address {
+    char pci[32], uuid[48];
+};
+
+/* The visible GPUs, by ordinal. A child process asks, so this one can still choose among them. */
+size_t driver_list(struct gpu_address addresses[MAX_GPUS], struct error *error);
+/* Of visible GPUs. */
+int driver_count(struct error *error);
+
+/* Makes a context, which is this thread's from then on. Close it even if that fails. */
+bool driver_open(struct driver *driver, int ordinal, struct error *error);
+void driver_close(struct driver *driver);
+
+void *driver_module(struct driver *driver, const char *ptx);
+void *driver_function(struct driver *driver, void *module, const char *name);
+void *driver_stream(struct driver *driver);
+size_t driver_free_bytes(struct driver *driver);
+uint64_t driver_allocate(struct driver *driver, size_t bytes);
+
+/* The kernel takes one struct. A NULL stream is the default one, which the next three use. */
+void driver_launch(struct driver *driver, void *function, unsigned blocks, unsigned threads,
+                   void *stream, void *arguments);
+void driver_clear(struct driver *driver, uint64_t address, size_t bytes);
+void driver_copy(struct driver *driver, uint64_t to, uint64_t from, size_t bytes);
+void driver_read(struct driver *driver, void *to, uint64_t from, size_t bytes);
+void driver_wait(struct driver *driver);

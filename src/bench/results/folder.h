@@ -1,0 +1,19 @@
+/* The files of a folder of results. Each takes its name only once it is whole. */
+#pragma once
+
+#include "bench/results/chart.h"
+#include "bench/results/results.h"
+#include "export/output.h"
+
+bool results_make_folder(const char *folder, struct error *error);
+void results_write_chart(const char *folder, const char *name, const struct chart *chart,
+                         struct error *error);
+void results_write_table(const char *folder, const char *name, const struct table *table,
+                         struct error *error);
+/* As JSON, CSV and Markdown. */
+void results_write(const char *folder, const struct results *results, struct error *error);
+/* Writes them as JSON under a name that is free, and returns its path. */
+char *results_write_backup(const char *folder, const struct results *results, struct error *error);
+/* Makes it BENCHMARK.erg, and an earlier one BENCHMARK-N.erg. */
+void results_move_recording(const char *folder, const char *benchmark, const char *recording,
+                            struct error *error);

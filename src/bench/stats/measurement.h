@@ -1,0 +1,22 @@
+/* A measured quantity, and how well it is known. */
+#pragma once
+
+#include "base/stats/t_test.h"
+
+struct measurement {
+    double value;
+    double low, high; /* a 95% interval; NaN without one */
+    double sd;        /* between the repeats */
+    double repeats;
+};
+
+/* The mean of repeats, with Student's interval. */
+struct measurement measurement_of_spread(const struct spread *spread);
+struct measurement measurement_within(double value, double margin);
+/* Half the interval. */
+double measurement_margin(struct measurement measured);
+/* Of two positive figures that were measured apart. */
+struct measurement measurement_ratio(struct measurement above, struct measurement below);
+
+/* Like spread_add(), but it passes over what is unknown. */
+void spread_add_known(struct spread *spread, double value);

@@ -1,0 +1,178 @@
+/* The kernel's hwmon chips: ACPI power meters (a server's supply, or Grace's rails), AMD's and
+ * Intel's GPU drivers, and any other chip with a power or an energy input. */
+#include <ctype.h>
+
+#include "sensor/common/cpu_domain.h"
+#include "sensor/common/file_sensor.h"
+#include "sensor/common/pci_gpu.h"
+
+#define CHIPS "class/hwmon"
+#define POLL_NS (50 * NS_PER_MS)
+#define ACPI_POLL_NS (100 * NS_PER_MS)
+#define LONGEST_AVERAGE_MS 5000 /* beyond which a node's meter cannot follow a run */
+
+/* Labels that say what is measured. Each is followed by the socket's number. */
+static const struct {
+    const char *label, *scope;
+} rails[] = {
+    {"Module Power Socket ", SCOPE_MODULE},
+    {"Grace Power Socket ", SCOPE_PACKAGE},
+    {"CPU Power Socket ", SCOPE_CORE},
+    {"SysIO Power Socket ", SCOPE_UNCORE},
+    {"Esocket", SCOPE_PACKAGE},
+};
+
+struct chip {
+    char folder[128]; /* of its attributes */
+    struct sysfs_line name;
+    char pci[32];     /* of a GPU */
+    unsigned *meters; /* how many on this machine have no known place */
+};
+
+static struct sysfs_line attribute(const struct chip *chip, const char *kind, long number,
+                                   const char *item)
+{
+    return sysfs_line(sysfs_path("%s/%s%ld_%s", chip->folder, kind, number, item));
+}
+
+static struct sysfs_line label_of(const struct chip *chip, long number)
+{
+    struct sysfs_line label = attribute(chip, "power", number, "oem_info");
+    if (!label.text[0])
+        label = attribute(chip, "power", number, "label");
+    return label.text[0] ? label : attribute(chip, "energy", number, "label");
+}
+
+static bool is_acpi(const struct chip *chip)
+{
+    return text_equal(chip->name.text, "power_meter") ||
+           text_equal(chip->name.text, "acpi_power_meter");
+}
+
+static struct sensor_info describe(const struct discovery *found, const struct chip *chip,
+                                   long number)
+{
+    struct sysfs_line label = label_of(chip, number);
+    for (size_t i = 0; i < COUNT_OF(rails); i++)
+        if (text_starts_with(label.text, rails[i].label))
+            return cpu_domain(rails[i].scope,
+                              (int)strtol(label.text + strlen(rails[i].label), NULL, 10),
+                              UNDIVIDED);
+
+    struct sensor_info info = {.scope = SCOPE_OTHER};
+    long average_ms = strtol(attribute(chip, "power", number, "average_interval").text, NULL, 10);
+    if (chip->pci[0]) {
+        info = gpu_at(chip->pci);
+    } else if (is_acpi(chip) && average_ms <= LONGEST_AVERAGE_MS &&
+               !strcasestr(label.text, "socket") && !discovery_has(found, SCOPE_NODE)) {
+        info = cpu_domain(SCOPE_NODE, UNDIVIDED, UNDIVIDED);
+    } else {
+        SET_TEXT(info.id, "%s/%ld", chip->folder + strlen(CHIPS "/"), number);
+        SET_TEXT(info.label, "meter%u", *chip->meters);
+    }
+    SET_TEXT(info.model, "%s%s%s", chip->name.text, label.text[0] ? " " : "", label.text);
+    return info;
+}
+
+static void add_input(struct discovery *found, const struct chip *chip, long number)
+{
+    static const struct {
+        enum channel channel;
+        const char *kind, *item;
+    } files[] = {{CHANNEL_INSTANT_MW, "power", "input"},
+                 {CHANNEL_AVERAGE_MW, "power", "average"},
+                 {CHANNEL_ENERGY_MJ, "energy", "input"}};
+    if (text_starts_with(label_of(chip, number).text, "Ecore"))
+        return; /* amd_energy has one for every core */
+    struct sensor sensor = {.info = describe(found, chip, number),
+                            .poll_period_ns = is_acpi(chip) ? ACPI_POLL_NS : POLL_NS};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        file_sensor_offer(
+            &sensor, files[i].channel,
+            sysfs_path("%s/%s%ld_%s", chip->folder, files[i].kind, number, files[i].item), 1e-3,
+            found);
+    if (chip->pci[0]) {
+        file_sensor_offer(&sensor, CHANNEL_TEMP_C, sysfs_path("%s/temp1_input", chip->folder), 1e-3,
+                          found);
+        file_sensor_offer(&sensor, CHANNEL_LIMIT_MW, sysfs_path("%s/power1_cap", chip->folder),
+                          1e-3, found);
+    }
+    /* A read may go to firmware, to a BMC or over I2C. */
+    sensor.slow_channels = sensor.channels;
+    size_t before = found->sensors.count;
+    file_sensor_finish(&sensor, found);
+    *chip->meters += found->sensors.count > before && sensor_has_scope(&sensor.info, SCOPE_OTHER);
+}
+
+/* Returns whether the folder has any power or energy attribute. */
+static bool add_inputs(struct discovery *found, const struct chip *chip)
+{
+    static const char *const kinds[] = {"power", "energy"};
+    bool any = false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        string_vec names = sysfs_list(sysfs_path("%s", chip->folder), kinds[i]);
+        long last = -1;
+        VEC_EACH (name, &names) {
+            const char *digits = *name + strlen(kinds[i]);
+            if (!isdigit((unsigned char)*digits) || strtol(digits, NULL, 10) == last)
+                continue;
+            last = strtol(digits, NULL, 10);
+            add_input(found, chip, last);
+            any = true;
+        }
+        string_vec_free(&names);
+    }
+    return any;
+}
+
+static void find_gpu_address(struct chip *chip)
+{
+    const char *name = chip->name.text;
+    if (!text_equal(name, "amdgpu") && !text_equal(name, "i915") && !text_equal(name, "xe"))
+        return;
+    char *device = realpath(sysfs_path("%s/device", chip->folder).text, NULL);
+    if (device && strchr(strrchr(device, '/'), ':'))
+        SET_TEXT(chip->pci, "%s", strrchr(device, '/') + 1);
+    free(device);
+}
+
+static void add_chip(struct discovery *found, const char *entry, unsigned *meters)
+{
+    struct chip chip = {.name = sysfs_line(sysfs_path(CHIPS "/%s/name", entry))};
+    chip.meters = meters;
+    if (!chip.name.text[0])
+        chip.name = sysfs_line(sysfs_path(CHIPS "/%s/device/name", entry));
+    if (text_starts_with(chip.name.text, "i915_gt"))
+        return; /* a tile of a card that has a chip of its own */
+    SET_TEXT(chip.folder, CHIPS "/%s", entry);
+    find_gpu_address(&chip);
+    if (add_inputs(found, &chip))
+        return;
+    /* Where ACPI's driver keeps them. */
+    SET_TEXT(chip.folder, CHIPS "/%s/device", entry);
+    if (!chip.name.text[0])
+        SET_TEXT(chip.name.text, "power_meter");
+    add_inputs(found, &chip);
+}
+
+static void hwmon_discover(struct discovery *found)
+{
+    string_vec entries = sysfs_list(sysfs_path(CHIPS), "hwmon");
+    unsigned meters = 0;
+    VEC_EACH (entry, &entries)
+        add_chip(found, *entry, &meters);
+    string_vec_free(&entries);
+    if (!found->sensors.count)
+        error_set(&found->error,
+                  "no chip in %s measures power; on a server or a Grace, `modprobe "
+                  "acpi_power_meter`",
+                  sysfs_path(CHIPS).text);
+}
+
+const struct sensor_backend hwmon_backend = {
+    .name = "hwmon",
+    .summary = "ACPI meters, Grace, and other chips",
+    .discover = hwmon_discover,
+    .read = file_sensor_read,
+    .close = file_sensor_close,
+};
