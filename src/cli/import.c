@@ -4,7 +4,7 @@
 #include "cli/command.h"
 
 static const char *folder = DEFAULT_RECORDING;
-static struct given_settings given;
+static struct raw_settings given;
 
 #define SETTING(name, setting, value_name, help)                                                   \
     {                                                                                              \

@@ -1,92 +1,15 @@
 #include "import/import.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/text.h"
-#include "import/align.h"
-#include "import/assemble.h"
-#include "import/importer.h"
-#include "import/match.h"
-#include "import/power_table.h"
+#include "import/formats/detect.h"
+#include "import/formats/formats.h"
+#include "import/merge/align_clocks.h"
+#include "import/merge/match_devices.h"
+#include "import/merge/write_recording.h"
+#include "import/text/folder_files.h"
 
-/* The more particular a format, the earlier it is asked. */
-static const struct importer *const importers[] = {
-    &open_csv_importer,      &kokkos_folder_importer, &kineto_importer,
-    &kokkos_events_importer, &given_columns_importer, &ptdaemon_importer,
-    &pmt_importer,           &header_importer,        &headerless_importer};
-
-char *import_find(const char *folder, const char *name)
-{
-    static const char *const suffixes[] = {"", ".gz"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        char *path = new_string("%s%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", name,
-                                suffixes[i]);
-        if (access(path, F_OK) == 0)
-            return path;
-        free(path);
-    }
-    return NULL;
-}
-
-string_vec import_list(const char *folder)
-{
-    string_vec names = {0};
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, versionsort);
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            VEC_PUSH(&names, copy_string(entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return names;
-}
-
-json_t *import_object(const char *folder, const char *name, struct error *error)
-{
-    char *path = import_find(folder, name);
-    if (!path)
-        return json_object();
-    struct stream stream;
-    json_error_t problem = {0};
-    json_t *json = stream_open(&stream, path, error) ? json_loadf(stream.file, 0, &problem) : NULL;
-    if (!json)
-        error_set(error, "%s:%d: %s; it must be JSON", path, problem.line, problem.text);
-    else if (!json_is_object(json))
-        error_set(error, "%s must hold one JSON object", path);
-    stream_close(&stream);
-    free(path);
-    if (!error_is_set(error))
-        return json;
-    json_decref(json);
-    return NULL;
-}
-
-/* Returns whether an importer took it. With `must`, it is an error if none does. */
-static bool read_file(struct haul *haul, const char *path, bool must, struct error *error)
-{
-    struct stream stream;
-    bool taken = false;
-    stream_open(&stream, path, error);
-    for (size_t i = 0; i < COUNT_OF(importers) && !taken && !error_is_set(error); i++) {
-        stream_rewind(&stream);
-        taken = importers[i]->read_file && importers[i]->read_file(haul, &stream, error);
-        stream_check(&stream, error);
-    }
-    if (!taken && must && !error_is_set(error))
-        power_table_explain(&stream, error);
-    if (taken && stream.truncated)
-        haul_note(haul, "%s is cut short; what it holds was read", path);
-    stream_close(&stream);
-    return taken && !error_is_set(error);
-}
-
-bool import_file(struct haul *haul, const char *path, struct error *error)
-{
-    return read_file(haul, path, true, error);
-}
+static folder_importer *const folder_importers[] = {import_open_csv, import_kokkos_folder};
 
 static bool has_type(const char *path, mode_t type)
 {
@@ -95,16 +18,17 @@ static bool has_type(const char *path, mode_t type)
 }
 
 /* Such as the rotated logs of a monitor, or the traces of several ranks. */
-static bool read_loose_files(struct haul *haul, const char *folder, struct error *error)
+static bool read_loose_files(struct import_session *session, const char *folder,
+                             struct error *error)
 {
-    string_vec names = import_list(folder);
+    string_vec names = folder_list_files(folder);
     size_t taken = 0;
     VEC_EACH (name, &names) {
-        char *path = error_is_set(error) ? NULL : import_find(folder, *name);
-        if (path && has_type(path, S_IFREG) && read_file(haul, path, false, error))
+        char *path = error_is_set(error) ? NULL : folder_find_file(folder, *name);
+        if (path && has_type(path, S_IFREG) && import_file(session, path, false, error))
             taken++;
         else if (path)
-            haul_note(haul, "%s is no log that ergtrace reads, and was passed over", path);
+            import_note(session, "%s is no log that ergtrace reads, and was passed over", path);
         free(path);
     }
     string_vec_free(&names);
@@ -114,36 +38,36 @@ static bool read_loose_files(struct haul *haul, const char *folder, struct error
                       folder));
 }
 
-static bool read_path(struct haul *haul, const char *path, struct error *error)
+static bool read_path(struct import_session *session, const char *path, struct error *error)
 {
     if (!has_type(path, S_IFDIR))
-        return import_file(haul, path, error);
-    for (size_t i = 0; i < COUNT_OF(importers) && !error_is_set(error); i++)
-        if (importers[i]->read_folder && importers[i]->read_folder(haul, path, error))
+        return import_file(session, path, true, error);
+    for (size_t i = 0; i < COUNT_OF(folder_importers) && !error_is_set(error); i++)
+        if (folder_importers[i](session, path, error))
             return true;
-    return !error_is_set(error) && read_loose_files(haul, path, error);
+    return !error_is_set(error) && read_loose_files(session, path, error);
 }
 
-static bool gather(struct haul *haul, char *const *paths, struct error *error)
+static bool gather(struct import_session *session, char *const *paths, struct error *error)
 {
     for (char *const *path = paths; *path; path++) {
-        size_t first = haul->sources.count;
-        if (!read_path(haul, *path, error))
+        size_t first = session->sources.count;
+        if (!read_path(session, *path, error))
             return false;
-        bool exported = haul->sources.items[first]->metadata, filled = exported;
-        for (size_t i = first; i < haul->sources.count; i++)
-            filled |= period_exists(source_extent(haul->sources.items[i]));
+        bool exported = session->sources.items[first]->metadata, filled = exported;
+        for (size_t i = first; i < session->sources.count; i++)
+            filled |= range_exists(source_extent(session->sources.items[i]));
         if (!filled)
             return error_set(error, "%s holds no power readings and no kernels", *path);
         if (exported && paths[1])
             return error_set(error, "%s is a whole recording that was exported; import it alone",
                              *path);
     }
-    if (haul->sources.items[0]->metadata)
+    if (session->sources.items[0]->metadata)
         return true;
-    align_clocks(haul);
-    match_sources(haul);
-    align_check(haul);
+    align_clocks(session);
+    match_sources(session);
+    align_check(session);
     return true;
 }
 
@@ -155,19 +79,19 @@ static char *joined(char *const *paths)
     return text;
 }
 
-bool import_paths(char *const *paths, const struct given_settings *given, const char *folder,
+bool import_paths(char *const *paths, const struct raw_settings *given, const char *folder,
                   struct import_outcome *outcome, struct error *error)
 {
-    struct haul haul;
+    struct import_session session;
     char *command = joined(paths), *kept_as = NULL;
-    bool imported = haul_open(&haul, given, error) && gather(&haul, paths, error) &&
-                    assemble_recording(&haul, command, folder, &kept_as, error);
+    bool imported = import_session_open(&session, given, error) && gather(&session, paths, error) &&
+                    write_recording(&session, command, folder, &kept_as, error);
     if (imported) {
-        *outcome =
-            (struct import_outcome){haul.launches.count, haul.samples.count, haul.notes, kept_as};
-        haul.notes = (string_vec){0};
+        *outcome = (struct import_outcome){session.launches.count, session.samples.count,
+                                           session.notes, kept_as};
+        session.notes = (string_vec){0};
     }
     free(command);
-    haul_close(&haul);
+    import_session_close(&session);
     return imported;
 }

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define MOST_GPUS 1024
+#define MAX_GPUS 1024
 
 static bool parse_offset(const char *text, int64_t *offset_ns, struct error *error)
 {
@@ -17,7 +17,7 @@ static bool parse_offset(const char *text, int64_t *offset_ns, struct error *err
 static bool parse_start(const char *text, struct calendar_time *start, struct error *error)
 {
     enum date_order order = ORDER_UNKNOWN;
-    return (calendar_parse(text, &order, start) && start->has_date && !start->order_is_open) ||
+    return (calendar_parse(text, &order, start) && start->has_date && !start->order_is_ambiguous) ||
            error_set(error, "--start needs a time such as '2025-12-22 21:06:00', not '%s'", text);
 }
 
@@ -25,7 +25,7 @@ static bool parse_gpus(const char *text, size_t *gpus, struct error *error)
 {
     char *end;
     *gpus = strtoul(text, &end, 10);
-    return (!*end && *gpus >= 1 && *gpus <= MOST_GPUS) ||
+    return (!*end && *gpus >= 1 && *gpus <= MAX_GPUS) ||
            error_set(error, "--gpus needs the number of GPUs, not '%s'", text);
 }
 
@@ -95,7 +95,7 @@ static bool names_any(const char *name, size_t length, char *const *paths)
     return named;
 }
 
-bool settings_check(const struct given_settings *given, char *const *paths, struct error *error)
+bool settings_check(const struct raw_settings *given, char *const *paths, struct error *error)
 {
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         VEC_EACH (text, &given->values[setting]) {
@@ -108,7 +108,7 @@ bool settings_check(const struct given_settings *given, char *const *paths, stru
     return true;
 }
 
-struct settings settings_for(const struct given_settings *given, const char *path)
+struct settings settings_for(const struct raw_settings *given, const char *path)
 {
     struct settings settings = {0};
     struct error none = {""};

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/vec.h"
-#include "import/calendar.h"
-#include "import/number.h"
-#include "import/zone.h"
+#include "import/text/calendar.h"
+#include "import/text/number.h"
+#include "import/text/time_zone.h"
 
 enum setting {
     SETTING_TIMEZONE,
@@ -21,7 +21,7 @@ enum setting {
 };
 
 /* As typed: VALUE for all files, or FILE=VALUE for one. */
-struct given_settings {
+struct raw_settings {
     string_vec values[SETTING_COUNT];
 };
 
@@ -38,6 +38,6 @@ struct settings {
 };
 
 /* Whether every value can be read, and every FILE is one of the paths or may lie within one. */
-bool settings_check(const struct given_settings *given, char *const *paths, struct error *error);
+bool settings_check(const struct raw_settings *given, char *const *paths, struct error *error);
 /* Of values that were checked. They point into `given`. */
-struct settings settings_for(const struct given_settings *given, const char *path);
+struct settings settings_for(const struct raw_settings *given, const char *path);

@@ -56,7 +56,7 @@ static void add_operand(string_vec *operands, char *path)
         VEC_PUSH(operands, copy_string(path));
 }
 
-static void unpack(struct cursor *input, struct given_settings *given, string_vec *operands)
+static void unpack(struct cursor *input, struct raw_settings *given, string_vec *operands)
 {
     size_t files = 0;
     for (struct cursor piece; input_next_piece(input, &piece);) {
@@ -75,7 +75,7 @@ static void unpack(struct cursor *input, struct given_settings *given, string_ve
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct given_settings given = {0};
+    struct raw_settings given = {0};
     string_vec operands = {0};
     struct import_outcome outcome = {0};
     struct error error = {""};

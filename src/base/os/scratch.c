@@ -31,3 +31,23 @@ void scratch_remove(char *folder)
     nftw(folder, remove_entry, most_open_folders, FTW_DEPTH | FTW_PHYS);
     free(folder);
 }
+
+bool scratch_file_failed(struct error *error)
+{
+    return error_set(error, "cannot use a temporary file: %s; set TMPDIR to a folder with room",
+                     strerror(errno));
+}
+
+FILE *scratch_file(struct error *error)
+{
+    char *folder = scratch_create(error);
+    if (!folder)
+        return NULL;
+    char *path = new_string("%s/spool", folder);
+    FILE *file = fopen(path, "w+e");
+    if (!file)
+        scratch_file_failed(error);
+    free(path);
+    scratch_remove(folder);
+    return file;
+}

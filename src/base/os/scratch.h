@@ -1,4 +1,7 @@
+/* Temporary folders and files under TMPDIR. */
 #pragma once
+
+#include <stdio.h>
 
 #include "base/error.h"
 
@@ -6,3 +9,8 @@
 char *scratch_create(struct error *error);
 /* Removes it with all that it holds, and frees the name. */
 void scratch_remove(char *folder);
+
+/* An unlinked file, open for reading and writing, or NULL. */
+FILE *scratch_file(struct error *error);
+/* Sets the error for a failed operation on such a file, from errno. Returns false. */
+bool scratch_file_failed(struct error *error);

@@ -1,8 +1,0 @@
-#pragma once
-
-#include "import/haul.h"
-
-/* Writes the haul as a recording, with a file for each source. On failure, the folder is as it was.
- * `kept_as` is set to where an earlier recording went. */
-bool assemble_recording(struct haul *haul, const char *command, const char *folder, char **kept_as,
-                        struct error *error);

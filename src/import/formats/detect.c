@@ -1,0 +1,28 @@
+#include "import/formats/detect.h"
+
+#include "import/formats/formats.h"
+#include "import/formats/power_table/reader.h"
+
+/* Tried in this order: the most specific format first. */
+static file_importer *const importers[] = {
+    import_kineto, import_kokkos_events,   import_given_columns,     import_ptdaemon,
+    import_pmt,    import_csv_with_header, import_csv_without_header};
+
+bool import_file(struct import_session *session, const char *path, bool required,
+                 struct error *error)
+{
+    struct stream stream;
+    bool taken = false;
+    stream_open(&stream, path, error);
+    for (size_t i = 0; i < COUNT_OF(importers) && !taken && !error_is_set(error); i++) {
+        stream_rewind(&stream);
+        taken = importers[i](session, &stream, error);
+        stream_check(&stream, error);
+    }
+    if (!taken && required && !error_is_set(error))
+        power_table_explain(&stream, error);
+    if (taken && stream.truncated)
+        import_note(session, "%s is cut short; what it holds was read", path);
+    stream_close(&stream);
+    return taken && !error_is_set(error);
+}

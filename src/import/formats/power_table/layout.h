@@ -1,0 +1,33 @@
+/* How the rows of a power log are to be read: from its columns' names and its first rows. */
+#pragma once
+
+#include "import/formats/power_table/column_names.h"
+#include "import/formats/power_table/first_rows.h"
+#include "import/formats/power_table/gpu_interleave.h"
+#include "import/session.h"
+
+#define NO_COLUMN SIZE_MAX
+
+struct layout {
+    VEC(struct column) columns;
+    size_t of_role[COLUMN_ROLE_COUNT]; /* the column in use, or NO_COLUMN */
+    bool model_identifies_gpu;
+    enum decimal_mark mark;
+    size_t last_suffix_length; /* see first_rows_suffix_length() */
+    struct gpu_interleave interleave;
+};
+
+/* From the names alone. False if none is of power or energy. */
+bool layout_plan(struct layout *layout, const string_vec *names);
+/* Then from the rows. */
+bool layout_refine(struct layout *layout, const struct first_rows *head, int separator,
+                   struct source *source, struct error *error);
+/* A reader for the time column. */
+struct timestamp_reader layout_clock(const struct layout *layout, const struct source *source);
+void layout_free(struct layout *layout);
+
+/* The roles from COLUMN_INDEX to this one tell the rows' sensors apart. */
+static inline enum column_role layout_last_identity(const struct layout *layout)
+{
+    return layout->model_identifies_gpu ? COLUMN_MODEL : COLUMN_DOMAIN;
+}

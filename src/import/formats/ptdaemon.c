@@ -1,0 +1,22 @@
+/* SPEC PTDaemon's log of a wall meter: "Time,12-23-2020 10:21:51.496,Watts,23.43,Volts,...". A
+ * meter with several channels lists each after their sum. */
+#include "import/formats/formats.h"
+#include "import/formats/power_table/reader.h"
+
+static bool begins(struct csv *csv, const struct settings *settings, string_vec *names)
+{
+    (void)settings;
+    if (!csv_names_match(csv_cell(csv, 0), "Time") || !csv_names_match(csv_cell(csv, 2), "Watts") ||
+        !strpbrk(csv_cell(csv, 1), "0123456789"))
+        return false;
+    for (size_t i = 0; i < 5; i++)
+        VEC_PUSH(names, copy_string(i == 1 ? "timestamp" : i == 3 ? "wall_watts" : ""));
+    return true;
+}
+
+bool import_ptdaemon(struct import_session *session, struct stream *stream, struct error *error)
+{
+    static const struct table_dialect dialect = {begins, .date_order = ORDER_MONTH_FIRST,
+                                                 .ragged = true};
+    return power_table_read(&dialect, session, stream, error);
+}

@@ -1,0 +1,30 @@
+/* Reads JSON of any size as a stream of values, each with the keys that lead to it. Numbers stay
+ * text, since a double cannot hold a time to the nanosecond. */
+#pragma once
+
+#include "import/text/stream.h"
+
+#define JSON_KEPT_DEPTH 6
+
+struct json_path {
+    size_t depth;                      /* how many objects and arrays are open */
+    char keys[JSON_KEPT_DEPTH][32];    /* the latest key of each; empty for an array */
+    size_t positions[JSON_KEPT_DEPTH]; /* how many values each has had */
+};
+
+struct json_handler {
+    /* A string or a number. */
+    void (*value)(void *context, const struct json_path *path, const char *text);
+    /* `path` is where the object was. */
+    void (*object_end)(void *context, const struct json_path *path);
+    void *context;
+};
+
+enum json_outcome {
+    JSON_WHOLE,
+    JSON_CUT_OFF,
+    JSON_BROKEN, /* with an error */
+};
+
+enum json_outcome json_stream_parse(struct stream *stream, const struct json_handler *handler,
+                                    struct error *error);
