@@ -1,6 +1,6 @@
-/* Makes a cheap OpenCL call many times, for api_cost.py. With no argument it prints a call's
- * nanoseconds of CPU time straight to the driver, through the loader, and between two tracepoints.
- * With THREADS and CALLS it only makes those, as fast as it can. */
+/* Makes a cheap OpenCL call many times, for api_cost.py. With no arguments, it prints the CPU
+ * nanoseconds per call in three cases: directly to the driver, through the loader, and between two
+ * LTTng tracepoints. With THREADS and CALLS, each thread makes CALLS calls as fast as it can. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 #include <pthread.h>
@@ -17,7 +17,7 @@
 #define lttng_ust_tracepoint(...) (void)0
 #endif
 
-/* Bursts that the recorder can keep up with, since a call that is dropped costs less. */
+/* Calls come in bursts that the recorder can keep up with. Dropped calls would look too cheap. */
 #define BURSTS 61
 #define BURST_CALLS 10000
 

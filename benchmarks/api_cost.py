@@ -1,7 +1,7 @@
-"""What `record --api` costs a call, beside a pair of LTTng-UST tracepoints in the same process.
+"""Compares the cost per call of `record --api` with two LTTng-UST tracepoints in the same process.
 
-It needs no GPU, but an OpenCL driver, lttng-tools, babeltrace2, and a build with the tests that
-found liblttng-ust-dev.
+It needs no GPU. It needs an OpenCL driver, lttng-tools and babeltrace2. ergtrace must be built with
+its tests, and with liblttng-ust-dev installed.
 """
 
 import json
@@ -37,7 +37,7 @@ def lttng_daemon() -> Iterator[None]:
 
 @contextmanager
 def lttng_session(trace: Path) -> Iterator[None]:
-    """Events carry their thread, as ergtrace's calls do."""
+    """Records the thread ID with each event, as ergtrace does, to keep the comparison fair."""
     run("lttng", "-n", "create", trace.name, "-o", trace)
     try:
         run("lttng", "enable-channel", "-u", "--subbuf-size=4M", "--num-subbuf=4", "calls")

@@ -1,4 +1,4 @@
-/* The least that a tracer on LTTng-UST records of a call. LTTng reads this file several times. */
+/* Minimal LTTng-UST tracepoints for an API call. LTTng includes this file several times. */
 #undef LTTNG_UST_TRACEPOINT_PROVIDER
 #define LTTNG_UST_TRACEPOINT_PROVIDER api_calls
 #undef LTTNG_UST_TRACEPOINT_INCLUDE

@@ -1,4 +1,4 @@
-/* The floor for any tracer: CUPTI's kernel and copy records, thrown away unread. */
+/* The baseline for overhead.py: collects CUPTI's kernel and copy records, and discards them. */
 #include <cupti.h>
 #include <dlfcn.h>
 

@@ -1,5 +1,5 @@
-/* The least that a monitor can cost at 100 Hz: it wakes, asks the first GPU for its power and
- * temperature, and keeps nothing. With `sleep` it only wakes.
+/* The baseline for monitor_pace.py. With `poll`, it reads the first GPU's power and temperature at
+ * 100 Hz and discards them. With `sleep`, it only wakes at that rate.
  *
  *     bare_poll poll|sleep SECONDS
  */

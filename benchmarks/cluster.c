@@ -1,5 +1,5 @@
-/* cluster HOSTS GPUS SECONDS FOLDER: the recording of a job with a rank for each GPU, whose steps
- * of eight kernels and an all-reduce a lagging sensor sees every 20 ms. */
+/* cluster HOSTS GPUS SECONDS FOLDER: generates the recording of a job with one rank per GPU. Each
+ * step runs eight kernels and an all-reduce. The simulated sensor lags, and reports every 20 ms. */
 #include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>

@@ -15,7 +15,7 @@ GPUS_A_HOST, RUN_SECONDS = 4, 2
 
 
 def report(folder: Path, ranks: int) -> tuple[float, float, bytes]:
-    """Seconds taken, the peak megabytes of the largest process, and every table."""
+    """Returns the seconds taken, the peak megabytes of the largest process, and the output."""
     cache = folder / "fit.cache"
     cache.unlink(missing_ok=True)
     command = [str(BUILD / "bin/ergtrace")]

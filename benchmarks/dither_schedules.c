@@ -1,4 +1,4 @@
-/* Compares lengths of pauses at a slowdown of 10%, on simulated tight loops of 20 s. */
+/* Compares dither pause lengths at a slowdown of 10%, on simulated tight loops of 20 s. */
 #include <stdio.h>
 
 #include "simulation/trial.h"

@@ -1,9 +1,8 @@
-/* What a region, a Kokkos loop and a call path cost the program. It needs no GPU:
+/* Measures the overhead of a region, a Kokkos loop and a call path. It needs no GPU:
  *
  *     ergtrace record -q --callpaths -o /tmp/marks.erg -- build/benchmarks/marks
  *
- * It works in bursts that the recorder can keep up with, since a mark that is dropped costs less.
- */
+ * Marks come in bursts that the recorder can keep up with. Dropped marks would look too cheap. */
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
@@ -95,7 +94,7 @@ int main(void)
         printf("%-26s %5.0f ns  %.2f times the clock\n", pairs[i].name, pairs[i].ns,
                pairs[i].ns / floor_ns);
 
-    /* From here on each loop takes its call path, as a launch does. */
+    /* After initialisation, each Kokkos loop records its call path, as a launch does. */
     ((void (*)(int, uint64_t, uint32_t, void *))dlsym(probe, "kokkosp_init_library"))(0, 0, 0,
                                                                                       NULL);
     for (int frames = 10; frames <= 100; frames += 45)

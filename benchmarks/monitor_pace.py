@@ -1,9 +1,9 @@
-"""How steadily and how cheaply `ergtrace monitor` samples, beside nvidia-smi in the same run.
+"""Compares the timing and CPU cost of `ergtrace monitor` with nvidia-smi, running both at once.
 
 python3 benchmarks/monitor_pace.py [--seconds 60] [--keep FOLDER]
 
-Rates and lateness are worked out here, from the timestamps that each tool wrote. CPU time is that
-of the whole process, start-up included. Two floors run beside them: see bare_poll.c.
+Rates and lateness are computed from the timestamps that each tool wrote. CPU time covers the whole
+process, including start-up. Two baselines run at the same time: see bare_poll.c.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pathlib import Path
 BUILD = Path(os.environ.get("ERGTRACE_BUILD", Path(__file__).resolve().parent.parent / "build"))
 SMI_FIELDS = "timestamp,power.draw.instant,power.draw.average,temperature.gpu"
 FAST_SECONDS = 5.0
-GRACE_SECONDS = 2.5  # for a tool to start and end, before it is told to
+GRACE_SECONDS = 2.5  # time for a tool to start up and exit before it is interrupted
 
 
 def say(text: str) -> None:
@@ -47,7 +47,7 @@ class Tool:
         return Tool(name, folder, pid)
 
     def finish(self, deadline: float) -> float:
-        """Interrupts it at the deadline. Returns its CPU seconds."""
+        """Waits for the tool, and interrupts it at the deadline. Returns its CPU seconds."""
         signals = [signal.SIGINT, signal.SIGKILL]
         while True:
             pid, _, usage = os.wait4(self.pid, os.WNOHANG)
@@ -60,7 +60,7 @@ class Tool:
 
     def lines(self, suffix: str) -> list[str]:
         text = (self.folder / f"{self.name}.{suffix}").read_text(errors="replace")
-        return text.split("\n")[:-1]  # the last may be cut off
+        return text.split("\n")[:-1]  # the last line may be incomplete
 
 
 def start_monitor(interval_ms: int, seconds: float, folder: Path) -> Tool:
@@ -85,7 +85,7 @@ def monitor_times(tool: Tool) -> list[float]:
 
 
 def smi_times(tool: Tool) -> list[float]:
-    """Of the first GPU's rows, from the first of them."""
+    """Returns the times of the first GPU's rows, in seconds since its first row."""
     stamps = []
     for line in tool.lines("csv"):
         try:
@@ -103,14 +103,14 @@ def count_gpus() -> int:
 
 
 def late_on_grid(times: list[float], interval: float) -> list[float]:
-    """From the first deadline after the sample before, so that a skipped one counts in full."""
+    """Lateness from the first deadline after the previous sample, so skipped deadlines count."""
     return [times[0]] + [
         now - (before // interval + 1) * interval for before, now in pairwise(times)
     ]
 
 
 def late_on_predecessor(times: list[float], interval: float) -> list[float]:
-    """For a tool that keeps no grid: its drift is not held against it."""
+    """Lateness from the previous sample, for a tool with no fixed schedule. Drift is ignored."""
     return [now - before - interval for before, now in pairwise(times)]
 
 

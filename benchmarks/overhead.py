@@ -1,4 +1,6 @@
-"""What recording costs, on a real GPU. Each ratio compares runs that took turns in this one run.
+"""Measures the overhead of recording, on a real GPU.
+
+The configurations being compared run in rotation, so that drift affects them equally.
 
 python3 benchmarks/overhead.py [launch] [options] [recorder] [resnet]
 """
@@ -57,14 +59,14 @@ def launch(folder: Path) -> None:
 
 
 def options(folder: Path) -> None:
-    """Those that put a callback of CUPTI's on the launch."""
+    """Times the options that add a CUPTI callback to each launch."""
     plain = prefixes(folder)[RECORDED]
     ways = {flag: [*plain[:-1], flag, "--"] for flag in ("--callpaths", "--api", "--api=full")}
     compare("an empty kernel", time_launches({RECORDED: plain} | ways, 100_000, 5), RECORDED, "us")
 
 
 def usage(pid: int) -> tuple[float, float]:
-    """CPU seconds and resident megabytes."""
+    """Returns the process's CPU seconds and resident megabytes."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     ticks, pages = int(fields[11]) + int(fields[12]), int(fields[21])
     return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 1e6

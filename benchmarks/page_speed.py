@@ -2,7 +2,7 @@
 
 PYTHONPATH=.deps/tools python3 benchmarks/page_speed.py [SECONDS...]
 
-It fails if a page passes 15 MB, or takes more than 2 s to become usable.
+It fails if a page exceeds 15 MB, or takes more than 2 s to become usable.
 """
 
 import os
@@ -23,7 +23,7 @@ OPENINGS = 5
 
 
 def export(folder: str, page: Path) -> tuple[float, float]:
-    """Seconds taken and peak megabytes."""
+    """Returns the seconds taken and the peak megabytes."""
     began = time.perf_counter()
     command = [str(BUILD / "bin/ergtrace"), "export", folder, "-o", str(page)]
     process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
@@ -33,7 +33,7 @@ def export(folder: str, page: Path) -> tuple[float, float]:
 
 
 def zoom(tab: Page, key: str) -> None:
-    """Returns once the answer to the key has been drawn."""
+    """Presses the key, and returns once the page has been redrawn."""
     before = tab.input_value("#range-until")
     tab.press("#chart", key)
     tab.wait_for_function(
@@ -43,7 +43,7 @@ def zoom(tab: Page, key: str) -> None:
 
 
 def use(browser: Browser, page: Path) -> tuple[float, float]:
-    """Seconds from opening the file until a first zoom shows, and those of zooming out again."""
+    """Returns the seconds from opening the file to the first zoom, and the seconds to zoom out."""
     tab = browser.new_page(viewport={"width": 1440, "height": 900})
     began = time.perf_counter()
     tab.goto(page.as_uri())

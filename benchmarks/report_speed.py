@@ -14,7 +14,7 @@ BUILD = Path(__file__).resolve().parent.parent / "build"
 
 
 def report(folder: str) -> tuple[float, float]:
-    """Seconds taken and peak megabytes."""
+    """Returns the seconds taken and the peak megabytes."""
     began = time.perf_counter()
     process = subprocess.Popen(
         [BUILD / "bin/ergtrace", "report", folder], stdout=subprocess.DEVNULL

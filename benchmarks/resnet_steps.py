@@ -1,5 +1,6 @@
-"""Trains ResNet-50 for a few steps whenever a line "BATCH STEPS" arrives, and prints the mean
-seconds that a step took. Several of these can take turns on one GPU, traced in different ways."""
+"""Trains ResNet-50 for a few steps for each line "BATCH STEPS" on stdin, and prints the mean
+seconds per step. overhead.py alternates between several of these processes, each traced
+differently."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-/* simulate SECONDS FOLDER: a recording of a dithered loop, at 10,000 launches a second. */
+/* simulate SECONDS FOLDER: generates a recording of a dithered loop of 10,000 launches a second. */
 #include <stdio.h>
 #include <stdlib.h>
 

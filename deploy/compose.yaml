@@ -1,4 +1,5 @@
-# PostgreSQL and Grafana, on loopback. ./load.sh makes the passwords, starts both and loads recordings.
+# PostgreSQL and Grafana, listening on loopback only.
+# ./load.sh generates the passwords, starts both services and loads recordings.
 name: ergtrace
 
 services:
@@ -16,7 +17,7 @@ services:
       - postgres:/var/lib/postgresql/data
       - ./reader.sql:/docker-entrypoint-initdb.d/reader.sql:ro
     healthcheck:
-      # By TCP, since the server that the image first starts to set itself up has only a socket.
+      # Check over TCP. The image's temporary set-up server listens only on a Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=ergtrace]
       interval: 2s
       retries: 30

@@ -1,6 +1,6 @@
-// A small solver to record: heat spreads over a plate while a reaction feeds it. It knows nothing
-// of ergtrace. Each step launches three kernels of about 0.1 ms; every tenth also sums up the
-// plate.
+// A small solver to record: a reaction heats a plate, and the heat diffuses. The program does not
+// use ergtrace's API. Each step launches three kernels of about 0.1 ms. Every tenth step also sums
+// the plate's heat.
 //
 //     ergtrace record --dither -- build/examples/heat [STEPS]
 #include <cstdio>
@@ -15,7 +15,7 @@ __global__ void ignite(float *plate)
     plate[cell] = 1 + __sinf(cell * 0.37F) / 2;
 }
 
-// Bound by memory.
+// Memory-bound.
 __global__ void diffuse(const float *plate, float *next)
 {
     int cell = blockIdx.x * BLOCK + threadIdx.x;
@@ -24,7 +24,7 @@ __global__ void diffuse(const float *plate, float *next)
                                                   plate[cell - SIDE] + plate[cell + SIDE]);
 }
 
-// Bound by arithmetic: a stiff reaction, in a band of the plate.
+// Compute-bound: a stiff reaction, in a band of the plate.
 __global__ void react(float *band)
 {
     unsigned cell = blockIdx.x * BLOCK + threadIdx.x;
@@ -34,7 +34,7 @@ __global__ void react(float *band)
     band[cell] += 1e-3F * float(fuel);
 }
 
-// Bound by latency: one block walks along the edges, while the rest of the GPU waits.
+// Latency-bound: one block walks along the edges, while the rest of the GPU waits.
 __global__ void cool_edges(float *plate)
 {
     for (int pass = 0; pass < 8; pass++)

@@ -1,13 +1,14 @@
-/* Regions for ergtrace, in C and C++. Copy this file into your project: there is nothing to link,
- * and outside `ergtrace record` each call costs a test of a pointer.
+/* Regions for ergtrace, in C and C++. Copy this file into your project; there is nothing to link.
+ * When the program runs without `ergtrace record`, each call only tests a pointer.
  *
  *     ergtrace_region_begin("solve");              { ergtrace::region solving("solve");
  *     launch_kernels();                              launch_kernels();
  *     ergtrace_region_work(cells, "cells");          solving.work(cells, "cells");
  *     ergtrace_region_end();                       }
  *
- * A region gets the energy of the work that was launched inside it, whenever that runs. Regions
- * nest on each thread, and names are copied. Define ERGTRACE_DISABLE to compile all of it away. */
+ * A region gets the energy of the work that was launched inside it, even if that work runs after
+ * the region ends. Regions nest within each thread. Names are copied, so they need not outlive the
+ * call. Define ERGTRACE_DISABLE to compile the calls away. */
 #ifndef ERGTRACE_H
 #define ERGTRACE_H
 
@@ -18,7 +19,8 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-/* Weak, so that a program which lacks them still links. Before glibc 2.34 that takes -ldl. */
+/* Weak references, so that the program links even without these functions. Before glibc 2.34,
+ * dlopen and dlsym are present only with -ldl. */
 static void *ergtrace_dlopen_(const char *, int) __attribute__((weakref("dlopen")));
 static void *ergtrace_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
 static char *ergtrace_getenv_(const char *) __attribute__((weakref("secure_getenv")));
@@ -26,7 +28,8 @@ static char *ergtrace_getenv_(const char *) __attribute__((weakref("secure_geten
 }
 #endif
 
-/* Both look up once. What they keep is 0 before that, and its own address where there is none. */
+/* The next two functions cache their lookup in `kept`. The cache holds 0 before the first lookup,
+ * and its own address if the lookup found nothing. */
 static inline void *ergtrace_probe_(void)
 {
     static void *kept;
@@ -73,13 +76,13 @@ static inline void ergtrace_region_begin(const char *name)
     ERGTRACE_CALL_("ergtrace_probe_begin", (const char *), (name));
 }
 
-/* Ends the latest region that this thread began here. */
+/* Ends this thread's innermost region from this API. NVTX and Kokkos regions are unaffected. */
 static inline void ergtrace_region_end(void)
 {
     ERGTRACE_CALL_("ergtrace_probe_end", (void), ());
 }
 
-/* Adds to the work that the innermost region has done, so that it gets joules per unit. */
+/* Adds `amount` to the innermost region's work, so that the report can give joules per unit. */
 static inline void ergtrace_region_work(double amount, const char *unit)
 {
     (void)amount;

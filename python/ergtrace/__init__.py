@@ -1,4 +1,6 @@
-"""Regions for ergtrace, which do nothing outside `ergtrace record`, and its reports as tables.
+"""Marks regions for ergtrace, and loads its reports as tables.
+
+Regions do nothing unless the script runs under `ergtrace record`.
 
 with ergtrace.region("step", tokens=len(batch)):
     train(batch)
@@ -39,7 +41,7 @@ def _awaitable(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
 
 
 class Region:
-    """A context manager and a decorator. It keeps no state, so threads can share one."""
+    """A context manager and a decorator. It is stateless, so threads can share an instance."""
 
     def __init__(self, name: str, amounts: dict[str, float]) -> None:
         self.name = name
@@ -58,7 +60,10 @@ class Region:
                 _probe.end()
 
     def _resumed_inside(self, steps: Any) -> Generator[Any, Any, Any]:
-        """Is open only while a generator or coroutine runs, since others run in between."""
+        """Drives a generator or coroutine, and closes the region whenever it is suspended.
+
+        Otherwise the region would include other code that runs in the meantime.
+        """
         resume, value = steps.send, None
         while True:
             with Region(self.name, {}):
@@ -74,7 +79,8 @@ class Region:
 
     def __call__(self, function: _Function) -> _Function:
         def in_region(*arguments: Any, **keywords: Any) -> Any:
-            if not _probe.is_listening():  # torch.compile cannot enter what it did not see made
+            # torch.compile cannot enter a context manager that was created outside compiled code.
+            if not _probe.is_listening():
                 return function(*arguments, **keywords)
             with self:
                 return function(*arguments, **keywords)
@@ -99,10 +105,12 @@ def region(name: str, /, **amounts: float) -> Region: ...
 @overload
 def region(function: _Function, /) -> _Function: ...
 def region(name: Any, /, **amounts: float) -> Any:
-    """Gets the energy of the work that is launched inside it, whenever that runs.
+    """Marks a region, as a context manager or a decorator.
 
-    Keywords declare the work that it does each time, for joules per unit. As a bare decorator it
-    takes the function's name. Inside compiled code it does nothing, and breaks no graph.
+    A region gets the energy of the work that is launched inside it, even if that work runs later.
+    Keyword arguments declare the work of one instance, so that the report can give joules per unit.
+    As a bare decorator, `region` uses the function's name. Inside code that torch.compile compiles,
+    a region does nothing and causes no graph break.
     """
     if callable(name):
         return Region(getattr(name, "__qualname__", type(name).__qualname__), amounts)(name)

@@ -1,5 +1,8 @@
-"""The recorded half of `ergtrace bench models`. It is given the plan of src/bench/protocol/plan.h, and
-writes the journal of src/bench/protocol/journal.h."""
+"""The workload that `ergtrace bench models` runs under the recorder.
+
+Its argument is the plan, as JSON, and it writes the journal to JOURNAL_FD. src/bench/protocol/
+defines both.
+"""
 
 from __future__ import annotations
 
@@ -19,10 +22,10 @@ if TYPE_CHECKING:
     from ._cases import Case
 
 JOURNAL_FD = 3
-OLDEST_TORCH = (2, 3)
+MIN_TORCH_VERSION = (2, 3)
 WARMUP_STEPS = 3
-BATCH_S = 0.1  # the host waits for the device only this often
-LEAST_BATCHES = 3
+BATCH_S = 0.1  # the host synchronises with the device only this often
+MIN_BATCHES = 3
 SHORT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 UNSUPPORTED = (
     "not implemented for",
@@ -33,7 +36,7 @@ UNSUPPORTED = (
 
 
 class Refusal(Exception):
-    """The cause, then the remedy."""
+    """An error for the user. Its text gives the cause, then the remedy."""
 
 
 def send(**line: object) -> None:
@@ -73,7 +76,7 @@ def list_cases(plan: dict[str, Any]) -> list[Case]:
 
 
 def run_steps(step: Callable[[], Any], count: int) -> bool:
-    """Waits for them. Returns whether the last one's result was finite."""
+    """Runs the steps and waits for the device. Returns whether the last result was finite."""
     for _ in range(count - 1):
         step()
     return math.isfinite(step().flatten()[-1].item())
@@ -83,14 +86,14 @@ def measure(case: Case, step: Callable[[], Any], plan: dict[str, Any]) -> None:
     run_steps(step, WARMUP_STEPS)
     began_s = time.monotonic()
     run_steps(step, 1)
-    batch_s = min(BATCH_S, plan["trial_s"] / LEAST_BATCHES)
+    batch_s = min(BATCH_S, plan["trial_s"] / MIN_BATCHES)
     steps = max(1, round(batch_s / (time.monotonic() - began_s)))
     rest(plan["rest_s"])
     for _ in range(plan["repeats"]):
         finite, ticks_ns = True, [time.monotonic_ns()]
         with region(case.name):
             while (
-                len(ticks_ns) <= LEAST_BATCHES or ticks_ns[-1] - ticks_ns[0] < plan["trial_s"] * 1e9
+                len(ticks_ns) <= MIN_BATCHES or ticks_ns[-1] - ticks_ns[0] < plan["trial_s"] * 1e9
             ):
                 finite &= run_steps(step, steps)
                 ticks_ns.append(time.monotonic_ns())
@@ -125,7 +128,7 @@ def open_torch(device: str) -> Any:
         remedy = "install it, or name a Python that has it with --python"
         cause = str(error).strip().rpartition("\n")[2]
         raise Refusal(f"{sys.executable} has no PyTorch ({cause}); {remedy}") from None
-    if tuple(int(part) for part in torch.__version__.split(".")[:2]) < OLDEST_TORCH:
+    if tuple(int(part) for part in torch.__version__.split(".")[:2]) < MIN_TORCH_VERSION:
         raise Refusal(f"PyTorch {torch.__version__} is too old; install 2.3 or later")
     if device == "cuda" and not torch.cuda.is_available():
         raise Refusal(f"PyTorch {torch.__version__} finds no GPU; install a build of it for CUDA")
@@ -145,7 +148,7 @@ def play(plan: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # ergtrace itself tells of an interruption
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback: ergtrace reports the interruption
     try:
         play(json.loads(sys.argv[1]))
     except Refusal as refusal:

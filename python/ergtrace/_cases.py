@@ -19,8 +19,8 @@ TYPES = {
 }
 MODES = ("train", "infer")
 BATCHES = 4
-LEARNING_RATE = 1e-5  # so low that the data are not learned, and the gradients stay as they began
-FIRST_LOSS_SCALE = 256.0  # a scale that overflows skips the optimiser
+LEARNING_RATE = 1e-5  # low enough that nothing is learned, so the gradients keep their size
+FIRST_LOSS_SCALE = 256.0  # low, because GradScaler skips the optimiser step on overflow
 
 
 class Skip(Exception):
@@ -65,7 +65,7 @@ def _refuse_unsupported(case: Case, device: torch.device) -> None:
 
 
 def _choose_fp32(precision: str) -> None:
-    """Left alone, PyTorch does fp32 convolutions in tf32."""
+    """By default, PyTorch runs fp32 convolutions in tf32."""
     torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     torch.backends.cudnn.allow_tf32 = precision == "tf32"
     torch.backends.cudnn.benchmark = True
@@ -82,7 +82,7 @@ def _make_batch(case: Case, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 
 
 def _learn_statistics(model: nn.Module, images: Tensor) -> None:
-    """With the batch statistics that it starts with, a deep ResNet overflows fp16."""
+    """Sets BatchNorm's running statistics. With the initial ones, a deep ResNet overflows fp16."""
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = 1.0
@@ -91,7 +91,7 @@ def _learn_statistics(model: nn.Module, images: Tensor) -> None:
 
 
 def make_step(case: Case, device: torch.device) -> Callable[[], Tensor]:
-    """The step returns its loss or its output, without waiting for the device."""
+    """Builds a function that runs one step and returns the loss or output without synchronising."""
     _refuse_unsupported(case, device)
     _choose_fp32(case.precision)
     torch.manual_seed(0)
@@ -105,8 +105,8 @@ def make_step(case: Case, device: torch.device) -> Callable[[], Tensor]:
     if not case.sequence:
         model.to(memory_format=torch.channels_last)
         _learn_statistics(model, batches[0][0])
-    # cuDNN's LSTM takes bf16, but PyTorch packs the weights only of these types, and otherwise
-    # copies them at every step.
+    # cuDNN's LSTM supports bf16, but PyTorch packs the weights only for the types in this set.
+    # Unpacked weights would be copied at every step.
     getattr(torch.backends.cudnn, "CUDNN_TENSOR_DTYPES", set()).add(torch.bfloat16)
     model.to(stored).train(case.mode == "train")
     feed = itertools.cycle(batches)

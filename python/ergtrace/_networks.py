@@ -1,4 +1,4 @@
-"""The networks of `ergtrace bench models`, in PyTorch alone and with random weights."""
+"""The networks of `ergtrace bench models`, in plain PyTorch and with random weights."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def resnet(depths: tuple[int, ...], width: int, classes: int) -> nn.Module:
 
 
 class Block(nn.Module):
-    """GPT-2's is causal and normalises before each half. BERT's normalises after."""
+    """A transformer block: causal and pre-norm for GPT-2, bidirectional and post-norm for BERT."""
 
     def __init__(self, width: int, heads: int, causal: bool) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    """GPT-2 (Radford et al., 2019), or BERT (arXiv 1810.04805) with its head for masked words."""
+    """GPT-2 (Radford et al., 2019), or BERT (arXiv 1810.04805) with its masked-word head."""
 
     def __init__(
         self, depth: int, width: int, heads: int, classes: int, longest: int, causal: bool
@@ -115,8 +115,8 @@ class Lstm(nn.Module):
 
 @dataclass(frozen=True)
 class Network:
-    build: Callable[[int], nn.Module]  # from the number of classes
-    classes: int  # or words
+    build: Callable[[int], nn.Module]  # takes the number of classes
+    classes: int  # for a language model, the vocabulary size
     batch: int
     image_side: int = 0
     sequence: int = 0

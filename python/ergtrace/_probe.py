@@ -1,4 +1,4 @@
-"""Calls into libergtrace.so, which `ergtrace record` names in the environment."""
+"""Calls into libergtrace.so, whose path `ergtrace record` puts in ERGTRACE_PROBE."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import sys
 def _load() -> ctypes.PyDLL | None:
     path = os.environ.get("ERGTRACE_PROBE")
     try:
-        # PyDLL keeps the interpreter's lock, which takes longer to hand over than these to run.
+        # PyDLL holds the GIL during a call. Releasing it would cost more than these calls do.
         return ctypes.PyDLL(path) if path else None
     except OSError:
         return None
@@ -22,7 +22,7 @@ LOADED = _library is not None
 
 
 def is_compiling() -> bool:
-    """Under torch.compile this folds to True, and what it guards is never traced."""
+    """torch.compile folds this to True, so it never traces the probe calls that this guards."""
     torch = sys.modules.get("torch")
     ask = getattr(getattr(torch, "compiler", None), "is_compiling", None)
     return ask is not None and bool(ask())
@@ -51,7 +51,8 @@ def end() -> None:
 def work(amount: float, unit: str) -> None:
     try:
         number = float(amount)
-    except Exception:  # the script runs without ergtrace, so it must with it; the report tells
+    except Exception:
+        # A script that works without ergtrace must not fail under it. The report notes the NaN.
         number = math.nan
     _call("ergtrace_probe_work", ctypes.c_double(number), _encode(unit))
 

@@ -14,7 +14,7 @@ FIRST_COLUMNS = ["name", "calls", "seconds", "joules"]
 
 
 class ReportError(Exception):
-    """ergtrace could not make the report. The text is its own message."""
+    """ergtrace could not make the report. The text is the command's error message."""
 
 
 class Table(list[dict[str, Any]]):
@@ -29,9 +29,9 @@ class Table(list[dict[str, Any]]):
 
 
 def _find_binary() -> str:
-    """The one that was installed with this package, even if its environment is not active."""
+    """Prefers the binary installed with this package, even if its environment is not active."""
     site = Path(__file__).resolve().parent.parent
-    prefixes = [site]  # that of `pip install --target`
+    prefixes = [site]  # `pip install --target` puts bin/ here
     if site.parent.parent.name.startswith("lib"):
         prefixes.append(site.parent.parent.parent)
     folders = [str(prefix / "bin") for prefix in prefixes] + os.get_exec_path()
@@ -46,7 +46,7 @@ def _view(name: str, table: str | None = None) -> property:
 
 
 class Report:
-    """The figures of a whole run, and its tables, each of which is made when it is first used."""
+    """The totals of a run, and its tables. Each table is computed on first use."""
 
     kernels = _view("kernel")
     groups = _view("kernel", "groups")
@@ -70,7 +70,7 @@ class Report:
 
     def by(self, view: str) -> Table:
         """The table of `report --by VIEW`."""
-        if view == "api":  # as in its CSV, the column `table` tells its tables apart
+        if view == "api":  # several tables, told apart by the column `table` as in the CSV
             tables = self._report("--by", view)[view].values()
             return Table(row for table in tables for row in table["rows"])
         return self._table("--by", view)
@@ -81,7 +81,7 @@ class Report:
 
     @property
     def notes(self) -> list[str]:
-        """What ergtrace has to say about the tables that were made so far."""
+        """The notes and warnings for the tables computed so far."""
         texts = (note["text"] for report in self._reports.values() for note in report["notes"])
         return list(dict.fromkeys(texts))
 
@@ -112,8 +112,11 @@ def load(
     until: float | str | None = None,
     calibration: str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Reads a recording. `since` and `until` are seconds from its start, or text such as "2m".
-    `calibration` is a folder of `ergtrace bench`'s."""
+    """Reads a recording.
+
+    `since` and `until` are seconds from the start of the run, or text such as "2m".
+    `calibration` is a folder of results from `ergtrace bench -o`.
+    """
     options = [
         f"{name}={time}" if isinstance(time, str) else f"{name}={time:.9f}s"
         for name, time in (("--since", since), ("--until", until))

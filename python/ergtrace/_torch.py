@@ -1,7 +1,7 @@
 """`record --torch`: regions for the steps and operators of an unmodified PyTorch script.
 
-Only backward() and the optimizers are wrapped. What came before a backward pass is known
-to have been a forward pass only then, so these regions are declared afterwards, with their times.
+Only backward() and the optimizers are wrapped. A forward pass can be recognised only when the
+backward pass follows it. These regions are therefore reported after the fact, with explicit times.
 """
 
 from __future__ import annotations
@@ -18,15 +18,15 @@ from . import _probe
 
 
 class Steps:
-    """A step runs from the end of the last one to the end of its last optimizer."""
+    """A step lasts from the end of the previous step to the end of its own last optimizer call."""
 
     def __init__(self) -> None:
         self.begin_ns = self.forward_ns = time.monotonic_ns()
-        self.end_ns = 0  # once an optimizer has run
-        self.wrapped = threading.Lock()  # held during a wrapped call, which may make others
+        self.end_ns = 0  # 0 until an optimizer has run in this step
+        self.wrapped = threading.Lock()  # held in a wrapped call, so nested ones are not timed
 
     def after_set_up(self, begin_ns: int, end_ns: int) -> None:
-        """The first step begins once the optimizers have been made."""
+        """The first step begins once the optimizers have been created."""
         if self.begin_ns == self.forward_ns:
             self.begin_ns = self.forward_ns = end_ns
 
@@ -66,7 +66,7 @@ def mark_steps(torch: Any) -> None:
     torch.autograd.backward = steps.wrap(torch.autograd.backward, steps.after_backward)
     optimizer = torch.optim.Optimizer
     initialise, hook_step = optimizer.__init__, optimizer.profile_hook_step
-    # Outside PyTorch's own range around step(), which its hooks are not.
+    # The wrapper must enclose PyTorch's own range around step(). Step hooks would run inside it.
     optimizer.profile_hook_step = staticmethod(
         lambda step: steps.wrap(hook_step(step), steps.after_optimizer)
     )
@@ -74,7 +74,7 @@ def mark_steps(torch: Any) -> None:
 
 
 def mark_operators(torch: Any) -> None:
-    """What emit_nvtx() does, but without starting CUDA, which would break a later fork."""
+    """Like emit_nvtx(), but does not initialise CUDA, which would break a later fork."""
     profiler = torch.autograd.profiler
     off = [False] * 5
     config = profiler.ProfilerConfig(
@@ -89,7 +89,8 @@ def mark_operators(torch: Any) -> None:
         atexit.unregister(stop)
         for name, original in originals.items():
             setattr(profiler, name, original)
-        with contextlib.suppress(RuntimeError):  # it is on only for the thread that imported torch
+        # The profiler is enabled only on the thread that imported torch; other threads raise.
+        with contextlib.suppress(RuntimeError):
             profiler._disable_profiler()
 
     def step_aside(name: str, *arguments: Any, **keywords: Any) -> Any:
@@ -107,5 +108,5 @@ def instrument(torch: Any) -> None:
     for what, mark in (("steps", mark_steps), ("operators", mark_operators)):
         try:
             mark(torch)
-        except Exception as error:  # the script must run all the same
+        except Exception as error:  # a failure here must not stop the script
             _probe.note(f"--torch cannot mark the {what} of PyTorch {torch.__version__}: {error}")

@@ -1,4 +1,4 @@
-"""`record --torch` puts this folder first on PYTHONPATH, so that Python runs this as it starts."""
+"""`record --torch` puts this folder first on PYTHONPATH, so Python runs this file at start-up."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 class TorchWatcher:
-    """An import finder that finds nothing itself, and acts once torch has been imported."""
+    """An import hook. It leaves the search to the usual finders, and instruments torch on load."""
 
     def __init__(self) -> None:
         self.searching = False
@@ -34,7 +34,7 @@ class TorchWatcher:
             sys.path.insert(0, os.path.dirname(HERE))
             try:
                 from ergtrace import _probe, _torch
-            except ImportError:  # the script has an `ergtrace` of its own
+            except ImportError:  # the script has its own module named `ergtrace`
                 return
             finally:
                 sys.path.remove(os.path.dirname(HERE))
