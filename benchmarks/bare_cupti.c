@@ -2,7 +2,7 @@
 #include <cupti.h>
 #include <dlfcn.h>
 
-#include "probe/cuda/cupti_search.h"
+#include "probe/backends/cuda/cupti_search.h"
 
 #define BUFFER_BYTES (8 << 20)
 

@@ -33,7 +33,7 @@ target_link_libraries(profiled_app fake_cupti13)
 target_compile_definitions(profiled_app PRIVATE WITH_PROFILER)
 
 add_library(simulation STATIC simulation/simulation.c simulation/trial.c
-                              ../src/probe/dither/schedule.c)
+                              ../src/probe/backends/cuda/dither/schedule.c)
 target_include_directories(simulation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(simulation PUBLIC report)
 

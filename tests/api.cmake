@@ -23,7 +23,7 @@ target_link_libraries(plugin_host ${CMAKE_DL_LIBS})
 add_executable(cuda_calls programs/cuda_calls.c)
 target_link_libraries(cuda_calls fake_cuda)
 target_sources(test_device_clock PRIVATE ../src/probe/device/device_clock.c)
-target_sources(test_handles PRIVATE ../src/probe/device/handles.c)
+target_sources(test_handles PRIVATE ../src/probe/device/handle_map.c)
 
 if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
   add_api_program(opencl_app programs/opencl.c ${OPENCL_INCLUDE_DIR} ${OPENCL_LIBRARY})

@@ -194,7 +194,7 @@ def generate(interface: Interface, found: Declarations, include: str) -> dict[st
         # OpenCL's loader exports only what it dispatches.
         exported = [i for i, entry in enumerate(entries) if name != "opencl" or entry.id != "-1"]
         files["_shim.c"] = [
-            f'#include "probe/shim/shim.h"\n{include}',
+            f'#include "probe/preload/shim.h"\n{include}',
             symbols.replace("const", "static const", 1),
             f"static void *functions[{len(functions)}];",
             f'const struct shim shim = {{{name.upper()}_LIBRARY, "ergtrace_probe_attach_{name}", '

@@ -1,4 +1,4 @@
-"""The tables of src/probe/api/api.h, as rows of C."""
+"""The tables of src/probe/api/description.h, as rows of C."""
 
 from __future__ import annotations
 

@@ -6,12 +6,12 @@
 
 #include "base/units.h"
 #include "cli/command.h"
-#include "doctor/checkup.h"
+#include "doctor/sensor_check.h"
 #include "sensor/discovery.h"
 #include "sensor/selection.h"
 #include "table/grid.h"
 
-#define PATIENCE_S 20 /* NVML can take several seconds to wake its GPUs */
+#define TIMEOUT_S 20 /* NVML can take several seconds to wake its GPUs */
 
 static const char *choice;
 
@@ -64,7 +64,7 @@ static void try_backend(const struct sensor_backend *backend, sensor_vec *sensor
 {
     size_t before = sensors->count;
     in_call = backend->name;
-    alarm(PATIENCE_S);
+    alarm(TIMEOUT_S);
     struct discovery found = sensors_add_backend(backend, choice, sensors);
     alarm(0);
     size_t count = sensors->count - before;
@@ -141,8 +141,8 @@ static void print_sensors(sensor_vec *sensors)
         return;
     }
     fflush(stdout);
-    alarm(PATIENCE_S);
-    finding_vec findings = checkup_run(sensors, &in_call);
+    alarm(TIMEOUT_S);
+    finding_vec findings = sensor_check_run(sensors, &in_call);
     alarm(0);
     print_findings(&findings);
     const char *gap = "\n";
@@ -175,7 +175,7 @@ static int run(char **operands)
     puts("\nProbes");
     fflush(stdout);
     in_call = "CUDA";
-    alarm(PATIENCE_S);
+    alarm(TIMEOUT_S);
     doctor_print_probes();
     alarm(0);
     return 0;

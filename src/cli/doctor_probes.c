@@ -7,9 +7,9 @@
 #include "base/memory.h"
 #include "base/os/install.h"
 #include "cli/doctor.h"
-#include "probe/cuda/cupti_search.h"
-#include "record/interfaces.h"
-#include "record/linkage.h"
+#include "probe/backends/cuda/cupti_search.h"
+#include "record/injection/backends.h"
+#include "record/injection/elf_deps.h"
 #include "sensor/common/vendor_library.h"
 #include "trace/ipc/messages.h"
 
@@ -49,7 +49,7 @@ static bool was_built_with(bool had_headers, const char *whose, struct error *sa
 
 static const char *cupti_path;
 
-static bool take_cupti(void *library)
+static bool accept_cupti(void *library)
 {
     struct link_map *map;
     if (!dlsym(library, "cuptiActivityEnable") || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
@@ -74,7 +74,7 @@ static bool can_trace_cuda(struct error *said)
     if (major < 12)
         return error_set(said, "the driver is for CUDA %d; update it to one for 12 or later",
                          major);
-    if (!cupti_path && !cupti_search(major, take_cupti))
+    if (!cupti_path && !cupti_search(major, accept_cupti))
         return error_set(said,
                          "no CUPTI for this CUDA %d driver was found, unless the program brings "
                          "one; `pip install %s`, or name a libcupti.so in ERGTRACE_CUPTI",

@@ -11,9 +11,9 @@
 #include "bench/results/calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "record/interfaces.h"
-#include "record/last.h"
-#include "record/wrap.h"
+#include "record/injection/backends.h"
+#include "record/job/launcher.h"
+#include "record/job/summary_election.h"
 #include "sensor/discovery.h"
 #include "trace/ipc/messages.h"
 #include "view/view.h"
@@ -140,11 +140,12 @@ static int become_launcher(void)
 {
     struct error error = {""};
     string_vec words = {0};
-    if (!wrap_ranks(options.command, options.folder, &words, &error)) {
+    if (!launcher_wrap_ranks(options.command, options.folder, &words, &error)) {
         string_vec_free(&words);
         return fail_usage(&record_command, &error);
     }
-    char *line = wrap_spell(&words), *message = new_string("each rank gets a recorder: %s", line);
+    char *line = shell_quote_words(&words),
+         *message = new_string("each rank gets a recorder: %s", line);
     options.tell(message);
     free(line);
     free(message);
@@ -193,7 +194,7 @@ static int run(char **operands)
         return fail_usage(&record_command, &error);
     if (calibration_folder && !saved_calibration(&options.calibration, calibration_folder, &error))
         return fail(&error);
-    if (!options.serves_stdin && wrap_is_needed(options.command))
+    if (!options.serves_stdin && launcher_needs_wrapping(options.command))
         return become_launcher();
     struct record_outcome outcome;
     if (!record_run(&options, &outcome, &error))
@@ -201,7 +202,7 @@ static int run(char **operands)
     if (outcome.exit_status == STATUS_NOT_FOUND && !outcome.folder)
         hint_at_equals_sign(operands[0]);
     /* One summary for a job is enough. */
-    if (outcome.folder && !quiet && recorder_is_last(outcome.folder, &outcome.identity)) {
+    if (outcome.folder && !quiet && summary_election_won(outcome.folder, &outcome.identity)) {
         guard_summary(outcome.exit_status, outcome.folder);
         print_summary(outcome.folder);
     }

@@ -8,19 +8,19 @@ function(add_probe name)
   install(TARGETS ${name} DESTINATION lib/ergtrace)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c device/*.c kokkos/*.c stack/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c backends/kokkos/*.c device/*.c stack/*.c support/*.c)
 if(TARGET cuda_headers)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.c)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS backends/cuda/*.c)
   list(FILTER sources EXCLUDE REGEX without_cuda)
   list(APPEND sources ${cuda_sources})
 
-  file(GLOB dither_sources CONFIGURE_DEPENDS dither/*.c)
+  file(GLOB dither_sources CONFIGURE_DEPENDS backends/cuda/dither/*.c)
   add_probe(ergtrace-dither ${dither_sources})
   # Its dlsym must end in a tail call, whatever the build type.
-  set_source_files_properties(dither/interpose.c PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(backends/cuda/dither/interpose.c PROPERTIES COMPILE_OPTIONS -O2)
 endif()
 if(NVTX_INCLUDE_DIR)
-  list(APPEND sources nvtx/nvtx.c)
+  list(APPEND sources backends/nvtx/nvtx.c)
   include_directories(SYSTEM ${NVTX_INCLUDE_DIR})
 endif()
 add_probe(probe ${sources} ../trace/ipc/ring.c ../base/hash.c)
@@ -38,7 +38,7 @@ endif()
 
 include(wrappers.cmake)
 
-add_probe(ergtrace-sampling sampling/preload.c)
+add_probe(ergtrace-sampling preload/cpu_sampling.c)
 
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      ${PROJECT_SOURCE_DIR}/python/*.py ${PROJECT_SOURCE_DIR}/python/py*.t*)

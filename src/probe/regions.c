@@ -1,32 +1,32 @@
 /* The probe only notes beginnings and ends. Nesting is worked out by the report. */
 #include "probe/regions.h"
 
-#include "probe/caller_state.h"
-#include "probe/cuda/inject.h"
-#include "probe/environment.h"
-#include "probe/link.h"
+#include "probe/backends/cuda/attach.h"
+#include "probe/connection.h"
+#include "probe/support/caller_state.h"
+#include "probe/support/environment.h"
 
-static bool unwanted;
+static bool disabled;
 static atomic_bool in_use;
 
-__attribute__((constructor)) static void read_wishes(void)
+__attribute__((constructor)) static void read_settings(void)
 {
-    unwanted = environment_integer(ENV_NO_REGIONS, 0);
+    disabled = environment_integer(ENV_NO_REGIONS, 0);
 }
 
 /* The first region is the sign that launches are worth marking. */
-static struct lane *lane_for_regions(void)
+static struct thread_state *thread_for_regions(void)
 {
-    struct lane *lane = unwanted ? NULL : lane_get();
-    if (lane && !lane->regions.marks_launches) {
+    struct thread_state *thread = disabled ? NULL : thread_state_get();
+    if (thread && !thread->regions.marks_launches) {
         struct caller_state state = caller_state_save();
-        lane->regions.marks_launches = true;
+        thread->regions.marks_launches = true;
         in_use = true;
-        lane_expect_many(lane);
+        lane_expect_many(thread);
         cuda_mark_launches();
         caller_state_restore(state);
     }
-    return lane;
+    return thread;
 }
 
 bool regions_are_in_use(void)
@@ -34,80 +34,81 @@ bool regions_are_in_use(void)
     return in_use;
 }
 
-static bool begin(struct lane *lane, struct mark_type type, const char *name, size_t length,
-                  struct mark mark)
+static bool begin(struct thread_state *thread, struct mark_type type, const char *name,
+                  size_t length, struct mark mark)
 {
-    return lane_is_tracing(mark.t_ns) && lane_mark(lane, type, name, length, mark);
+    return trace_window_contains(mark.t_ns) && lane_mark(thread, type, name, length, mark);
 }
 
-static void end(struct lane *lane, enum region_kind kind, struct mark mark)
+static void end(struct thread_state *thread, enum region_kind kind, struct mark mark)
 {
-    lane_mark_hashed(lane, (struct mark_type){MARK_END, kind}, 0, mark);
+    lane_mark_hashed(thread, (struct mark_type){MARK_END, kind}, 0, mark);
 }
 
-__attribute__((flatten)) struct lane *region_push(unsigned stack, enum region_kind kind,
-                                                  enum venue venue, const char *name, size_t length)
+__attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum region_kind kind,
+                                                          enum venue venue, const char *name,
+                                                          size_t length)
 {
-    struct lane *lane = lane_for_regions();
-    if (!lane)
+    struct thread_state *thread = thread_for_regions();
+    if (!thread)
         return NULL;
-    bool sent = begin(lane, (struct mark_type){MARK_BEGIN, kind, venue}, name, length,
-                      (struct mark){quick_clock_ns(&lane->clock), stack});
-    lane->regions.unsent[stack] = lane->regions.unsent[stack] << 1 | !sent;
-    return sent ? lane : NULL;
+    bool sent = begin(thread, (struct mark_type){MARK_BEGIN, kind, venue}, name, length,
+                      (struct mark){quick_clock_ns(&thread->clock), stack});
+    thread->regions.unsent[stack] = thread->regions.unsent[stack] << 1 | !sent;
+    return sent ? thread : NULL;
 }
 
-struct lane *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
-                                uint64_t hash)
+struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
+                                        uint64_t hash)
 {
-    struct lane *lane = lane_for_regions();
-    if (!lane)
+    struct thread_state *thread = thread_for_regions();
+    if (!thread)
         return NULL;
-    struct mark mark = {quick_clock_ns(&lane->clock), stack};
-    bool sent = lane_is_tracing(mark.t_ns) &&
-                lane_mark_hashed(lane, (struct mark_type){MARK_BEGIN, kind, venue}, hash, mark);
-    lane->regions.unsent[stack] = lane->regions.unsent[stack] << 1 | !sent;
-    return sent ? lane : NULL;
+    struct mark mark = {quick_clock_ns(&thread->clock), stack};
+    bool sent = trace_window_contains(mark.t_ns) &&
+                lane_mark_hashed(thread, (struct mark_type){MARK_BEGIN, kind, venue}, hash, mark);
+    thread->regions.unsent[stack] = thread->regions.unsent[stack] << 1 | !sent;
+    return sent ? thread : NULL;
 }
 
 __attribute__((flatten)) void region_pop(unsigned stack)
 {
-    struct lane *lane = lane_for_regions();
-    if (!lane)
+    struct thread_state *thread = thread_for_regions();
+    if (!thread)
         return;
-    if (!(lane->regions.unsent[stack] & 1))
-        end(lane, REGION_PUSHED, (struct mark){quick_clock_ns(&lane->clock), stack});
-    lane->regions.unsent[stack] >>= 1;
+    if (!(thread->regions.unsent[stack] & 1))
+        end(thread, REGION_PUSHED, (struct mark){quick_clock_ns(&thread->clock), stack});
+    thread->regions.unsent[stack] >>= 1;
 }
 
-void region_add_work(struct lane *lane, double amount, const char *unit)
+void region_add_work(struct thread_state *thread, double amount, const char *unit)
 {
-    struct mark mark = {quick_clock_ns(&lane->clock), 0};
+    struct mark mark = {quick_clock_ns(&thread->clock), 0};
     memcpy(&mark.value, &amount, sizeof amount);
-    if (lane_is_tracing(mark.t_ns))
-        lane_mark(lane, (struct mark_type){MARK_WORK}, unit, region_name_length(unit), mark);
+    if (trace_window_contains(mark.t_ns))
+        lane_mark(thread, (struct mark_type){MARK_WORK}, unit, region_name_length(unit), mark);
 }
 
-static uint64_t start_at(struct lane *lane, int64_t t_ns, const char *name, size_t length)
+static uint64_t start_at(struct thread_state *thread, int64_t t_ns, const char *name, size_t length)
 {
     static _Atomic uint64_t last_id;
     struct mark mark = {t_ns, atomic_fetch_add_explicit(&last_id, 1, memory_order_relaxed) + 1};
-    return begin(lane, (struct mark_type){MARK_BEGIN, REGION_RANGE}, name, length, mark)
+    return begin(thread, (struct mark_type){MARK_BEGIN, REGION_RANGE}, name, length, mark)
                ? mark.value
                : 0;
 }
 
 uint64_t region_start(const char *name, size_t length)
 {
-    struct lane *lane = lane_for_regions();
-    return lane ? start_at(lane, quick_clock_ns(&lane->clock), name, length) : 0;
+    struct thread_state *thread = thread_for_regions();
+    return thread ? start_at(thread, quick_clock_ns(&thread->clock), name, length) : 0;
 }
 
 void region_stop(uint64_t id)
 {
-    struct lane *lane = id ? lane_for_regions() : NULL;
-    if (lane)
-        end(lane, REGION_RANGE, (struct mark){quick_clock_ns(&lane->clock), id});
+    struct thread_state *thread = id ? thread_for_regions() : NULL;
+    if (thread)
+        end(thread, REGION_RANGE, (struct mark){quick_clock_ns(&thread->clock), id});
 }
 
 /* What include/ergtrace.h and the Python package call. Programs are built against these. */
@@ -130,26 +131,26 @@ void ergtrace_probe_end(void)
 
 void ergtrace_probe_work(double amount, const char *unit)
 {
-    struct lane *lane = lane_for_regions();
-    if (lane && !(lane->regions.unsent[STACK_ERGTRACE] & 1))
-        region_add_work(lane, amount, unit);
+    struct thread_state *thread = thread_for_regions();
+    if (thread && !(thread->regions.unsent[STACK_ERGTRACE] & 1))
+        region_add_work(thread, amount, unit);
 }
 
 void ergtrace_probe_expect_regions(void)
 {
-    lane_for_regions();
+    thread_for_regions();
 }
 
 /* For a region whose name is known only afterwards. */
 void ergtrace_probe_past_region(const char *name, int64_t begin_ns, int64_t end_ns)
 {
-    struct lane *lane = lane_for_regions();
-    uint64_t id = lane ? start_at(lane, begin_ns, name, region_name_length(name)) : 0;
+    struct thread_state *thread = thread_for_regions();
+    uint64_t id = thread ? start_at(thread, begin_ns, name, region_name_length(name)) : 0;
     if (id)
-        end(lane, REGION_RANGE, (struct mark){end_ns, id});
+        end(thread, REGION_RANGE, (struct mark){end_ns, id});
 }
 
 void ergtrace_probe_note(const char *text)
 {
-    link_send_note("%s", text);
+    connection_send_note("%s", text);
 }

@@ -1,7 +1,7 @@
 /* Regions, whichever interface they come through. Any name is taken, NULL too. */
 #pragma once
 
-#include "probe/lane.h"
+#include "probe/thread_state.h"
 
 /* Each interface has a stack of its own on each thread, so they need not nest with one another. */
 enum region_stack {
@@ -21,13 +21,13 @@ static inline size_t region_name_length(const char *name)
 bool regions_are_in_use(void);
 
 /* Returns the lane if the region was recorded, and otherwise NULL. */
-struct lane *region_push(unsigned stack, enum region_kind kind, enum venue venue, const char *name,
-                         size_t length);
+struct thread_state *region_push(unsigned stack, enum region_kind kind, enum venue venue,
+                                 const char *name, size_t length);
 /* The same, for a name that the lane has sent under this hash. */
-struct lane *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
-                                uint64_t hash);
+struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
+                                        uint64_t hash);
 void region_pop(unsigned stack);
-void region_add_work(struct lane *lane, double amount, const char *unit);
+void region_add_work(struct thread_state *thread, double amount, const char *unit);
 
 /* Returns the ID to end it by. Ending 0 does nothing. */
 uint64_t region_start(const char *name, size_t length);

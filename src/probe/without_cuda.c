@@ -1,5 +1,5 @@
 /* Stands in for probe/cuda/ in a build without CUPTI's headers. */
-#include "probe/cuda/inject.h"
+#include "probe/backends/cuda/attach.h"
 
 void cuda_start_late(void)
 {

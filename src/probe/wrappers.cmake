@@ -22,7 +22,7 @@ target_sources(wrappers PRIVATE ${WRAPPERS_DIR}/built.c)
 file(CONFIGURE OUTPUT ${WRAPPERS_DIR}/built.c CONTENT "#include <stddef.h>\n")
 target_link_libraries(probe wrappers)
 # Hosts that guard against Spectre predict no indirect jump.
-set_source_files_properties(api/arguments.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
+set_source_files_properties(api/argument_format.c PROPERTIES COMPILE_OPTIONS -fno-jump-tables)
 
 # Sets PROBE_HAS_<NAME>. It runs again only when the generator or a header has changed.
 function(generate_interface name folder)
@@ -45,7 +45,7 @@ function(generate_interface name folder)
     list(TRANSFORM ARGN PREPEND -I OUTPUT_VARIABLE includes)
     execute_process(
       COMMAND ${PYTHON} -B ${PROJECT_SOURCE_DIR}/scripts/wrappers/generate.py ${name}
-              probe/${folder}/vendor.h ${WRAPPERS_DIR} ${CMAKE_C_COMPILER} -D_GNU_SOURCE
+              probe/backends/${folder}/vendor.h ${WRAPPERS_DIR} ${CMAKE_C_COMPILER} -D_GNU_SOURCE
               -I${PROJECT_SOURCE_DIR}/src ${includes}
       OUTPUT_VARIABLE inputs RESULT_VARIABLE failed)
     if(failed)
@@ -65,10 +65,10 @@ macro(add_interface name title package shim_source)
   string(TOUPPER ${name} upper)
   generate_interface(${name} ${name} ${${upper}_INCLUDE_DIR})
   if(PROBE_HAS_${upper})
-    file(GLOB interface_sources CONFIGURE_DEPENDS ${name}/*.c)
+    file(GLOB interface_sources CONFIGURE_DEPENDS backends/${name}/*.c)
     target_sources(probe PRIVATE ${interface_sources})
     string(REPLACE _ - shim ergtrace-${name})
-    add_probe(${shim} shim/shim.c ${shim_source})
+    add_probe(${shim} preload/shim.c ${shim_source})
     target_include_directories(${shim} SYSTEM PRIVATE ${${upper}_INCLUDE_DIR})
     target_compile_options(${shim} PRIVATE -Wno-deprecated-declarations -Wno-missing-prototypes)
   else()
@@ -77,7 +77,7 @@ macro(add_interface name title package shim_source)
 endmacro()
 
 add_interface(opencl OpenCL opencl-c-headers ${WRAPPERS_DIR}/opencl_shim.c)
-add_interface(level_zero "Level Zero" libze-dev shim/level_zero.c)
+add_interface(level_zero "Level Zero" libze-dev backends/level_zero/preload/init.c)
 add_interface(hip HIP "ROCm or libamdhip64-dev" ${WRAPPERS_DIR}/hip_shim.c)
 
 if(TARGET cuda_headers)
@@ -98,7 +98,7 @@ if(OMPT_HEADER)
   # Alone, since the rest of its folder is another compiler's own headers.
   configure_file(${OMPT_HEADER} ${PROJECT_BINARY_DIR}/ompt/omp-tools.h COPYONLY)
   target_include_directories(probe SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/ompt)
-  target_sources(probe PRIVATE openmp/openmp.c)
+  target_sources(probe PRIVATE backends/openmp/openmp.c)
   set(PROBE_HAS_OPENMP 1)
 else()
   message(STATUS "OpenMP will not be traced: that takes omp-tools.h, of libomp-dev")

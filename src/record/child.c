@@ -73,7 +73,7 @@ static void release_inherited(void)
     closedir(descriptors);
 }
 
-static _Noreturn void be_witness(const struct child *child)
+static _Noreturn void run_witness(const struct child *child)
 {
     /* `pkill ergtrace` must not look like a signal to the group. */
     prctl(PR_SET_NAME, "signal-witness");
@@ -91,7 +91,7 @@ static _Noreturn void be_witness(const struct child *child)
     _exit(0);
 }
 
-static int file_obstacle(const char *path)
+static int file_exec_error(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -99,15 +99,15 @@ static int file_obstacle(const char *path)
     return S_ISREG(status.st_mode) && eaccess(path, X_OK) == 0 ? 0 : EACCES;
 }
 
-int child_obstacle(const char *program)
+int child_exec_error(const char *program)
 {
     if (strchr(program, '/'))
-        return file_obstacle(program);
+        return file_exec_error(program);
     char *folders = copy_string(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"), *rest = folders;
     int cause = ENOENT;
     for (char *folder; cause && *program && (folder = strsep(&rest, ":"));) {
         char *path = new_string("%s/%s", *folder ? folder : ".", program);
-        int here = file_obstacle(path);
+        int here = file_exec_error(path);
         cause = !here || here == EACCES ? here : cause;
         free(path);
     }
@@ -151,7 +151,7 @@ bool child_prepare(struct child *child, char *const *command, child_setup *setup
     release_inherited();
     child->witness_pid = fork_linked(&child->witness_fd);
     if (child->witness_pid == 0)
-        be_witness(child);
+        run_witness(child);
     child->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     return child->signal_fd >= 0 || error_set(error, "cannot watch signals: %s", strerror(errno));
 }
@@ -176,7 +176,7 @@ bool child_adopt(struct child *child, struct error *error)
     return true;
 }
 
-void child_greet(const struct child *child, const char *socket_name)
+void child_send_socket_name(const struct child *child, const char *socket_name)
 {
     transmit(child->signal_fd, socket_name, strlen(socket_name));
 }

@@ -8,18 +8,18 @@
 #include "base/os/exit_status.h"
 #include "base/units.h"
 #include "record/child.h"
-#include "record/hub.h"
-#include "record/job.h"
-#include "record/lineage.h"
-#include "record/meter.h"
-#include "record/probes.h"
+#include "record/ingest/probe_server.h"
+#include "record/injection/setup.h"
+#include "record/job/identity.h"
+#include "record/procfs.h"
+#include "record/sampling/sensor_feed.h"
 
 #define SERVE_PERIOD_MS 50
-#define HURRIED_PERIOD_MS 5
+#define BUSY_PERIOD_MS 5
 #define FLUSH_PERIOD_NS (900 * NS_PER_MS) /* with a serve period on top, within a second */
 #define CLOCK_PERIOD_NS (10 * NS_PER_S)
 #define CLOCK_STEP_NS (100 * NS_PER_MS) /* NTP slews by 5 ms in a clock period, at most */
-#define WORRYING_BACKLOG_S 3.0
+#define BACKLOG_WARNING_S 3.0
 #define ORPHAN_GRACE_NS NS_PER_S
 
 struct recorder {
@@ -29,9 +29,9 @@ struct recorder {
     char *lease_scope; /* or NULL */
     struct probes probes;
     struct child child;
-    struct hub hub;
-    struct meter *meter; /* or NULL */
-    struct error why_no_meter;
+    struct probe_server server;
+    struct sensor_feed *feed; /* or NULL */
+    struct error why_no_sensors;
     struct writer *writer;
     int64_t flushed_ns, clock_noted_ns, wall_offset_ns;
     bool told_of_backlog, told_of_failure;
@@ -100,7 +100,7 @@ static void write_identity(struct recorder *recorder, int64_t start_ns)
 static void watch_backlog(struct recorder *recorder)
 {
     struct async_writer_status backlog = writer_backlog(recorder->writer);
-    if (recorder->told_of_backlog || (!backlog.cause && backlog.behind_s < WORRYING_BACKLOG_S))
+    if (recorder->told_of_backlog || (!backlog.cause && backlog.behind_s < BACKLOG_WARNING_S))
         return;
     recorder->told_of_backlog = true;
     char *text = new_string("cannot write %s %s: %s. The program goes on, and its recording waits "
@@ -126,26 +126,26 @@ static void flush(struct recorder *recorder)
 static int serve(struct recorder *recorder)
 {
     child_handle_signals(&recorder->child);
-    double fullest = hub_serve(&recorder->hub, recorder->writer);
-    if (recorder->meter)
-        meter_serve(recorder->meter, &recorder->hub, recorder->writer);
+    double fullest = probe_server_serve(&recorder->server, recorder->writer);
+    if (recorder->feed)
+        sensor_feed_serve(recorder->feed, &recorder->server, recorder->writer);
     watch_clock(recorder);
     if (clock_now_ns() - recorder->flushed_ns >= FLUSH_PERIOD_NS)
         flush(recorder);
-    return fullest > 0.1 ? HURRIED_PERIOD_MS : SERVE_PERIOD_MS;
+    return fullest > 0.1 ? BUSY_PERIOD_MS : SERVE_PERIOD_MS;
 }
 
-static void wait_for_news(const struct recorder *recorder, int timeout_ms)
+static void wait_for_events(const struct recorder *recorder, int timeout_ms)
 {
     struct pollfd watched[] = {{recorder->child.signal_fd, POLLIN, 0},
-                               {recorder->hub.socket_fd, POLLIN, 0}};
+                               {recorder->server.socket_fd, POLLIN, 0}};
     poll(watched, COUNT_OF(watched), timeout_ms);
 }
 
 static bool has_descendants(const struct recorder *recorder)
 {
-    return recorder->hub.sources.count ||
-           any_process_has_variable(ENV_RECORDER, recorder->hub.socket_name);
+    return recorder->server.processes.count ||
+           any_process_has_variable(ENV_RECORDER, recorder->server.socket_name);
 }
 
 /* One look can miss a process that is inside exec, or one that called in and ended meanwhile. */
@@ -153,17 +153,17 @@ static bool is_followed_by_others(struct recorder *recorder)
 {
     if (has_descendants(recorder))
         return true;
-    clock_sleep_ns(HURRIED_PERIOD_MS * NS_PER_MS);
+    clock_sleep_ns(BUSY_PERIOD_MS * NS_PER_MS);
     bool found = has_descendants(recorder);
     serve(recorder);
-    return found || recorder->hub.sources.count;
+    return found || recorder->server.processes.count;
 }
 
 static void follow_program(struct recorder *recorder)
 {
     int timeout_ms = SERVE_PERIOD_MS;
     while (!recorder->child.ended) {
-        wait_for_news(recorder, timeout_ms);
+        wait_for_events(recorder, timeout_ms);
         timeout_ms = serve(recorder);
     }
 
@@ -174,7 +174,7 @@ static void follow_program(struct recorder *recorder)
     int64_t grace_until_ns = clock_now_ns() + ORPHAN_GRACE_NS;
     for (bool told = false; is_followed_by_others(recorder);) {
         bool overdue = clock_now_ns() > grace_until_ns;
-        if (overdue && !recorder->hub.sources.count) {
+        if (overdue && !recorder->server.processes.count) {
             write_note(recorder, "the program left processes running, which are not recorded if "
                                  "they use the GPU later; have it wait for them");
             break;
@@ -185,12 +185,12 @@ static void follow_program(struct recorder *recorder)
             recorder->options->tell("the program has ended, but GPU processes that it started "
                                     "still run; waiting for them (Ctrl-C stops)");
         told |= overdue;
-        wait_for_news(recorder, timeout_ms);
+        wait_for_events(recorder, timeout_ms);
         timeout_ms = serve(recorder);
     }
 }
 
-static void start_meter(struct recorder *recorder)
+static void start_sensors(struct recorder *recorder)
 {
     if (*recorder->identity.job) {
         char *folder = realpath(recorder->options->folder, NULL);
@@ -198,41 +198,41 @@ static void start_meter(struct recorder *recorder)
                                            folder ? folder : "");
         free(folder);
     }
-    if (recorder->meter && !meter_start(recorder->meter, recorder->lease_scope,
-                                        recorder->probes.job_tag, &recorder->why_no_meter)) {
-        meter_free(recorder->meter);
-        recorder->meter = NULL;
+    if (recorder->feed && !sensor_feed_start(recorder->feed, recorder->lease_scope,
+                                             recorder->probes.job_tag, &recorder->why_no_sensors)) {
+        sensor_feed_free(recorder->feed);
+        recorder->feed = NULL;
     }
-    if (recorder->meter) {
-        meter_serve(recorder->meter, &recorder->hub, recorder->writer);
+    if (recorder->feed) {
+        sensor_feed_serve(recorder->feed, &recorder->server, recorder->writer);
         return;
     }
     char *text = new_string("no power sensor, so only times were recorded: %s",
-                            recorder->why_no_meter.message);
+                            recorder->why_no_sensors.message);
     write_note(recorder, text);
     free(text);
 }
 
 static void record_program(struct recorder *recorder, struct record_outcome *outcome)
 {
-    start_meter(recorder);
+    start_sensors(recorder);
     int64_t start_ns = clock_now_ns();
     write_identity(recorder, start_ns);
     /* A disk that is full already is better found before the run than after it. */
     bool writable = writer_flush(recorder->writer, recorder->error);
     writer_detach(recorder->writer);
     if (writable && recorder->child.adopted)
-        child_greet(&recorder->child, recorder->hub.socket_name);
+        child_send_socket_name(&recorder->child, recorder->server.socket_name);
     bool started = writable && (recorder->child.adopted ||
                                 child_start(&recorder->child, recorder->options->command[0],
                                             start_ns, recorder->error));
     if (started)
         follow_program(recorder);
 
-    hub_finish(&recorder->hub);
+    probe_server_finish(&recorder->server);
     struct end_metadata end = {clock_now_ns(), recorder->child.exit_status};
-    if (recorder->meter)
-        meter_finish(recorder->meter, &recorder->hub, recorder->writer);
+    if (recorder->feed)
+        sensor_feed_finish(recorder->feed, &recorder->server, recorder->writer);
     write_clock(recorder);
     writer_add_metadata(recorder->writer, &(struct metadata){METADATA_END, .end = end});
     writer_close(recorder->writer, recorder->error);
@@ -268,33 +268,34 @@ bool record_run(const struct record_options *options, struct record_outcome *out
                                 .error = error};
     *outcome = (struct record_outcome){.exit_status = -1, .identity = recorder.identity};
     /* Before an earlier recording is moved, which the ranks of a job could not agree to undo. */
-    int obstacle = options->serves_stdin ? 0 : child_obstacle(options->command[0]);
+    int obstacle = options->serves_stdin ? 0 : child_exec_error(options->command[0]);
     if (obstacle) {
         outcome->exit_status = status_of_failed_exec(obstacle);
         return error_set(error, "cannot run %s: %s", options->command[0], strerror(obstacle));
     }
-    recorder.probes = (struct probes){.options = options, .socket_name = recorder.hub.socket_name};
+    recorder.probes =
+        (struct probes){.options = options, .socket_name = recorder.server.socket_name};
     char job_tag[sizeof recorder.identity.job + sizeof recorder.identity.step];
     snprintf(job_tag, sizeof job_tag, "%s.%s", recorder.identity.job, recorder.identity.step);
-    recorder.probes.job_tag = *recorder.identity.job ? job_tag : recorder.hub.socket_name;
+    recorder.probes.job_tag = *recorder.identity.job ? job_tag : recorder.server.socket_name;
     if (!options->serves_stdin)
         probes_locate(&recorder.probes);
-    if (hub_open(&recorder.hub, error)) {
-        recorder.hub.hears_every_process = options->cpu_sampling;
+    if (probe_server_open(&recorder.server, error)) {
+        recorder.server.every_process_connects = options->cpu_sampling;
         bool prepared = options->serves_stdin
                             ? child_adopt(&recorder.child, error)
                             : child_prepare(&recorder.child, options->command, probes_export,
                                             &recorder.probes, error);
         /* Drivers are slow to start, and until then an earlier recording is left alone. */
         if (prepared)
-            recorder.meter = meter_open(options->sensors, &recorder.why_no_meter);
+            recorder.feed = sensor_feed_open(options->sensors, &recorder.why_no_sensors);
         if (prepared && create_file(&recorder))
             record_program(&recorder, outcome);
-        if (recorder.meter)
-            meter_free(recorder.meter);
+        if (recorder.feed)
+            sensor_feed_free(recorder.feed);
         child_close(&recorder.child);
     }
-    hub_free(&recorder.hub);
+    probe_server_free(&recorder.server);
     probes_free(&recorder.probes);
     folder_claim_free(&recorder.claim);
     free(recorder.lease_scope);

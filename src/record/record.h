@@ -16,7 +16,8 @@ struct record_options {
     int api; /* an enum api_level */
     bool openmp;
     const char *preload; /* interfaces to trace by preloading, between commas; or NULL */
-    /* The program is running already, and stdin is a socket to it: see probe/kokkos/alone.c. */
+    /* The program is running already, and stdin is a socket to it: see
+     * probe/backends/kokkos/standalone.c. */
     bool serves_stdin;
     bool alone;                        /* in no job, whatever a launcher's variables say */
     const char *sensors;               /* which to read; NULL for the usual ones */

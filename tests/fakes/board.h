@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "probe/environment.h"
+#include "probe/support/environment.h"
 
 #define FAKE_GPUS 8
 #define FAKE_BIN_NS 20000

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "fuzz/harness.h"
-#include "record/source.h"
+#include "record/ingest/traced_process.h"
 #include "trace/codec/chunk.h"
 
 #define CAPACITY 4096 /* small, so that it wraps and fills */
@@ -27,35 +27,35 @@ static void scribble(const struct ring *ring, struct cursor *piece)
     memcpy((char *)ring->shared + offset, piece->at, MIN(piece_size(piece), mapped_bytes - offset));
 }
 
-static void add_ring(struct source *source, struct ring *producer)
+static void add_ring(struct traced_process *traced, struct ring *producer)
 {
-    struct inbox inbox = {0};
+    struct ring_reader reader = {0};
     int fd = ring_create(producer, CAPACITY);
-    harness_expect(ring_attach(&inbox.ring, fd, false), "a ring", strerror(errno));
+    harness_expect(ring_attach(&reader.ring, fd, false), "a ring", strerror(errno));
     close(fd);
-    VEC_PUSH(&source->inboxes, inbox);
+    VEC_PUSH(&traced->readers, reader);
 }
 
-static void run_program(struct cursor *input, struct source_context *context)
+static void run_program(struct cursor *input, struct message_sink *context)
 {
-    struct source source = {.pid = getpid()};
+    struct traced_process traced = {.pid = getpid()};
     struct ring producers[2];
     for (size_t i = 0; i < COUNT_OF(producers); i++)
-        add_ring(&source, &producers[i]);
-    source_open(&source, &(struct hello){PROTOCOL_VERSION}, context);
+        add_ring(&traced, &producers[i]);
+    traced_process_open(&traced, &(struct hello){PROTOCOL_VERSION}, context);
     for (struct cursor piece; input_next_piece(input, &piece);) {
         uint8_t action;
         piece_take(&piece, &action, sizeof action);
         struct ring *ring = &producers[action >= THREAD_RING_BIT];
         action %= THREAD_RING_BIT;
         if (action == ACTION_DRAIN)
-            source_drain(&source, context);
+            traced_process_drain(&traced, context);
         else if (action == ACTION_SCRIBBLE)
             scribble(ring, &piece);
         else if (!ring_write(ring, action, piece.at, piece_size(&piece), NULL, 0))
             ring->shared->lost_events++;
     }
-    source_close(&source, context);
+    traced_process_close(&traced, context);
     for (size_t i = 0; i < COUNT_OF(producers); i++)
         ring_close(&producers[i]);
 }
@@ -76,7 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error = {""};
     harness_enter();
-    struct source_context *context = new_array(1, sizeof *context);
+    struct message_sink *context = new_array(1, sizeof *context);
     context->writer = writer_create("ring" FILE_SUFFIX, &error);
     harness_expect(context->writer, "a recording", error.message);
     add_readings(context->writer);

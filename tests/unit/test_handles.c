@@ -1,5 +1,5 @@
 #include "base/stats/random.h"
-#include "probe/device/handles.h"
+#include "probe/device/handle_map.h"
 #include "unit/unit.h"
 
 #define KEYS 500
@@ -17,7 +17,7 @@ TEST(a_table_agrees_with_an_array)
             expected[key] = &values[step % KEYS];
             assert_true(handles_put(&handles, &keys[key], expected[key]));
         } else {
-            assert_ptr_equal(handles_take(&handles, &keys[key]), expected[key]);
+            assert_ptr_equal(handles_remove(&handles, &keys[key]), expected[key]);
             expected[key] = NULL;
         }
     }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "probe/api/line.h"
+#include "probe/api/line_buffer.h"
 #include "unit/unit.h"
 
 static void check_number(uint64_t number)

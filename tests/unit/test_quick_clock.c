@@ -15,7 +15,7 @@ static int read_and_stall(clockid_t clock, struct timespec *now)
 }
 
 #define clock_gettime read_and_stall
-#include "probe/quick_clock.h"
+#include "probe/support/quick_clock.h"
 
 TEST(a_stall_leaves_the_clock_right)
 {

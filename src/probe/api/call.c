@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
-#include "probe/api/arguments.h"
-#include "probe/caller_state.h"
-#include "probe/environment.h"
+#include "probe/api/argument_format.h"
+#include "probe/support/caller_state.h"
+#include "probe/support/environment.h"
 
-#define TEXT_BYTES LONGEST_NAME_BYTES
+#define TEXT_BYTES MAX_NAME_BYTES
 #define OBJECT_FLAGS (CALL_CREATES | CALL_RETAINS | CALL_RELEASES | CALL_DEVICE_MEMORY)
 
 enum api_level api_level;
@@ -35,18 +35,18 @@ void call_ignore_thread(void)
     own_threads.ids[own_threads.count++ % COUNT_OF(own_threads.ids)] = pthread_self();
 }
 
-void call_heed_thread(void)
+void call_unignore_thread(void)
 {
     for (size_t i = 0; i < COUNT_OF(own_threads.ids); i++)
         atomic_compare_exchange_strong(&own_threads.ids[i], &(pthread_t){pthread_self()}, 0);
 }
 
-struct lane *call_lane(void)
+struct thread_state *call_thread(void)
 {
     for (unsigned i = 0; i < own_threads.count && i < COUNT_OF(own_threads.ids); i++)
         if (pthread_equal(own_threads.ids[i], pthread_self()))
             return NULL;
-    return lane_get();
+    return thread_state_get();
 }
 
 void call_swap(struct call_frame *frame, int parameter, void *pointer)
@@ -73,8 +73,8 @@ static void name_kernel(struct call_frame *frame)
 __attribute__((flatten)) void call_enter(struct call_frame *frame, const struct api *api,
                                          size_t function, const void *arguments)
 {
-    struct lane *lane = frame->lane = call_lane();
-    if (!lane)
+    struct thread_state *thread = frame->thread = call_thread();
+    if (!thread)
         return;
     frame->api = api;
     frame->function = &api->description->functions[function];
@@ -85,7 +85,7 @@ __attribute__((flatten)) void call_enter(struct call_frame *frame, const struct 
     frame->kernel = frame->work = NULL;
     frame->command = NULL;
     frame->swap_count = 0;
-    frame->nested = lane->call_depth++ > 0;
+    frame->nested = thread->call_depth++ > 0;
 
     int status = frame->function->status;
     if (status != API_NO_PARAMETER && !ARGUMENT(frame, status, void *)) {
@@ -98,16 +98,16 @@ __attribute__((flatten)) void call_enter(struct call_frame *frame, const struct 
         run_hook(name_kernel, frame);
     if (frame->hook && frame->hook->before)
         run_hook(frame->hook->before, frame);
-    frame->call.start_ns = quick_clock_ns(&lane->clock);
+    frame->call.start_ns = quick_clock_ns(&thread->clock);
 }
 
 __attribute__((flatten)) void call_leave(struct call_frame *frame, int64_t result,
                                          const void *returned)
 {
-    struct lane *lane = frame->lane;
-    if (!lane)
+    struct thread_state *thread = frame->thread;
+    if (!thread)
         return;
-    frame->call.end_ns = quick_clock_ns(&lane->clock);
+    frame->call.end_ns = quick_clock_ns(&thread->clock);
     int status = frame->function->status;
     frame->result = status == API_NO_PARAMETER ? result : *ARGUMENT(frame, status, int32_t *);
     frame->returned = returned;
@@ -120,18 +120,18 @@ __attribute__((flatten)) void call_leave(struct call_frame *frame, int64_t resul
         run_hook(frame->hook->after, frame);
     if (api_level != API_NONE)
         call_send(frame);
-    lane->call_depth--;
+    thread->call_depth--;
 }
 
-static struct line line_of(struct lane *lane)
+static struct line line_of(struct thread_state *thread)
 {
-    if (!lane->call_text) {
+    if (!thread->call_text) {
         void *memory =
             mmap(NULL, TEXT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        lane->call_text = memory == MAP_FAILED ? NULL : memory;
-        lane_expect_many(lane);
+        thread->call_text = memory == MAP_FAILED ? NULL : memory;
+        lane_expect_many(thread);
     }
-    char *text = lane->call_text;
+    char *text = thread->call_text;
     return (struct line){text, text, text ? text + TEXT_BYTES : NULL};
 }
 
@@ -140,7 +140,7 @@ __attribute__((noinline)) static bool send_site(const struct call_frame *frame, 
 {
     struct caller_state state = caller_state_save();
     const struct api_description *description = frame->api->description;
-    struct line line = line_of(frame->lane);
+    struct line line = line_of(frame->thread);
     line_put(&line, description->name);
     line_put(&line, "\t");
     line_put(&line, frame->function_name);
@@ -151,7 +151,7 @@ __attribute__((noinline)) static bool send_site(const struct call_frame *frame, 
         arguments_put_constant(&line, description, description->result_type, frame->result);
     line_put(&line, "\t");
     line_put(&line, frame->kernel ? frame->kernel : "");
-    bool sent = line.begin && lane_send_name(frame->lane, hash, line.begin, line_length(&line));
+    bool sent = line.begin && lane_send_name(frame->thread, hash, line.begin, line_length(&line));
     caller_state_restore(state);
     return sent;
 }
@@ -159,21 +159,21 @@ __attribute__((noinline)) static bool send_site(const struct call_frame *frame, 
 __attribute__((noinline)) static void send_in_full(const struct call_frame *frame, uint64_t hash)
 {
     int saved_errno = errno;
-    struct line line = line_of(frame->lane);
+    struct line line = line_of(frame->thread);
     if (frame->arguments)
         arguments_put(&line, frame);
     if (frame->hook && frame->hook->explain)
         frame->hook->explain(frame, &line);
-    lane_send_call(frame->lane, hash, &frame->call, line.begin, line_length(&line));
+    lane_send_call(frame->thread, hash, &frame->call, line.begin, line_length(&line));
     errno = saved_errno;
 }
 
 void call_send(struct call_frame *frame)
 {
-    if (!lane_is_tracing(frame->call.start_ns))
+    if (!trace_window_contains(frame->call.start_ns))
         return;
     unsigned flags = frame->function->flags | (frame->nested ? CALL_NESTED : 0) |
-                     (frame->lane->open_constructs ? CALL_IN_CONSTRUCT : 0);
+                     (frame->thread->open_constructs ? CALL_IN_CONSTRUCT : 0);
     if (!frame->call.object)
         flags &= ~OBJECT_FLAGS;
     if (frame->result != 0 && frame->result != frame->api->description->not_ready)
@@ -183,12 +183,12 @@ void call_send(struct call_frame *frame)
     uint64_t hash = frame->function->hash + ((uint64_t)frame->result << 8 | flags) * spread;
     if (frame->kernel)
         hash ^= hash_bytes(frame->kernel, strlen(frame->kernel));
-    if (!lane_knows(frame->lane, hash) && !send_site(frame, flags, hash))
-        lane_count_lost_call(frame->lane);
+    if (!lane_knows(frame->thread, hash) && !send_site(frame, flags, hash))
+        lane_count_lost_call(frame->thread);
     else if (api_level == API_FULL)
         send_in_full(frame, hash);
     else
-        lane_send_call(frame->lane, hash, &frame->call, NULL, 0);
+        lane_send_call(frame->thread, hash, &frame->call, NULL, 0);
 }
 
 size_t api_find(const struct api_description *description, const char *function)

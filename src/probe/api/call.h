@@ -2,9 +2,9 @@
  * generated wrapper or by the vendor's callbacks. */
 #pragma once
 
-#include "probe/api/api.h"
-#include "probe/api/line.h"
-#include "probe/lane.h"
+#include "probe/api/description.h"
+#include "probe/api/line_buffer.h"
+#include "probe/thread_state.h"
 
 /* What an interface's own code adds to the calls of one function. Any member may be NULL. */
 struct api_hook {
@@ -24,7 +24,7 @@ struct call_frame {
     const struct api *api;
     const struct api_function *function;
     const void *arguments;
-    struct lane *lane; /* NULL for a call that is left alone */
+    struct thread_state *thread; /* NULL for a call that is left alone */
     const struct api_hook *hook;
     const char *function_name;
     struct api_call call;
@@ -46,11 +46,11 @@ struct call_frame {
 extern enum api_level api_level;
 
 /* NULL for a thread of the probe's own, and when nobody records. */
-struct lane *call_lane(void);
+struct thread_state *call_thread(void);
 /* This thread is the probe's own, so its calls are not the program's. */
 void call_ignore_thread(void);
 /* Undoes that, on a thread of the program's that the probe had borrowed. */
-void call_heed_thread(void);
+void call_unignore_thread(void);
 
 void call_enter(struct call_frame *frame, const struct api *api, size_t function,
                 const void *arguments);

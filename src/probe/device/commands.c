@@ -11,15 +11,15 @@
 #include <unistd.h>
 
 #include "base/os/thread.h"
-#include "probe/ending.h"
-#include "probe/environment.h"
-#include "probe/link.h"
+#include "probe/connection.h"
+#include "probe/exit_hook.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
+#include "probe/support/environment.h"
 
 #define FIRST_ORDINAL 1000 /* beyond CUDA's */
 #define POLL_PERIOD_NS (20 * NS_PER_MS)
-#define PATIENCE_S 5
+#define TIMEOUT_S 5
 #define STREAM_SLOTS 256
 
 struct list {
@@ -53,15 +53,15 @@ static void send(struct command *command, enum command_state state)
     struct activity *activity = &command->message.activity;
     if (state != COMMAND_TIMED || activity->start_ns <= 0 ||
         activity->end_ns < activity->start_ns || activity->end_ns > TIME_MAX_NS) {
-        activity->start_ns = command->asked_ns;
+        activity->start_ns = command->submitted_ns;
         activity->end_ns = 0;
     }
-    link_send_activity(command->name, &command->message);
+    connection_send_activity(command->name, &command->message);
     command->driver->release(command);
     free(command);
 }
 
-static void take_added(void)
+static void splice_added(void)
 {
     pthread_mutex_lock(&all.adding);
     if (all.added.first) {
@@ -92,7 +92,7 @@ static int64_t sweep(const struct selection *selection)
     /* What lies behind unfinished work has seldom ended, so it waits for a later sweep. */
     bool blocked[STREAM_SLOTS] = {0};
     int64_t oldest_ns = TIME_MAX_NS;
-    take_added();
+    splice_added();
     struct command **link = &all.waiting.first;
     for (struct command *command; (command = *link);) {
         bool *is_blocked = &blocked[command->message.config.stream % STREAM_SLOTS];
@@ -104,19 +104,18 @@ static int64_t sweep(const struct selection *selection)
             continue;
         }
         *is_blocked |= due;
-        oldest_ns = MIN(oldest_ns, command->asked_ns);
+        oldest_ns = MIN(oldest_ns, command->submitted_ns);
         link = &command->next;
     }
     all.waiting.end = link;
     return oldest_ns;
 }
 
-void commands_settle(const struct command_driver *driver, const void *handle, bool abandon)
+void commands_flush(const struct command_driver *driver, const void *handle, bool abandon)
 {
     /* The vendor may have called the program back from inside a poll, or with a lock held that a
      * poll waits for. */
-    struct timespec deadline =
-        ns_to_timespec(clock_read_ns(CLOCK_REALTIME) + PATIENCE_S * NS_PER_S);
+    struct timespec deadline = ns_to_timespec(clock_read_ns(CLOCK_REALTIME) + TIMEOUT_S * NS_PER_S);
     if (!commands_are_traced() || pthread_mutex_timedlock(&all.polling, &deadline) != 0)
         return;
     sweep(&(struct selection){driver, handle, abandon});
@@ -126,11 +125,11 @@ void commands_settle(const struct command_driver *driver, const void *handle, bo
 static void follow_schedule(int64_t now_ns)
 {
     if (now_ns >= all.from_ns && all.from_ns < all.until_ns) {
-        link_send_tracing(true, all.from_ns, "");
+        connection_send_tracing(true, all.from_ns, "");
         all.from_ns = TIME_MAX_NS;
     }
     if (now_ns >= all.until_ns) {
-        link_send_tracing(false, all.until_ns, "");
+        connection_send_tracing(false, all.until_ns, "");
         all.until_ns = TIME_MAX_NS;
         all.from_ns = TIME_MAX_NS;
     }
@@ -148,9 +147,9 @@ static void *collect(void *unused)
         pthread_mutex_lock(&all.polling);
         int64_t oldest_ns = sweep(&(struct selection){.abandon = last});
         pthread_mutex_unlock(&all.polling);
-        link_mark_complete_until(HOLDER_COMMANDS, MIN(oldest_ns, began_ns));
+        connection_mark_complete_until(HOLDER_COMMANDS, MIN(oldest_ns, began_ns));
     }
-    link_mark_finished(HOLDER_COMMANDS);
+    connection_mark_finished(HOLDER_COMMANDS);
     all.state = STOPPED;
     return unused;
 }
@@ -162,7 +161,7 @@ void commands_finish(void)
     int saved_errno = errno;
     atomic_compare_exchange_strong(&all.state, &(int){COLLECTING}, ASKED_TO_STOP);
     syscall(SYS_futex, &all.state, FUTEX_WAKE_PRIVATE, 1);
-    int64_t until_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
+    int64_t until_ns = clock_now_ns() + TIMEOUT_S * NS_PER_S;
     while (all.state != STOPPED && clock_now_ns() < until_ns)
         clock_sleep_ns(200 * NS_PER_US);
     errno = saved_errno;
@@ -176,27 +175,28 @@ static void leave_to_parent(void)
 
 static void start(void)
 {
-    if (!link_open())
+    if (!connection_open())
         return;
     int64_t now_ns = clock_now_ns();
     all.callpaths = callpath_open_for_launches();
     all.from_ns = MAX(environment_integer(ENV_TRACE_FROM, 0), now_ns);
     all.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
-    link_mark_complete_until(HOLDER_COMMANDS, 0);
-    link_mark_unfinished(HOLDER_COMMANDS);
-    link_mark_complete_until(HOLDER_COMMANDS, now_ns);
+    connection_mark_complete_until(HOLDER_COMMANDS, 0);
+    connection_mark_unfinished(HOLDER_COMMANDS);
+    connection_mark_complete_until(HOLDER_COMMANDS, now_ns);
     follow_schedule(now_ns);
     pthread_t thread;
     if (!thread_start(&thread, "ergtrace", collect, NULL)) {
-        link_send_tracing(false, now_ns + 1,
-                          "the probe could not start its thread; raise the limit with `ulimit -u`");
-        link_mark_finished(HOLDER_COMMANDS);
+        connection_send_tracing(
+            false, now_ns + 1,
+            "the probe could not start its thread; raise the limit with `ulimit -u`");
+        connection_mark_finished(HOLDER_COMMANDS);
         return;
     }
     pthread_detach(thread);
     all.owner = getpid();
     pthread_atfork(NULL, NULL, leave_to_parent);
-    ending_watch_quick_exit();
+    exit_hook_install();
 }
 
 bool commands_add_device(struct device *device, struct device_message *description)
@@ -209,9 +209,9 @@ bool commands_add_device(struct device *device, struct device_message *descripti
     atexit(commands_finish);
     description->ordinal = device->ordinal = FIRST_ORDINAL + all.devices++;
     struct context_message context = {clock_now_ns(), device->ordinal, true};
-    link_send(MESSAGE_DEVICE, description, sizeof *description, "");
+    connection_send(MESSAGE_DEVICE, description, sizeof *description, "");
     if (!device->is_host)
-        link_send(MESSAGE_CONTEXT, &context, sizeof context, "");
+        connection_send(MESSAGE_CONTEXT, &context, sizeof context, "");
     return true;
 }
 
@@ -248,17 +248,17 @@ struct command *command_create(const struct command_driver *driver, struct devic
 
 struct command *command_issue(struct command *command, struct call_frame *frame)
 {
-    if (!command || !lane_is_tracing(clock_now_ns())) {
+    if (!command || !trace_window_contains(clock_now_ns())) {
         free(command);
         return NULL;
     }
     if (!frame->call.correlation) {
         frame->call.correlation = OWN_CORRELATIONS | ++all.correlations;
         if (all.callpaths || api_level != API_NONE || regions_are_in_use())
-            callpath_mark_launch(frame->lane, VENUE_TRACED_DEVICE, frame->call.correlation);
+            callpath_mark_launch(frame->thread, VENUE_TRACED_DEVICE, frame->call.correlation);
     }
     command->message.activity.correlation = frame->call.correlation;
-    command->asked_ns = clock_now_ns();
+    command->submitted_ns = clock_now_ns();
     return command;
 }
 
@@ -280,7 +280,7 @@ void command_describe(struct command *command, struct call_frame *frame)
     memcpy(config->block, frame->block, sizeof config->block);
 }
 
-void command_place(struct command *command, struct clock_bounds start, int64_t duration_ns)
+void command_set_times(struct command *command, struct clock_bounds start, int64_t duration_ns)
 {
     struct activity *activity = &command->message.activity;
     device_clock_bound(&command->device->clock, start);
@@ -288,7 +288,7 @@ void command_place(struct command *command, struct clock_bounds start, int64_t d
     activity->end_ns = activity->start_ns + duration_ns;
 }
 
-void command_follow(struct command *command)
+void command_track(struct command *command)
 {
     command->next = NULL;
     pthread_mutex_lock(&all.adding);

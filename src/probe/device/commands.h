@@ -3,7 +3,7 @@
 
 #include "probe/api/call.h"
 #include "probe/device/device_clock.h"
-#include "probe/device/handles.h"
+#include "probe/device/handle_map.h"
 
 struct device {
     uint32_t ordinal;
@@ -28,9 +28,9 @@ struct command_driver {
 struct command {
     const struct command_driver *driver;
     struct device *device;
-    void *queue, *events[2];       /* the driver's */
-    bool shares_event;             /* with the program */
-    int64_t asked_ns, accepted_ns; /* around the call that started it */
+    void *queue, *events[2];           /* the driver's */
+    bool shares_event;                 /* with the program */
+    int64_t submitted_ns, accepted_ns; /* around the call that started it */
     const char *name;
     struct activity_message message;
     struct command *next;
@@ -54,13 +54,13 @@ struct command *command_issue(struct command *command, struct call_frame *frame)
 /* After that call has succeeded, takes its name, bytes and shape from it. */
 void command_describe(struct command *command, struct call_frame *frame);
 /* For polling: sets its times from the device's time of its start, which the bounds hold. */
-void command_place(struct command *command, struct clock_bounds start, int64_t duration_ns);
+void command_set_times(struct command *command, struct clock_bounds start, int64_t duration_ns);
 /* From here on it is polled, sent, released and freed. */
-void command_follow(struct command *command);
+void command_track(struct command *command);
 
 /* Sends now those of a queue, or with an event, that have ended. With `abandon` the rest are sent
  * too, without times. A NULL handle stands for all of the driver's. */
-void commands_settle(const struct command_driver *driver, const void *handle, bool abandon);
+void commands_flush(const struct command_driver *driver, const void *handle, bool abandon);
 /* At the program's end. Safe in a signal handler. */
 void commands_finish(void);
 

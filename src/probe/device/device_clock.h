@@ -10,7 +10,7 @@
 
 /* At this time of the device, the host's time less the device's lay between these. */
 struct clock_bounds {
-    int64_t device_ns, least_ns, most_ns;
+    int64_t device_ns, min_ns, max_ns;
 };
 
 struct device_clock {

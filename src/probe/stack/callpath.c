@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
-#include "probe/caller_state.h"
-#include "probe/environment.h"
 #include "probe/stack/side_stack.h"
-#include "probe/stack/spelling.h"
+#include "probe/stack/stack_format.h"
 #include "probe/stack/unwinder.h"
+#include "probe/support/caller_state.h"
+#include "probe/support/environment.h"
 
 #define SIDE_STACK_BYTES (128 << 10)
 
@@ -25,14 +25,14 @@ struct scratch {
     _Alignas(16) char side_stack[SIDE_STACK_BYTES];
     volatile sig_atomic_t busy;
     struct stack stack;
-    struct spelling spelling;
+    struct stack_text formatted;
 };
 
 static void open_paths(void)
 {
     paths.open = unwinder_open();
     paths.salt = (uint64_t)clock_now_ns();
-    spelling_open();
+    stack_format_open();
     python_open();
 }
 
@@ -54,14 +54,14 @@ void callpath_forget_addresses(void)
     paths.salt++;
 }
 
-static struct scratch *scratch_of(struct lane *lane)
+static struct scratch *scratch_of(struct thread_state *thread)
 {
-    if (!lane->scratch) {
+    if (!thread->scratch) {
         void *memory = mmap(NULL, sizeof(struct scratch), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        lane->scratch = memory == MAP_FAILED ? NULL : memory;
+        thread->scratch = memory == MAP_FAILED ? NULL : memory;
     }
-    return lane->scratch;
+    return thread->scratch;
 }
 
 /* Leaves out the handler's own frames. */
@@ -80,7 +80,7 @@ static void begin_at(struct stack *stack, const void *interrupted)
 }
 
 struct walk {
-    struct lane *lane;
+    struct thread_state *thread;
     const void *interrupted; /* or NULL, outside a signal handler */
     uint64_t hash;           /* under which the recorder knows the path, or 0 */
 };
@@ -88,37 +88,38 @@ struct walk {
 static void unwind(void *context)
 {
     struct stack *stack = context;
-    int count = unwinder_backtrace(stack->native, MOST_NATIVE_FRAMES);
+    int count = unwinder_backtrace(stack->native, MAX_NATIVE_FRAMES);
     stack->native_count = count > 0 ? (size_t)count : 0;
 }
 
 static void walk_and_send(void *context)
 {
     struct walk *walk = context;
-    struct scratch *scratch = walk->lane->scratch;
+    struct scratch *scratch = walk->thread->scratch;
     struct stack *stack = &scratch->stack;
     unwind(stack);
-    stack->unsteady = walk->interrupted;
+    stack->interrupted = walk->interrupted;
     if (walk->interrupted)
         begin_at(stack, walk->interrupted);
-    stack->python_count = python_walk(stack->python, MOST_PYTHON_FRAMES, stack->unsteady);
+    stack->python_count = python_walk(stack->python, MAX_PYTHON_FRAMES, stack->interrupted);
 
     uint64_t parts[] = {paths.salt,
                         hash_bytes(stack->native, stack->native_count * sizeof *stack->native),
                         hash_bytes(stack->python, stack->python_count * sizeof *stack->python)};
     walk->hash = hash_bytes(parts, sizeof parts);
-    if (lane_knows(walk->lane, walk->hash))
+    if (lane_knows(walk->thread, walk->hash))
         return;
-    spell_stack(&scratch->spelling, stack);
-    if (!lane_send_name(walk->lane, walk->hash, scratch->spelling.text, scratch->spelling.length))
+    stack_format(&scratch->formatted, stack);
+    if (!lane_send_name(walk->thread, walk->hash, scratch->formatted.text,
+                        scratch->formatted.length))
         walk->hash = 0;
 }
 
-static uint64_t send_path(struct lane *lane, const void *interrupted)
+static uint64_t send_path(struct thread_state *thread, const void *interrupted)
 {
-    struct walk walk = {lane, interrupted};
+    struct walk walk = {thread, interrupted};
     struct caller_state state = caller_state_save();
-    struct scratch *scratch = scratch_of(lane);
+    struct scratch *scratch = scratch_of(thread);
     if (scratch && !scratch->busy && unwinder_enter(interrupted)) {
         scratch->busy = true;
         atomic_signal_fence(memory_order_seq_cst);
@@ -134,17 +135,17 @@ static uint64_t send_path(struct lane *lane, const void *interrupted)
     return walk.hash;
 }
 
-void callpath_mark_launch(struct lane *lane, enum venue venue, uint64_t correlation)
+void callpath_mark_launch(struct thread_state *thread, enum venue venue, uint64_t correlation)
 {
-    struct mark mark = {quick_clock_ns(&lane->clock), correlation};
-    if (lane_is_tracing(mark.t_ns))
-        lane_mark_hashed(lane, (struct mark_type){MARK_LAUNCH, .venue = venue},
-                         paths.for_launches ? send_path(lane, NULL) : 0, mark);
+    struct mark mark = {quick_clock_ns(&thread->clock), correlation};
+    if (trace_window_contains(mark.t_ns))
+        lane_mark_hashed(thread, (struct mark_type){MARK_LAUNCH, .venue = venue},
+                         paths.for_launches ? send_path(thread, NULL) : 0, mark);
 }
 
-bool callpath_prepare_thread(struct lane *lane)
+bool callpath_prepare_thread(struct thread_state *thread)
 {
-    struct scratch *scratch = scratch_of(lane);
+    struct scratch *scratch = scratch_of(thread);
     if (!scratch || !unwinder_enter(false))
         return false;
     sigset_t all, previous;
@@ -156,10 +157,10 @@ bool callpath_prepare_thread(struct lane *lane)
     return scratch->stack.native_count > 0;
 }
 
-void callpath_mark_sample(struct lane *lane, const void *address, int64_t cpu_ns)
+void callpath_mark_sample(struct thread_state *thread, const void *address, int64_t cpu_ns)
 {
     struct mark mark = {clock_now_ns(), (uint64_t)cpu_ns};
-    uint64_t hash = lane_is_tracing(mark.t_ns) ? send_path(lane, address) : 0;
+    uint64_t hash = trace_window_contains(mark.t_ns) ? send_path(thread, address) : 0;
     if (hash)
-        lane_mark_hashed(lane, (struct mark_type){MARK_SAMPLE}, hash, mark);
+        lane_mark_hashed(thread, (struct mark_type){MARK_SAMPLE}, hash, mark);
 }

@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include "base/os/dlsym_table.h"
-#include "probe/imports.h"
-#include "probe/lane.h"
-#include "probe/link.h"
-#include "probe/location.h"
+#include "probe/connection.h"
+#include "probe/support/got_hook.h"
+#include "probe/support/probe_path.h"
+#include "probe/thread_state.h"
 
 #define NO_PIPE (-1)
 
 static struct {
-    int (*backtrace)(void **addresses, int most);
+    int (*backtrace)(void **addresses, int max_count);
     /* Each side raises its own count before it reads the other's. */
     atomic_int inside, forks, pauses;
 } unwinder;
@@ -53,12 +53,12 @@ void *__tls_get_addr(struct tls_index *index);
 /* The real one calls realloc() and free() after other libraries have come or gone. */
 __attribute__((force_align_arg_pointer)) static void *on_tls_get_addr(struct tls_index *index)
 {
-    struct lane *lane = lane_peek();
-    if (!lane)
+    struct thread_state *thread = thread_state_peek();
+    if (!thread)
         return __tls_get_addr(index);
-    if (!lane->unwinder_tls)
-        lane->unwinder_tls = (char *)__tls_get_addr(index) - index->offset;
-    return lane->unwinder_tls + index->offset;
+    if (!thread->unwinder_tls)
+        thread->unwinder_tls = (char *)__tls_get_addr(index) - index->offset;
+    return thread->unwinder_tls + index->offset;
 }
 #endif
 
@@ -119,27 +119,27 @@ bool unwinder_open(void)
 {
     char path[PATH_MAX];
     void *library =
-        locate_beside_probe(UNWINDER_FILE_NAME, path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+        probe_relative_path(UNWINDER_FILE_NAME, path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     if (!library ||
         symbols_load(library, &(struct symbol){"unw_backtrace", &unwinder.backtrace}, 1)) {
         const char *cause = dlerror();
-        link_send_note("no call paths were recorded: %s; install ergtrace again",
-                       cause ? cause : "no unwinder");
+        connection_send_note("no call paths were recorded: %s; install ergtrace again",
+                             cause ? cause : "no unwinder");
         return false;
     }
-    const struct redirect redirects[] = {
+    const struct got_hook hooks[] = {
         {"pipe2", (void (*)(void))on_pipe2},
         {"syscall", (void (*)(void))on_syscall},
 #ifdef __x86_64__
         {"__tls_get_addr", (void (*)(void))on_tls_get_addr},
 #endif
     };
-    imports_redirect(library, redirects, COUNT_OF(redirects));
+    got_hook_install(library, hooks, COUNT_OF(hooks));
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     return true;
 }
 
-int unwinder_backtrace(void **addresses, int most)
+int unwinder_backtrace(void **addresses, int max_count)
 {
-    return unwinder.backtrace(addresses, most);
+    return unwinder.backtrace(addresses, max_count);
 }

@@ -7,14 +7,14 @@
 
 #define RANK_NONE (-1)
 /* MPICH's and Intel's launcher has no variable for the job. */
-#define HYDRA_SIGN "MPI_LOCALRANKID"
+#define HYDRA_MARKER "MPI_LOCALRANKID"
 
 /* Innermost first: mpirun inside a Slurm step passes Slurm's variables on, unchanged. */
 static const struct launcher {
     const char *job, *step, *rank, *ranks;
 } launchers[] = {
     {"TORCHELASTIC_RUN_ID", "MASTER_PORT", "RANK", "WORLD_SIZE"},
-    {HYDRA_SIGN, NULL, "PMI_RANK", "PMI_SIZE"},
+    {HYDRA_MARKER, NULL, "PMI_RANK", "PMI_SIZE"},
     {"PMIX_NAMESPACE", NULL, "PMIX_RANK", NULL},
     {"OMPI_MCA_ess_base_jobid", NULL, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"LSB_JOBID", NULL, "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE"},
@@ -34,10 +34,10 @@ static inline const char *launcher_text(const char *variable)
 /* RANK_NONE unless the text is a rank, or a number of them. */
 static inline long launcher_parse(const char *text)
 {
-    const long most = 1 << 24;
+    const long max = 1 << 24;
     char *end;
     long number = strtol(text, &end, 10);
-    return end > text && !*end && number >= 0 && number <= most ? number : RANK_NONE;
+    return end > text && !*end && number >= 0 && number <= max ? number : RANK_NONE;
 }
 
 static inline long launcher_number(const char *variable)

@@ -31,12 +31,12 @@ enum api_level {
 
 #define PROBE_FILE_NAME "libergtrace.so"
 #define PAUSE_KERNEL_NAME "ergtrace_pause"
-#define LONGEST_NAME_BYTES (64 * 1024)
+#define MAX_NAME_BYTES (64 * 1024)
 
 enum hello_purpose {
     HELLO_PROCESS, /* with the ring that all its threads share */
     HELLO_THREAD,  /* with a further ring, for one thread's marks */
-    HELLO_HURRY,   /* with none: a ring is filling up */
+    HELLO_DRAIN,   /* with none: a ring is filling up */
 };
 
 /* The probe's half. It connects, sends this with a ring's descriptor, and disconnects. */

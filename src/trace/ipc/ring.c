@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 
-#define LARGEST_CAPACITY ((size_t)1 << 30)
+#define MAX_CAPACITY ((size_t)1 << 30)
 
 static bool map(struct ring *ring, int fd, size_t capacity, int flags)
 {
@@ -38,7 +38,7 @@ bool ring_attach(struct ring *ring, int memory_fd, bool populate)
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memory_fd, &status) != 0)
         return false;
     size_t capacity = (size_t)status.st_size - sizeof *ring->shared;
-    if (capacity == 0 || capacity > LARGEST_CAPACITY || (capacity & (capacity - 1)))
+    if (capacity == 0 || capacity > MAX_CAPACITY || (capacity & (capacity - 1)))
         return false;
     return map(ring, memory_fd, capacity, populate ? MAP_POPULATE : 0);
 }

@@ -1,0 +1,164 @@
+/* A flush skips a buffer that has unfinished work, which on a busy GPU is every buffer that is not
+ * full. So a program that launches seldom gets small buffers, which fill soon, and one that
+ * launches often gets large ones, which cost less for each launch. Large buffers are zeroed and
+ * reused off the launch path. */
+#include "probe/backends/cuda/activity_buffers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "probe/backends/cuda/activity_records.h"
+#include "probe/backends/cuda/attach.h"
+#include "probe/backends/cuda/cupti_api.h"
+#include "probe/connection.h"
+
+#define SMALL_BYTES ((size_t)32 << 10) /* about 150 kernels */
+#define LARGE_BYTES ((size_t)512 << 10)
+#define MAX_FILL_S 0.5 /* of a large one, since a kill takes what it holds */
+
+static struct {
+    pthread_mutex_t lock; /* guards the spares */
+    uint8_t *spares[16];
+    size_t spare_count;
+
+    atomic_bool launching_often, announce;
+    _Atomic int64_t announce_until_ns;
+    _Atomic int64_t lent, returned;
+    _Atomic int64_t delivered_until_ns;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    int saved_errno = errno;
+    *max_records = 0;
+    *buffer = NULL;
+    *size = atomic_load(&pool.launching_often) ? LARGE_BYTES : SMALL_BYTES;
+    if (*size == LARGE_BYTES && pthread_mutex_trylock(&pool.lock) == 0) {
+        *buffer = pool.spare_count ? pool.spares[--pool.spare_count] : NULL;
+        pthread_mutex_unlock(&pool.lock);
+    }
+    if (!*buffer)
+        *buffer = calloc(1, *size);
+    if (*buffer)
+        atomic_fetch_add(&pool.lent, 1);
+    else
+        *size = 0; /* CUPTI then drops, and counts */
+    errno = saved_errno;
+}
+
+static void recycle(uint8_t *buffer, size_t size)
+{
+    if (size == LARGE_BYTES) {
+        memset(buffer, 0, size);
+        pthread_mutex_lock(&pool.lock);
+        if (pool.spare_count < COUNT_OF(pool.spares)) {
+            pool.spares[pool.spare_count++] = buffer;
+            buffer = NULL;
+        }
+        pthread_mutex_unlock(&pool.lock);
+    }
+    free(buffer);
+}
+
+static void mark_delivered(int64_t until_ns)
+{
+    if (until_ns > atomic_load(&pool.delivered_until_ns))
+        atomic_store(&pool.delivered_until_ns, until_ns);
+    connection_mark_complete_until(HOLDER_CUPTI, until_ns);
+}
+
+static void send_drops(CUcontext context, uint32_t stream)
+{
+    size_t count = 0;
+    if (cupti.dropped_records(context, stream, &count) != CUPTI_SUCCESS || count == 0)
+        return;
+    struct vendor_loss_message message = {buffers_delivered_until_ns(), clock_now_ns(), count};
+    connection_send(MESSAGE_VENDOR_LOSS, &message, sizeof message, "");
+}
+
+static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                         size_t size, size_t filled)
+{
+    if (!cuda_is_ours() || !buffer)
+        return;
+    int saved_errno = errno;
+    send_drops(context, stream);
+    int64_t earliest_ns = TIME_MAX_NS, latest_ns = 0;
+    for (CUpti_Activity *record = NULL;
+         cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
+        int64_t end_ns = record_send(record);
+        if (end_ns && end_ns < atomic_load(&pool.announce_until_ns) &&
+            atomic_exchange(&pool.announce, false))
+            connection_send_tracing(true, end_ns, "");
+        earliest_ns = end_ns ? MIN(earliest_ns, end_ns) : earliest_ns;
+        latest_ns = MAX(latest_ns, end_ns);
+    }
+    mark_delivered(latest_ns);
+    atomic_store(&pool.launching_often,
+                 filled > SMALL_BYTES * 3 / 4 &&
+                     ns_to_s(latest_ns - earliest_ns) * LARGE_BYTES < MAX_FILL_S * (double)filled);
+    recycle(buffer, size);
+    atomic_fetch_add(&pool.returned, 1);
+    errno = saved_errno;
+}
+
+CUptiResult buffers_register(void)
+{
+    mark_delivered(clock_now_ns());
+    CUptiResult result = cupti.register_buffers(on_buffer_requested, on_buffer_completed);
+    buffers_promise_zeroed(true);
+    return result;
+}
+
+void buffers_promise_zeroed(bool zeroed)
+{
+    uint8_t value = zeroed;
+    cupti.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){sizeof value},
+                        &value);
+}
+
+void buffers_announce_next_record(void)
+{
+    atomic_store(&pool.announce, true);
+    atomic_store(&pool.announce_until_ns, TIME_MAX_NS);
+}
+
+void buffers_limit_announcement(void)
+{
+    if (atomic_load(&pool.announce_until_ns) == TIME_MAX_NS)
+        atomic_store(&pool.announce_until_ns, clock_now_ns());
+}
+
+static bool all_returned(void)
+{
+    return atomic_load(&pool.lent) == atomic_load(&pool.returned);
+}
+
+void buffers_flush(void)
+{
+    int64_t before_ns = clock_now_ns();
+    if (!all_returned())
+        cupti.flush(0);
+    if (all_returned())
+        connection_mark_complete_until(HOLDER_CUPTI, before_ns);
+}
+
+bool buffers_flush_all(void)
+{
+    /* CUPTI cannot be asked whose callbacks it has. So make it write a record, and see whether that
+     * arrives here. */
+    int64_t returned_before = atomic_load(&pool.returned);
+    bool written = cupti.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS;
+    cupti.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    cupti.disable(CUPTI_ACTIVITY_KIND_DEVICE);
+    send_drops(NULL, 0);
+    return written ? atomic_load(&pool.returned) > returned_before : all_returned();
+}
+
+int64_t buffers_delivered_until_ns(void)
+{
+    return atomic_load(&pool.delivered_until_ns);
+}

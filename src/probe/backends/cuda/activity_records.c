@@ -1,0 +1,97 @@
+/* CUPTI versions its records by appending fields. Those read here lie at the same offsets in
+ * CUPTI 12 and 13, so one build serves both. */
+#include "probe/backends/cuda/activity_records.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "probe/backends/cuda/devices.h"
+#include "probe/connection.h"
+
+/* The fields that all kinds of device work share, though at different offsets. */
+#define MESSAGE_OF(record, activity_kind)                                                          \
+    {                                                                                              \
+        .activity = {(int64_t)(record)->start, (int64_t)(record)->end, (record)->correlationId},   \
+        .config = {.kind = (activity_kind),                                                        \
+                   .flags = (record)->graphId ? SITE_IN_GRAPH : 0,                                 \
+                   .device = (record)->deviceId,                                                   \
+                   .stream = (record)->streamId},                                                  \
+    }
+
+static int64_t send(const char *name, struct activity_message *message)
+{
+    struct activity *activity = &message->activity;
+    if (activity->start_ns <= 0 || activity->end_ns < activity->start_ns ||
+        activity->end_ns > TIME_MAX_NS) {
+        activity->start_ns = clock_now_ns();
+        activity->end_ns = 0;
+    }
+    connection_send_activity(name, message);
+    return activity->end_ns;
+}
+
+static int64_t send_kernel(const CUpti_ActivityKernel9 *kernel)
+{
+    const char *name = kernel->name ? kernel->name : "";
+    struct activity_message message =
+        MESSAGE_OF(kernel, text_equal(name, PAUSE_KERNEL_NAME) ? ACTIVITY_PAUSE : ACTIVITY_KERNEL);
+    struct launch_config *config = &message.config;
+    config->grid[0] = (uint32_t)kernel->gridX;
+    config->grid[1] = (uint32_t)kernel->gridY;
+    config->grid[2] = (uint32_t)kernel->gridZ;
+    config->block[0] = (uint32_t)kernel->blockX;
+    config->block[1] = (uint32_t)kernel->blockY;
+    config->block[2] = (uint32_t)kernel->blockZ;
+    config->registers = kernel->registersPerThread;
+    config->shared_bytes = (uint32_t)(kernel->staticSharedMemory + kernel->dynamicSharedMemory);
+    return send(name, &message);
+}
+
+static const char *copy_name(uint8_t kind)
+{
+    static const char *const names[] = {
+        [CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN] = "[memcpy]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = "[memcpy HtoD]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = "[memcpy DtoH]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = "[memcpy HtoA]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = "[memcpy AtoH]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = "[memcpy AtoA]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = "[memcpy AtoD]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = "[memcpy DtoA]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = "[memcpy DtoD]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = "[memcpy HtoH]",
+        [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = "[memcpy PtoP]",
+    };
+    return names[kind < COUNT_OF(names) ? kind : CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN];
+}
+
+static int64_t send_transfer(const char *name, struct activity_message message, uint64_t bytes)
+{
+    message.activity.bytes = bytes;
+    return send(name, &message);
+}
+
+#define SEND_TRANSFER(name, record, kind)                                                          \
+    send_transfer(name, (struct activity_message)MESSAGE_OF(record, kind), (record)->bytes)
+
+int64_t record_send(const CUpti_Activity *record)
+{
+    const CUpti_ActivityMemcpy5 *copy = (const void *)record;
+    const CUpti_ActivityMemcpyPtoP4 *peer_copy = (const void *)record;
+    const CUpti_ActivityMemset4 *fill = (const void *)record;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return send_kernel((const void *)record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        return SEND_TRANSFER(copy_name(copy->copyKind), copy, ACTIVITY_COPY);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return SEND_TRANSFER(copy_name(peer_copy->copyKind), peer_copy, ACTIVITY_COPY);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        return SEND_TRANSFER("[memset]", fill, ACTIVITY_MEMSET);
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+        devices_saw_context(((const CUpti_ActivityContext *)record)->deviceId);
+        return 0;
+    default:
+        return 0;
+    }
+}

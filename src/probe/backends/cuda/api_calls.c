@@ -1,0 +1,105 @@
+#include "probe/backends/cuda/api_calls.h"
+
+#ifdef HAS_CUDA_CALLS
+#include "base/hash.h"
+#include "wrappers/cuda_driver.h"
+#include "wrappers/cuda_runtime.h"
+
+static struct domain {
+    struct api api;
+    const struct api_function *functions[MAX_CALLBACK_IDS]; /* NULL where the headers end */
+} domains[2];
+
+void api_calls_open(void)
+{
+    domains[0].api.description = &cuda_runtime_description;
+    domains[1].api.description = &cuda_driver_description;
+    for (struct domain *domain = domains; domain < domains + COUNT_OF(domains); domain++)
+        for (size_t i = 0; i < domain->api.description->function_count; i++) {
+            const struct api_function *function = &domain->api.description->functions[i];
+            if (function->id < MAX_CALLBACK_IDS)
+                domain->functions[function->id] = function;
+        }
+}
+
+static void enter(struct thread_state *thread, const struct api_function *const *function,
+                  const CUpti_CallbackData *call)
+{
+    if (thread->call_depth >= LANE_OPEN_CALLS) {
+        lane_count_lost_call(thread);
+        return;
+    }
+    /* The name is valid only for a launch. */
+    const char *kernel = *function && (*function)->work ? call->symbolName : NULL;
+    thread->open_calls[thread->call_depth++] =
+        (struct open_call){function, kernel, quick_clock_ns(&thread->clock)};
+}
+
+/* The calls that were under way when tracing began, such as cuInit, have no entry. */
+static bool pop_entry(struct thread_state *thread, const void *function, struct open_call *entry)
+{
+    for (unsigned depth = MIN(thread->call_depth, LANE_OPEN_CALLS); depth-- > 0;)
+        if (thread->open_calls[depth].function == function) {
+            *entry = thread->open_calls[depth];
+            thread->open_calls[depth].function = NULL;
+            thread->call_depth = depth;
+            return true;
+        }
+    return false;
+}
+
+static void leave(struct thread_state *thread, const struct domain *domain, CUpti_CallbackId id,
+                  const CUpti_CallbackData *call, bool starts_work)
+{
+    int64_t end_ns = quick_clock_ns(&thread->clock);
+    struct open_call entry;
+    if (!pop_entry(thread, &domain->functions[id], &entry))
+        return;
+    struct call_frame frame = {
+        &domain->api,
+        domain->functions[id],
+        call->functionParams,
+        thread,
+        .call = {entry.start_ns, end_ns, starts_work ? call->correlationId : 0},
+        .nested = thread->call_depth > 0,
+        .kernel = entry.kernel};
+    struct api_function newer = {.has_result = true};
+    if (frame.function) {
+        frame.function_name = api_name(domain->api.description, frame.function);
+    } else {
+        frame.function = &newer;
+        frame.function_name = call->functionName ? call->functionName : "";
+        newer.hash = hash_bytes(frame.function_name, strlen(frame.function_name));
+    }
+    if (frame.function->has_result && call->functionReturnValue)
+        frame.result = *(const int *)call->functionReturnValue;
+    if (frame.result == 0 && frame.function->observe && frame.arguments)
+        frame.function->observe(&frame);
+    call_send(&frame);
+}
+
+void api_calls_on_callback(bool of_driver, CUpti_CallbackId id, const CUpti_CallbackData *call,
+                           bool starts_work)
+{
+    struct thread_state *thread = call_thread();
+    if (thread && call->callbackSite == CUPTI_API_ENTER)
+        enter(thread, &domains[of_driver].functions[id], call);
+    else if (thread)
+        leave(thread, &domains[of_driver], id, call, starts_work);
+}
+#else
+#include "probe/connection.h"
+
+void api_calls_open(void)
+{
+    connection_send_note(
+        "CUDA's calls were not recorded, because their descriptions could not be "
+        "generated when this ergtrace was built; install Python 3 and build again");
+}
+
+void api_calls_on_callback(bool of_driver, CUpti_CallbackId id, const CUpti_CallbackData *call,
+                           bool starts_work)
+{
+    (void)of_driver, (void)id, (void)call, (void)starts_work;
+}
+#endif

@@ -1,0 +1,140 @@
+/* An activity record tells neither which thread launched the work, nor when. So a callback leaves a
+ * mark with the correlation ID on the launching thread, and the report joins the two. Under --api
+ * every function has that callback. */
+#include "probe/backends/cuda/callbacks.h"
+
+#include <pthread.h>
+
+#include "base/memory.h"
+#include "probe/api/call.h"
+#include "probe/backends/cuda/api_calls.h"
+#include "probe/backends/cuda/attach.h"
+#include "probe/backends/cuda/cupti_api.h"
+#include "probe/backends/cuda/pc_sampling.h"
+#include "probe/connection.h"
+#include "probe/stack/callpath.h"
+#include "probe/support/environment.h"
+#include "probe/thread_state.h"
+
+#define NOT_TIED                                                                                   \
+    "another tool takes CUPTI's callbacks, so some launches are tied to no region or call path, "  \
+    "and --api misses some calls; turn it off"
+
+static struct {
+    pthread_mutex_t lock;
+    atomic_bool launches_wanted, open;
+    bool launches_enabled, closed;
+    bool is_launch[2][MAX_CALLBACK_IDS]; /* of the runtime, and of the driver */
+    CUpti_SubscriberHandle subscriber;   /* or NULL */
+} callbacks = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void mark_launch(const CUpti_CallbackData *call)
+{
+    struct thread_state *thread = call->callbackSite == CUPTI_API_ENTER ? thread_state_get() : NULL;
+    /* The runtime passes its ID on to the driver. */
+    if (!thread || thread->last_correlation == call->correlationId + UINT64_C(1))
+        return;
+    thread->last_correlation = call->correlationId + UINT64_C(1);
+    callpath_mark_launch(thread, VENUE_TRACED_DEVICE, call->correlationId);
+}
+
+static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const CUpti_CallbackData *call)
+{
+    bool of_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    bool is_launch = id < MAX_CALLBACK_IDS && callbacks.is_launch[of_driver][id];
+    if (is_launch)
+        mark_launch(call);
+    if (api_level != API_NONE && id < MAX_CALLBACK_IDS)
+        api_calls_on_callback(of_driver, id, call, is_launch);
+}
+
+static void CUPTIAPI on_callback(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)context;
+    int saved_errno = errno;
+    if (domain != CUPTI_CB_DOMAIN_RESOURCE)
+        on_call(domain, id, data);
+    else if (cuda_is_ours())
+        pc_sampling_on_resource(id, data);
+    errno = saved_errno;
+}
+
+static bool subscribe(void)
+{
+    if (callbacks.subscriber)
+        return true;
+    if (!callbacks.closed &&
+        cupti.subscribe(&callbacks.subscriber, on_callback, NULL) == CUPTI_SUCCESS)
+        return true;
+    callbacks.subscriber = NULL;
+    connection_send_note(NOT_TIED);
+    return false;
+}
+
+/* By name, so that the calls of a later CUDA are found too. */
+static bool starts_device_work(const char *call)
+{
+    return (strstr(call, "Launch") && !strstr(call, "HostFunc")) ||
+           ((strstr(call, "Memcpy") || strstr(call, "Memset")) && !strstr(call, "Graph"));
+}
+
+static void enable_launches(void)
+{
+    static const CUpti_CallbackDomain domains[] = {CUPTI_CB_DOMAIN_RUNTIME_API,
+                                                   CUPTI_CB_DOMAIN_DRIVER_API};
+    if (callbacks.launches_enabled)
+        return;
+    callbacks.launches_enabled = true;
+    for (size_t i = 0; i < COUNT_OF(domains) && subscribe(); i++)
+        for (uint32_t id = 1; id < MAX_CALLBACK_IDS; id++) {
+            const char *name = NULL;
+            if (cupti.callback_name(domains[i], id, &name) != CUPTI_SUCCESS || !name)
+                continue;
+            callbacks.is_launch[i][id] = starts_device_work(name);
+            if (callbacks.is_launch[i][id] || api_level != API_NONE)
+                cupti.enable_callback(true, callbacks.subscriber, domains[i], id);
+        }
+}
+
+/* Each of this and callbacks_open() sets its flag before it reads the other's. */
+__attribute__((noinline)) void cuda_mark_launches(void)
+{
+    atomic_store(&callbacks.launches_wanted, true);
+    if (!atomic_load(&callbacks.open) || !cuda_is_ours())
+        return;
+    pthread_mutex_lock(&callbacks.lock);
+    enable_launches();
+    pthread_mutex_unlock(&callbacks.lock);
+}
+
+void callbacks_open(void)
+{
+    static const CUpti_CallbackId resources[] = {CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                                                 CUPTI_CBID_RESOURCE_MODULE_LOADED};
+    if (environment_integer(ENV_PC_SAMPLING, 0) && pc_sampling_open() && subscribe())
+        for (size_t i = 0; i < COUNT_OF(resources); i++)
+            cupti.enable_callback(true, callbacks.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                  resources[i]);
+    bool callpaths = callpath_open_for_launches();
+    if (api_level != API_NONE)
+        api_calls_open();
+    atomic_store(&callbacks.open, true);
+    if (callpaths || api_level != API_NONE || atomic_load(&callbacks.launches_wanted))
+        cuda_mark_launches();
+}
+
+void callbacks_close(void)
+{
+    pc_sampling_finish();
+    pthread_mutex_lock(&callbacks.lock);
+    if (callbacks.subscriber) {
+        cupti.unsubscribe(callbacks.subscriber);
+        connection_send_note(NOT_TIED);
+    }
+    callbacks.subscriber = NULL;
+    callbacks.closed = true;
+    pthread_mutex_unlock(&callbacks.lock);
+}

@@ -1,0 +1,114 @@
+#include "probe/backends/cuda/devices.h"
+
+#include <cuda.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/hardware/gpu_uuid.h"
+#include "base/memory.h"
+#include "base/os/dlsym_table.h"
+#include "probe/connection.h"
+
+#define MAX_DEVICES 256
+
+static struct {
+    __typeof__(cuDriverGetVersion) *version;
+    __typeof__(cuDeviceGetCount) *count;
+    __typeof__(cuDeviceGet) *device;
+    __typeof__(cuDeviceGetUuid) *uuid;
+    __typeof__(cuDeviceGetPCIBusId) *pci;
+    __typeof__(cuDeviceGetName) *name;
+    __typeof__(cuDevicePrimaryCtxGetState) *primary_state;
+} driver;
+
+static struct device {
+    CUdevice handle;
+    atomic_bool context_seen;
+    bool uses_primary, open;
+} devices[MAX_DEVICES];
+
+static int device_count;
+static int64_t polled_ns;
+
+int devices_open(void)
+{
+    const struct symbol symbols[] = {
+        {"cuDriverGetVersion", &driver.version},
+        {"cuDeviceGetCount", &driver.count},
+        {"cuDeviceGet", &driver.device},
+        {"cuDeviceGetUuid_v2", &driver.uuid},
+        {"cuDeviceGetPCIBusId", &driver.pci},
+        {"cuDeviceGetName", &driver.name},
+        {"cuDevicePrimaryCtxGetState", &driver.primary_state},
+    };
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    int version = 0;
+    polled_ns = clock_now_ns();
+    if (library && !symbols_load(library, symbols, COUNT_OF(symbols)))
+        driver.version(&version);
+    return version / 1000;
+}
+
+static void describe(int ordinal)
+{
+    CUdevice *handle = &devices[ordinal].handle;
+    if (driver.device(handle, ordinal) != CUDA_SUCCESS)
+        return;
+    struct device_message message = {.ordinal = (uint32_t)ordinal};
+    CUuuid uuid;
+    if (driver.uuid(&uuid, *handle) == CUDA_SUCCESS)
+        format_gpu_uuid(uuid.bytes, message.uuid);
+    driver.pci(message.pci, sizeof message.pci, *handle);
+    driver.name(message.model, sizeof message.model, *handle);
+    connection_send(MESSAGE_DEVICE, &message, sizeof message, "");
+}
+
+/* Only the primary context can be seen to end. Any other counts as open until the process ends. */
+static void poll_context(int ordinal)
+{
+    struct device *device = &devices[ordinal];
+    unsigned flags;
+    int active = 0;
+    if (driver.primary_state(device->handle, &flags, &active) != CUDA_SUCCESS)
+        return;
+    device->uses_primary |= active;
+    bool open = device->uses_primary ? active : atomic_load(&device->context_seen);
+    if (open == device->open)
+        return;
+    device->open = open;
+    /* The time is rounded outwards, so that no launch falls outside its context. */
+    struct context_message message = {open ? polled_ns : clock_now_ns(), (uint32_t)ordinal, open};
+    connection_send(MESSAGE_CONTEXT, &message, sizeof message, "");
+}
+
+void devices_poll(void)
+{
+    int64_t began_ns = clock_now_ns();
+    int count;
+    /* This fails until cuInit, which loaded the probe, has returned. */
+    if (!device_count && driver.count && driver.count(&count) == CUDA_SUCCESS)
+        for (; device_count < MIN(count, MAX_DEVICES); device_count++)
+            describe(device_count);
+    for (int ordinal = 0; ordinal < device_count; ordinal++)
+        poll_context(ordinal);
+    polled_ns = began_ns;
+}
+
+bool devices_cuda_started(void)
+{
+    return device_count || !driver.count;
+}
+
+bool devices_have_context(void)
+{
+    for (int ordinal = 0; ordinal < device_count; ordinal++)
+        if (devices[ordinal].open)
+            return true;
+    return false;
+}
+
+void devices_saw_context(uint32_t ordinal)
+{
+    if (ordinal < MAX_DEVICES)
+        atomic_store(&devices[ordinal].context_seen, true);
+}

@@ -1,0 +1,244 @@
+/* HIP, from libergtrace-hip.so under LD_PRELOAD. Each kernel and copy lies between two events of
+ * the probe's on its stream. HIP gives only the time between events, so a device's clock is counted
+ * from one event that is kept for a while. */
+#include "wrappers/hip.h"
+
+#include "probe/device/commands.h"
+#include "probe/device/handle_map.h"
+#include "probe/support/environment.h"
+
+#define MAX_DEVICES 256
+#define REFERENCE_LIFE_NS NS_PER_S /* a float of milliseconds is good to 100 ns for that long */
+
+struct hip_device {
+    struct device device;
+    hipEvent_t reference; /* or NULL; only for polling */
+    int64_t reference_ns;
+    struct handles streams; /* their numbers */
+    size_t spare_count;     /* under the lock */
+    hipEvent_t spares[4096];
+};
+
+union hip_functions hip_next;
+
+static const struct api_hook *hooks[HIP_FUNCTION_COUNT];
+static struct hip_device *_Atomic devices[MAX_DEVICES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+const char *hip_copy_name(hipMemcpyKind kind)
+{
+    static const char *const names[] = {[hipMemcpyHostToHost] = "[memcpy HtoH]",
+                                        [hipMemcpyHostToDevice] = "[memcpy HtoD]",
+                                        [hipMemcpyDeviceToHost] = "[memcpy DtoH]",
+                                        [hipMemcpyDeviceToDevice] = "[memcpy DtoD]"};
+    return (size_t)kind < COUNT_OF(names) ? names[kind] : "[memcpy]";
+}
+
+static hipStream_t stream_of(const struct call_frame *frame)
+{
+    int parameter = frame->function->queue;
+    hipStream_t stream =
+        parameter == API_NO_PARAMETER ? NULL : ARGUMENT(frame, parameter, hipStream_t);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): HIP's own constant */
+    return !stream && strstr(frame->function_name, "_spt") ? hipStreamPerThread : stream;
+}
+
+/* Only of a launch that succeeded, since HIP does not check the handle. */
+static const char *kernel_name(const struct call_frame *frame)
+{
+    if (!frame->function->work || frame->function->kernel == API_NO_PARAMETER)
+        return NULL;
+    void *kernel = ARGUMENT(frame, frame->function->kernel, void *);
+    const char *name = strstr(frame->function_name, "Module")
+                           ? hip_next.hipKernelNameRef(kernel)
+                           : hip_next.hipKernelNameRefByPtr(kernel, stream_of(frame));
+    return name ? handles_keep_name(name) : NULL;
+}
+
+const struct api hip_api = {&hip_description, hooks, kernel_name};
+
+static struct hip_device *add_device(int index)
+{
+    struct device_message message = {0};
+    struct hip_device *device = calloc(1, sizeof *device);
+    hip_next.hipDeviceGetPCIBusId(message.pci, sizeof message.pci - 1, index);
+    hip_next.hipDeviceGetName(message.model, sizeof message.model - 1, index);
+    if (device && commands_add_device(&device->device, &message))
+        return device;
+    free(device);
+    return NULL;
+}
+
+static struct hip_device *current_device(void)
+{
+    int index;
+    if (hip_next.hipGetDevice(&index) != hipSuccess || index < 0 || index >= MAX_DEVICES)
+        return NULL;
+    if (!devices[index]) {
+        pthread_mutex_lock(&lock);
+        devices[index] = devices[index] ? devices[index] : add_device(index);
+        pthread_mutex_unlock(&lock);
+    }
+    return devices[index];
+}
+
+static void *acquire_event(struct hip_device *device)
+{
+    pthread_mutex_lock(&lock);
+    hipEvent_t event = device->spare_count ? device->spares[--device->spare_count] : NULL;
+    pthread_mutex_unlock(&lock);
+    return event || hip_next.hipEventCreate(&event) == hipSuccess ? event : NULL;
+}
+
+static void return_event(struct hip_device *device, hipEvent_t event)
+{
+    pthread_mutex_lock(&lock);
+    bool kept = !event || device->spare_count < COUNT_OF(device->spares);
+    if (event && kept)
+        device->spares[device->spare_count++] = event;
+    pthread_mutex_unlock(&lock);
+    if (!kept)
+        hip_next.hipEventDestroy(event);
+}
+
+static bool time_between(hipEvent_t from, hipEvent_t to, int64_t *duration_ns)
+{
+    float duration_ms = 0;
+    bool known = from == to || hip_next.hipEventElapsedTime(&duration_ms, from, to) == hipSuccess;
+    *duration_ns = (int64_t)((double)duration_ms * (double)NS_PER_MS);
+    return known;
+}
+
+static enum command_state read_times(struct command *command)
+{
+    struct hip_device *device = (struct hip_device *)command->device;
+    hipError_t status =
+        command->events[1] ? hip_next.hipEventQuery(command->events[1]) : hipErrorInvalidHandle;
+    if (status != hipSuccess)
+        return status == hipErrorNotReady ? COMMAND_RUNNING : COMMAND_UNTIMED;
+    int64_t seen_ns = clock_now_ns(), since_ns, duration_ns;
+    hipEvent_t start = command->events[0];
+    if (!time_between(device->reference ? device->reference : start, start, &since_ns) ||
+        !time_between(start, command->events[1], &duration_ns))
+        return COMMAND_UNTIMED;
+    int64_t start_ns = device->reference_ns + since_ns;
+    if (!device->reference || since_ns > REFERENCE_LIFE_NS) {
+        command->events[0] = device->reference;
+        device->reference = start;
+        device->reference_ns = start_ns;
+    }
+    command_set_times(command,
+                      (struct clock_bounds){start_ns, command->submitted_ns - start_ns,
+                                            seen_ns - start_ns - duration_ns},
+                      duration_ns);
+    return COMMAND_TIMED;
+}
+
+/* In the usual mode, a query would spoil a graph that another thread is capturing. */
+static enum command_state poll_events(struct command *command)
+{
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+    __typeof__(hipThreadExchangeStreamCaptureMode) *exchange =
+        hip_next.hipThreadExchangeStreamCaptureMode;
+    bool relaxed = exchange && exchange(&mode) == hipSuccess;
+    enum command_state state = read_times(command);
+    if (relaxed)
+        exchange(&mode);
+    return state;
+}
+
+static void release_events(struct command *command)
+{
+    for (size_t i = 0; i < COUNT_OF(command->events); i++)
+        return_event((struct hip_device *)command->device, command->events[i]);
+}
+
+static const struct command_driver driver = {poll_events, release_events};
+
+static bool is_capturing(hipStream_t stream)
+{
+    hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+    return hip_next.hipStreamIsCapturing &&
+           (hip_next.hipStreamIsCapturing(stream, &status) != hipSuccess ||
+            status != hipStreamCaptureStatusNone);
+}
+
+/* Recording an event on another device's stream would leave the program an error to find. */
+static bool stream_is_on(const struct hip_device *device, hipStream_t stream)
+{
+    int index =
+        stream && hip_next.hipGetStreamDeviceId ? hip_next.hipGetStreamDeviceId(stream) : -1;
+    return index < 0 || index >= MAX_DEVICES || devices[index] == device;
+}
+
+static void *record_event(struct hip_device *device, hipStream_t stream)
+{
+    hipEvent_t event = acquire_event(device);
+    if (event && hip_next.hipEventRecord(event, stream) == hipSuccess)
+        return event;
+    return_event(device, event);
+    return NULL;
+}
+
+static void before_work(struct call_frame *frame)
+{
+    hipStream_t stream = stream_of(frame);
+    struct hip_device *device = frame->nested || is_capturing(stream) ? NULL : current_device();
+    if (!device)
+        return;
+    struct command *command = frame->command = command_issue(
+        command_create(&driver, &device->device, commands_stream_of(&device->streams, stream)),
+        frame);
+    if (command)
+        command->queue = device;
+    if (command && stream_is_on(device, stream))
+        command->events[0] = record_event(device, stream);
+}
+
+static void after_work(struct call_frame *frame)
+{
+    struct command *command = frame->command;
+    if (!command)
+        return;
+    if (frame->result != hipSuccess) {
+        release_events(command);
+        free(command);
+        return;
+    }
+    if (command->events[0])
+        command->events[1] = record_event((struct hip_device *)command->device, stream_of(frame));
+    command_describe(command, frame);
+    command_track(command);
+}
+
+/* It destroys every event on the device. */
+static void before_reset(struct call_frame *frame)
+{
+    (void)frame;
+    int index;
+    if (hip_next.hipGetDevice(&index) != hipSuccess || index < 0 || index >= MAX_DEVICES ||
+        !devices[index])
+        return;
+    hip_next.hipDeviceSynchronize();
+    commands_flush(&driver, devices[index], true);
+    pthread_mutex_lock(&lock);
+    devices[index]->spare_count = 0;
+    devices[index]->reference = NULL;
+    devices[index]->device.clock = (struct device_clock){0};
+    pthread_mutex_unlock(&lock);
+}
+
+EXPORTED void ergtrace_probe_attach_hip(union hip_functions *functions);
+
+void ergtrace_probe_attach_hip(union hip_functions *functions)
+{
+    static const struct api_hook of_work = {before_work, after_work};
+    static const struct named_hook named[] = {{"hipDeviceReset", {before_reset}}};
+    hip_next = *functions;
+    /* Every HIP that has these two has the older functions that are used here as well. */
+    if (hip_next.hipKernelNameRef && hip_next.hipKernelNameRefByPtr)
+        api_set_hooks(&hip_api, &of_work, named, COUNT_OF(named));
+    for (size_t i = 0; i < HIP_FUNCTION_COUNT; i++)
+        if (functions->all[i] && api_needs(&hip_api, i))
+            functions->all[i] = hip_wrappers[i];
+}

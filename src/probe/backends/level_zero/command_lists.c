@@ -1,0 +1,272 @@
+/* Times what is appended to command lists, by the event that each command signals. One without
+ * gets an event of the probe's. The program's own are given timestamps, and read before it resets
+ * or destroys them. An immediate list runs a command at once; any other, each time it is executed.
+ *
+ * A command's first event is the one that it signals. Its second, if it is set, is the context to
+ * which that event goes back afterwards. */
+#include "probe/backends/level_zero/level_zero.h"
+#include "probe/device/handle_map.h"
+
+#define CLOCK_SLACK_NS NS_PER_MS
+
+/* Level Zero lets only one thread at a time append to a list, or reset it. */
+struct list {
+    ze_context_handle_t context;
+    struct device *device;
+    uint32_t stream;          /* 0 unless it is immediate */
+    struct command *recorded; /* the latest first */
+};
+
+static struct handles lists, streams, group_sizes;
+static struct handles busy_events; /* the program's, that a command waits to read */
+
+static enum command_state poll_event(struct command *command)
+{
+    struct activity *activity = &command->message.activity;
+    ze_result_t status = command->events[0] ? ze.zeEventQueryStatus(command->events[0])
+                                            : ZE_RESULT_ERROR_INVALID_NULL_HANDLE;
+    if (status == ZE_RESULT_NOT_READY)
+        return COMMAND_RUNNING;
+    if (status != ZE_RESULT_SUCCESS ||
+        !level_zero_read_times(command->device, command->events[0], activity))
+        return COMMAND_UNTIMED;
+    /* An event that was not reset still has the times of its last use. */
+    return activity->start_ns < command->submitted_ns - CLOCK_SLACK_NS ? COMMAND_RUNNING
+                                                                       : COMMAND_TIMED;
+}
+
+static void release_event(struct command *command)
+{
+    ze_event_handle_t event = command->events[0];
+    if (command->shares_event)
+        handles_remove(&busy_events, event);
+    else if (!event || ze.zeEventQueryStatus(event) != ZE_RESULT_SUCCESS)
+        return; /* the device may yet signal it */
+    else if (command->events[1])
+        level_zero_return_event(command->events[1], event);
+    else
+        ze.zeEventHostReset(event);
+}
+
+static const struct command_driver driver = {poll_event, release_event};
+
+static void flush_event(ze_event_handle_t event)
+{
+    if (event && handles_get(&busy_events, event))
+        commands_flush(&driver, event, true);
+}
+
+static void follow(struct command *command)
+{
+    if (command->shares_event)
+        handles_put(&busy_events, command->events[0], command);
+    command_track(command);
+}
+
+static struct list *list_in(const struct call_frame *frame)
+{
+    return handles_get(&lists, ARGUMENT(frame, 0, ze_command_list_handle_t));
+}
+
+static void before_append(struct call_frame *frame)
+{
+    struct list *list = frame->kept = list_in(frame);
+    int parameter = frame->function->event;
+    if (!list || parameter == API_NO_PARAMETER)
+        return;
+    ze_event_handle_t programs = ARGUMENT(frame, parameter, ze_event_handle_t);
+    struct command *command = command_create(&driver, list->device, list->stream);
+    if (list->stream) {
+        flush_event(programs);
+        command = command_issue(command, frame);
+    }
+    if (!(frame->command = command))
+        return;
+    command->queue = ARGUMENT(frame, 0, ze_command_list_handle_t);
+    command->shares_event = programs;
+    command->events[0] = programs ? programs : level_zero_acquire_event(list->context);
+    command->events[1] = list->stream ? list->context : NULL;
+    if (!programs)
+        call_swap(frame, parameter, command->events[0]);
+}
+
+static void discard(const struct list *list, struct command *command)
+{
+    if (!command->shares_event && command->events[0])
+        level_zero_return_event(list->context, command->events[0]);
+    free(command);
+}
+
+static void after_append(struct call_frame *frame)
+{
+    struct command *command = frame->command;
+    struct list *list = frame->kept;
+    if (!command)
+        return;
+    if (frame->result != ZE_RESULT_SUCCESS) {
+        discard(list, command);
+        return;
+    }
+    command_describe(command, frame);
+    if (list->stream) {
+        follow(command);
+    } else {
+        command->next = list->recorded;
+        list->recorded = command;
+    }
+}
+
+/* Leaves the frame a chain of copies, in the order in which they will run. */
+static void before_execute(struct call_frame *frame)
+{
+    const ze_command_queue_execute_command_lists_params_t *call = frame->arguments;
+    uint32_t stream = commands_stream_of(&streams, *call->phCommandQueue);
+    for (uint32_t i = *call->pphCommandLists ? *call->pnumCommandLists : 0; i-- > 0;) {
+        ze_command_list_handle_t handle = (*call->pphCommandLists)[i];
+        const struct list *list = handles_get(&lists, handle);
+        if (!list || !list->recorded)
+            continue;
+        commands_flush(&driver, handle, true);
+        for (const struct command *recorded = list->recorded; recorded; recorded = recorded->next) {
+            struct command *copy = command_create(&driver, list->device, stream);
+            if (copy) {
+                *copy = *recorded;
+                copy->message.config.stream = stream;
+                flush_event(copy->shares_event ? copy->events[0] : NULL);
+            }
+            if ((copy = command_issue(copy, frame))) {
+                copy->next = frame->command;
+                frame->command = copy;
+            }
+        }
+    }
+}
+
+static void after_execute(struct call_frame *frame)
+{
+    for (struct command *command; (command = frame->command);) {
+        frame->command = command->next;
+        if (frame->result == ZE_RESULT_SUCCESS)
+            follow(command);
+        else
+            free(command);
+    }
+}
+
+static void add_list(struct call_frame *frame, bool immediate)
+{
+    struct list *list = frame->result == ZE_RESULT_SUCCESS ? malloc(sizeof *list) : NULL;
+    if (!list)
+        return;
+    *list = (struct list){ARGUMENT(frame, 0, ze_context_handle_t),
+                          level_zero_device_of(ARGUMENT(frame, 1, ze_device_handle_t)),
+                          immediate ? commands_new_stream() : 0};
+    if (!list->device ||
+        !handles_put(&lists, *ARGUMENT(frame, 3, ze_command_list_handle_t *), list))
+        free(list);
+}
+
+static void after_create(struct call_frame *frame)
+{
+    add_list(frame, false);
+}
+
+static void after_create_immediate(struct call_frame *frame)
+{
+    add_list(frame, true);
+}
+
+static void before_reset(struct call_frame *frame)
+{
+    struct list *list = list_in(frame);
+    if (!list)
+        return;
+    commands_flush(&driver, ARGUMENT(frame, 0, ze_command_list_handle_t), true);
+    for (struct command *command; (command = list->recorded); discard(list, command))
+        list->recorded = command->next;
+}
+
+static void before_destroy(struct call_frame *frame)
+{
+    before_reset(frame);
+    free(handles_remove(&lists, ARGUMENT(frame, 0, ze_command_list_handle_t)));
+}
+
+static void before_event_ends(struct call_frame *frame)
+{
+    flush_event(ARGUMENT(frame, 0, ze_event_handle_t));
+}
+
+/* Its lists have been destroyed, or at least have ended their work. */
+static void before_context_ends(struct call_frame *frame)
+{
+    commands_flush(&driver, NULL, false);
+    level_zero_destroy_events(ARGUMENT(frame, 0, ze_context_handle_t));
+}
+
+/* A pool that other processes share cannot have timestamps, and an extension may not allow them. */
+static void before_pool(struct call_frame *frame)
+{
+    const ze_event_pool_desc_t *given = ARGUMENT(frame, 1, const ze_event_pool_desc_t *);
+    ze_event_pool_desc_t *ours = &((struct traced_call *)frame)->pool;
+    if (!given || given->pNext || given->flags & ~(uint32_t)ZE_EVENT_POOL_FLAG_HOST_VISIBLE)
+        return;
+    *ours = *given;
+    ours->flags |= ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    call_swap(frame, 1, ours);
+}
+
+static void after_group_size(struct call_frame *frame)
+{
+    const ze_kernel_set_group_size_params_t *call = frame->arguments;
+    uint32_t *size = handles_get(&group_sizes, *call->phKernel);
+    if (!size && (size = calloc(3, sizeof *size)))
+        handles_put(&group_sizes, *call->phKernel, size);
+    if (size && frame->result == ZE_RESULT_SUCCESS)
+        memcpy(size, (uint32_t[]){*call->pgroupSizeX, *call->pgroupSizeY, *call->pgroupSizeZ},
+               3 * sizeof *size);
+}
+
+void level_zero_set_shape(struct call_frame *frame, ze_kernel_handle_t kernel,
+                          const ze_group_count_t *groups)
+{
+    const uint32_t *size = handles_get(&group_sizes, kernel);
+    if (groups && size)
+        call_set_shape(frame, groups->groupCountX, groups->groupCountY, groups->groupCountZ,
+                       size[0], size[1], size[2]);
+    else
+        call_set_shape(frame, 0, 0, 0, 0, 0, 0);
+}
+
+static bool is_on_device(const struct list *list, const void *address)
+{
+    ze_memory_allocation_properties_t memory = {ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    ze.zeMemGetAllocProperties(list->context, address, &memory, NULL);
+    return memory.type == ZE_MEMORY_TYPE_DEVICE || memory.type == ZE_MEMORY_TYPE_SHARED;
+}
+
+const char *level_zero_copy_name(ze_command_list_handle_t handle, const void *to, const void *from)
+{
+    static const char *const names[2][2] = {{"[memcpy HtoH]", "[memcpy HtoD]"},
+                                            {"[memcpy DtoH]", "[memcpy DtoD]"}};
+    const struct list *list = handles_get(&lists, handle);
+    return list ? names[is_on_device(list, from)][is_on_device(list, to)] : "[memcpy]";
+}
+
+void level_zero_hook_lists(const struct api *api)
+{
+    static const struct api_hook of_work = {before_append, after_append};
+    static const struct named_hook named[] = {
+        {"zeCommandListCreate", {NULL, after_create}},
+        {"zeCommandListCreateImmediate", {NULL, after_create_immediate}},
+        {"zeCommandListReset", {before_reset}},
+        {"zeCommandListDestroy", {before_destroy}},
+        {"zeCommandQueueExecuteCommandLists", {before_execute, after_execute}},
+        {"zeEventPoolCreate", {before_pool}},
+        {"zeEventHostReset", {before_event_ends}},
+        {"zeEventDestroy", {before_event_ends}},
+        {"zeContextDestroy", {before_context_ends}},
+        {"zeKernelSetGroupSize", {NULL, after_group_size}},
+    };
+    api_set_hooks(api, &of_work, named, COUNT_OF(named));
+}

@@ -1,0 +1,181 @@
+/* Level Zero's devices, their clocks, and the probe's own events. */
+#include "probe/backends/level_zero/level_zero.h"
+#include "probe/device/handle_map.h"
+
+#define SYNC_PERIOD_NS (50 * NS_PER_MS)
+#define POOL_EVENTS 256
+
+struct ze_device {
+    struct device device;
+    ze_device_handle_t handle;
+    double ns_per_tick;
+    unsigned spare_bits; /* of a timestamp, above those that are valid */
+    uint64_t synced_ticks;
+    int64_t synced_ns;
+};
+
+struct pool {
+    ze_event_pool_handle_t handle;
+    ze_event_handle_t events[POOL_EVENTS];
+    uint32_t used;
+    struct pool *next;
+};
+
+struct event_cache {
+    struct pool *pools; /* only the first has unused events */
+    ze_event_handle_t *spares;
+    size_t spare_count, event_count;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct handles devices, event_caches;
+
+static struct ze_device *add_device(ze_device_handle_t handle)
+{
+    /* In this version the resolution is in ticks a second. Drivers that do not know it give whole
+     * nanoseconds a tick. */
+    ze_device_properties_t properties = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2};
+    ze_pci_ext_properties_t pci = {ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES};
+    if (ze.zeDeviceGetProperties(handle, &properties) != ZE_RESULT_SUCCESS)
+        return NULL;
+    struct device_message message = {0};
+    memcpy(message.model, properties.name, strnlen(properties.name, sizeof message.model - 1));
+    if (ze.zeDevicePciGetPropertiesExt &&
+        ze.zeDevicePciGetPropertiesExt(handle, &pci) == ZE_RESULT_SUCCESS)
+        format_pci(&message, pci.address.domain, pci.address.bus, pci.address.device);
+    double resolution = (double)properties.timerResolution;
+    unsigned bits = MIN(properties.timestampValidBits, properties.kernelTimestampValidBits);
+    struct ze_device *device = malloc(sizeof *device);
+    if (!device)
+        return NULL;
+    *device = (struct ze_device){{.is_host = properties.type == ZE_DEVICE_TYPE_CPU},
+                                 handle,
+                                 resolution > 1e4 ? 1e9 / resolution : resolution,
+                                 bits && bits < 64 ? 64 - bits : 0};
+    if (commands_add_device(&device->device, &message))
+        return device;
+    free(device);
+    return NULL;
+}
+
+struct device *level_zero_device_of(ze_device_handle_t handle)
+{
+    pthread_mutex_lock(&lock);
+    struct ze_device *device = handles_get(&devices, handle);
+    if (!device && (device = add_device(handle)))
+        handles_put(&devices, handle, device);
+    pthread_mutex_unlock(&lock);
+    return device ? &device->device : NULL;
+}
+
+/* The tightest of a few tries. The host's time that Level Zero gives is of another clock. */
+static bool synchronise(struct ze_device *device)
+{
+    int64_t tightest_ns = INT64_MAX;
+    for (int attempt = 0; attempt < 3 && ze.zeDeviceGetGlobalTimestamps; attempt++) {
+        uint64_t unused, ticks;
+        int64_t before_ns = clock_now_ns();
+        if (ze.zeDeviceGetGlobalTimestamps(device->handle, &unused, &ticks) != ZE_RESULT_SUCCESS)
+            break;
+        int64_t took_ns = clock_now_ns() - before_ns;
+        if (took_ns < tightest_ns) {
+            tightest_ns = took_ns;
+            device->synced_ticks = ticks;
+            device->synced_ns = before_ns + took_ns / 2;
+        }
+    }
+    return tightest_ns < INT64_MAX;
+}
+
+/* Timestamps wrap, after minutes on some devices, so the nearer way round is taken. */
+static int64_t ns_between(const struct ze_device *device, uint64_t from_ticks, uint64_t to_ticks)
+{
+    int64_t ticks = (int64_t)((to_ticks - from_ticks) << device->spare_bits) >> device->spare_bits;
+    return (int64_t)CLAMP((double)ticks * device->ns_per_tick, -1e17, 1e17);
+}
+
+bool level_zero_read_times(struct device *base, ze_event_handle_t event, struct activity *activity)
+{
+    struct ze_device *device = (struct ze_device *)base;
+    ze_kernel_timestamp_result_t times;
+    if (ze.zeEventQueryKernelTimestamp(event, &times) != ZE_RESULT_SUCCESS ||
+        (clock_now_ns() - device->synced_ns > SYNC_PERIOD_NS && !synchronise(device)))
+        return false;
+    activity->end_ns =
+        device->synced_ns + ns_between(device, device->synced_ticks, times.global.kernelEnd);
+    activity->start_ns =
+        activity->end_ns - ns_between(device, times.global.kernelStart, times.global.kernelEnd);
+    return true;
+}
+
+static bool add_pool(struct event_cache *cache, ze_context_handle_t context)
+{
+    const ze_event_pool_desc_t description = {
+        ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, NULL,
+        ZE_EVENT_POOL_FLAG_HOST_VISIBLE | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP, POOL_EVENTS};
+    ze_event_handle_t *spares =
+        reallocarray(cache->spares, cache->event_count + POOL_EVENTS, sizeof(ze_event_handle_t));
+    cache->spares = spares ? spares : cache->spares;
+    struct pool *pool = spares ? calloc(1, sizeof *pool) : NULL;
+    if (!pool ||
+        ze.zeEventPoolCreate(context, &description, 0, NULL, &pool->handle) != ZE_RESULT_SUCCESS) {
+        free(pool);
+        return false;
+    }
+    pool->next = cache->pools;
+    cache->pools = pool;
+    cache->event_count += POOL_EVENTS;
+    return true;
+}
+
+static ze_event_handle_t acquire_from(struct event_cache *cache, ze_context_handle_t context)
+{
+    if (cache->spare_count)
+        return cache->spares[--cache->spare_count];
+    if ((!cache->pools || cache->pools->used == POOL_EVENTS) && !add_pool(cache, context))
+        return NULL;
+    struct pool *pool = cache->pools;
+    const ze_event_desc_t description = {ZE_STRUCTURE_TYPE_EVENT_DESC, NULL, pool->used,
+                                         ZE_EVENT_SCOPE_FLAG_HOST, ZE_EVENT_SCOPE_FLAG_HOST};
+    return ze.zeEventCreate(pool->handle, &description, &pool->events[pool->used]) ==
+                   ZE_RESULT_SUCCESS
+               ? pool->events[pool->used++]
+               : NULL;
+}
+
+ze_event_handle_t level_zero_acquire_event(ze_context_handle_t context)
+{
+    pthread_mutex_lock(&lock);
+    struct event_cache *cache = handles_get(&event_caches, context);
+    if (!cache && (cache = calloc(1, sizeof *cache)))
+        handles_put(&event_caches, context, cache);
+    ze_event_handle_t event = cache ? acquire_from(cache, context) : NULL;
+    pthread_mutex_unlock(&lock);
+    return event;
+}
+
+void level_zero_return_event(ze_context_handle_t context, ze_event_handle_t event)
+{
+    pthread_mutex_lock(&lock);
+    struct event_cache *cache = handles_get(&event_caches, context);
+    if (cache && ze.zeEventHostReset(event) == ZE_RESULT_SUCCESS)
+        cache->spares[cache->spare_count++] = event;
+    pthread_mutex_unlock(&lock);
+}
+
+void level_zero_destroy_events(ze_context_handle_t context)
+{
+    pthread_mutex_lock(&lock);
+    struct event_cache *cache = handles_remove(&event_caches, context);
+    pthread_mutex_unlock(&lock);
+    if (!cache)
+        return;
+    for (struct pool *pool; (pool = cache->pools); free(pool)) {
+        cache->pools = pool->next;
+        for (uint32_t i = 0; i < pool->used; i++)
+            ze.zeEventDestroy(pool->events[i]);
+        ze.zeEventPoolDestroy(pool->handle);
+    }
+    free(cache->spares);
+    free(cache);
+}

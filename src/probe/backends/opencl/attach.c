@@ -1,0 +1,130 @@
+/* The two ways in: as a layer of the loader, or from libergtrace-opencl.so under LD_PRELOAD. */
+#include <dlfcn.h>
+
+#include "probe/backends/opencl/opencl.h"
+#include "probe/support/environment.h"
+
+union opencl_functions opencl_vendor, opencl_next;
+
+static const struct api_hook *hooks[OPENCL_FUNCTION_COUNT];
+static atomic_bool attached;
+
+static const char *kernel_name(const struct call_frame *frame)
+{
+    return opencl_kernel_name(ARGUMENT(frame, frame->function->kernel, cl_kernel));
+}
+
+const struct api opencl_api = {&opencl_description, hooks, kernel_name};
+
+/* What the program should call, now that the vendor's function is known. */
+static void *entry_point_of(size_t function)
+{
+    if (!opencl_next.all[function])
+        opencl_next.all[function] = opencl_vendor.all[function];
+    return api_needs(&opencl_api, function) ? opencl_wrappers[function] : opencl_next.all[function];
+}
+
+/* Each platform has its own, and there is one wrapper: the first platform to be asked gets it. */
+static void *wrap_extension(const char *name, void *address)
+{
+    size_t function = address && name ? api_find(&opencl_description, name) : SIZE_MAX;
+    if (function == SIZE_MAX || opencl_description.functions[function].id >= 0)
+        return address;
+    void *known = NULL;
+    __atomic_compare_exchange_n(&opencl_vendor.all[function], &known, address, false,
+                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return !known || known == address ? entry_point_of(function) : address;
+}
+
+static void *find_extension(const char *name)
+{
+    return wrap_extension(name, opencl_vendor.clGetExtensionFunctionAddress(name));
+}
+
+static void *find_platforms_extension(cl_platform_id platform, const char *name)
+{
+    return wrap_extension(name,
+                          opencl_vendor.clGetExtensionFunctionAddressForPlatform(platform, name));
+}
+
+static void prepare(void)
+{
+    api_set_hooks(&opencl_api, &opencl_work_hook, opencl_explanations,
+                  api_level == API_FULL ? opencl_explanation_count : 0);
+    opencl_override_queues();
+    opencl_override_events();
+    opencl_next.clGetExtensionFunctionAddress = find_extension;
+    opencl_next.clGetExtensionFunctionAddressForPlatform = find_platforms_extension;
+}
+
+cl_int opencl_answer(const void *answer, size_t answer_size, size_t size, void *value,
+                     size_t *size_out)
+{
+    if (value && size < answer_size)
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, answer, answer_size);
+    if (size_out)
+        *size_out = answer_size;
+    return CL_SUCCESS;
+}
+
+#ifdef CL_LAYER_API_VERSION
+#define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
+
+EXPORTED cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,
+                               size_t *param_value_size_ret)
+{
+    static const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
+    return param_name == CL_LAYER_API_VERSION
+               ? opencl_answer(&version, sizeof version, param_value_size, param_value,
+                               param_value_size_ret)
+               : CL_INVALID_VALUE;
+}
+
+EXPORTED cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+                            cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
+{
+    static union {
+        cl_icd_dispatch table;
+        void *entries[DISPATCH_ENTRIES];
+    } layer;
+    /* A second loader in the process goes untraced. */
+    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret ||
+        atomic_exchange(&attached, true))
+        return CL_INVALID_VALUE;
+    /* The collector will call the loader, even after the program has closed it. */
+    Dl_info loader;
+    if (dladdr(__builtin_return_address(0), &loader))
+        dlopen(loader.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+
+    *num_entries_ret = (cl_uint)MIN(num_entries, DISPATCH_ENTRIES);
+    memcpy(layer.entries, target_dispatch, *num_entries_ret * sizeof(void *));
+    prepare();
+    for (size_t i = 0; i < OPENCL_FUNCTION_COUNT; i++) {
+        int32_t id = opencl_description.functions[i].id;
+        if (id >= 0 && (opencl_vendor.all[i] = layer.entries[id]))
+            layer.entries[id] = entry_point_of(i);
+    }
+    *layer_dispatch_ret = &layer.table;
+    return CL_SUCCESS;
+}
+#endif
+
+EXPORTED void ergtrace_probe_attach_opencl(union opencl_functions *functions);
+
+void ergtrace_probe_attach_opencl(union opencl_functions *functions)
+{
+    /* This starts the loader. If it has layers, ours is one, and nothing is left to do here. */
+    if (functions->clGetPlatformIDs && getenv("OPENCL_LAYERS")) {
+        call_ignore_thread();
+        functions->clGetPlatformIDs(0, NULL, &(cl_uint){0});
+        call_unignore_thread();
+    }
+    if (atomic_exchange(&attached, true))
+        return;
+    prepare();
+    for (size_t i = 0; i < OPENCL_FUNCTION_COUNT; i++)
+        if (opencl_description.functions[i].id >= 0 && (opencl_vendor.all[i] = functions->all[i]))
+            functions->all[i] = entry_point_of(i);
+}

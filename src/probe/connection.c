@@ -1,0 +1,254 @@
+#include "probe/connection.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/os/local_socket.h"
+#include "probe/support/caller_state.h"
+#include "trace/ipc/launcher_env.h"
+
+#define RING_BYTES (16 << 20) /* nearly a second at the full launch rate of a GPU */
+#define NAME_SLOTS 16384
+#define CODE_TIMEOUT_NS (2 * NS_PER_S)
+
+/* A rare message that found the ring full. Unlike an activity, it cannot just be counted. */
+struct held_message {
+    enum message_type type;
+    size_t size;
+    char bytes[768];
+};
+
+static struct {
+    bool tried;
+    char recorder[64];
+    pthread_mutex_t lock; /* the innermost of a probe's locks */
+    struct ring ring;
+    uint64_t sent_names[NAME_SLOTS]; /* by hash; a name that is pushed out is sent again */
+    struct held_message held[64];
+    size_t held_count;
+    unsigned holders; /* a bit for each that is unfinished */
+    int64_t complete_until_ns[HOLDER_COUNT];
+} connection = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool send_hello(enum hello_purpose purpose, int ring_fd)
+{
+    struct hello hello = {PROTOCOL_VERSION, purpose, clock_now_ns()};
+    memcpy(hello.process_name, program_invocation_short_name,
+           strnlen(program_invocation_short_name, sizeof hello.process_name - 1));
+    hello.rank = purpose == HELLO_PROCESS ? launcher_own_rank() : RANK_NONE;
+    struct sockaddr_un address;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof ring_fd)] = {0};
+    struct msghdr message = {.msg_name = &address,
+                             .msg_namelen = local_socket_address(&address, connection.recorder),
+                             .msg_iov = &(struct iovec){&hello, sizeof hello},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof ring_fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &ring_fd, sizeof ring_fd);
+    if (ring_fd < 0)
+        message.msg_controllen = 0;
+
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | (ring_fd < 0 ? SOCK_NONBLOCK : 0), 0);
+    if (fd < 0)
+        return false;
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));
+    bool sent = TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL)) == sizeof hello;
+    close(fd);
+    return sent;
+}
+
+/* The ring counts as a file, and one past `ulimit -f` would get the program killed. */
+static size_t ring_bytes_allowed(size_t bytes)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    while (bytes && sizeof(struct ring_shared) + bytes > limit.rlim_cur)
+        bytes /= 2;
+    return bytes;
+}
+
+static bool hand_over(enum hello_purpose purpose, struct ring *ring, size_t bytes)
+{
+    /* Once the recorder is gone, anybody can take its name. Another user's gets no ring. */
+    if (!local_socket_is_trusted(connection.recorder, 2)) {
+        send_hello(purpose, -1);
+        return false;
+    }
+    bytes = ring_bytes_allowed(bytes);
+    int ring_fd = bytes ? ring_create(ring, bytes) : -1;
+    if (ring_fd < 0)
+        return false;
+    atomic_store(&ring->shared->finished, true);
+    bool taken = send_hello(purpose, ring_fd);
+    if (!taken)
+        ring_close(ring);
+    close(ring_fd);
+    return taken;
+}
+
+bool connection_open(void)
+{
+    pthread_mutex_lock(&connection.lock);
+    const char *recorder = getenv(ENV_RECORDER);
+    if (recorder && !connection.tried) {
+        connection.tried = true;
+        snprintf(connection.recorder, sizeof connection.recorder, "%s", recorder);
+        hand_over(HELLO_PROCESS, &connection.ring, RING_BYTES);
+    }
+    bool open = connection.ring.shared;
+    pthread_mutex_unlock(&connection.lock);
+    return open;
+}
+
+bool connection_add_ring(struct ring *ring, size_t bytes)
+{
+    return connection_open() && hand_over(HELLO_THREAD, ring, bytes);
+}
+
+__attribute__((noinline)) void connection_request_drain(void)
+{
+    struct caller_state state = caller_state_save();
+    send_hello(HELLO_DRAIN, -1);
+    caller_state_restore(state);
+}
+
+static void reset_after_fork(void)
+{
+    if (connection.tried) {
+        ring_close(&connection.ring);
+        memset(&connection, 0, sizeof connection);
+    }
+    pthread_mutex_init(&connection.lock, NULL);
+}
+
+__attribute__((constructor(101))) static void prepare_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, reset_after_fork);
+}
+
+static void send_held(void)
+{
+    size_t sent = 0;
+    while (sent < connection.held_count &&
+           ring_write(&connection.ring, connection.held[sent].type, connection.held[sent].bytes,
+                      connection.held[sent].size, NULL, 0))
+        sent++;
+    connection.held_count -= sent;
+    memmove(connection.held, connection.held + sent,
+            connection.held_count * sizeof *connection.held);
+}
+
+void connection_send(enum message_type type, const void *body, size_t size, const char *text)
+{
+    pthread_mutex_lock(&connection.lock);
+    if (connection.held_count < COUNT_OF(connection.held)) {
+        struct held_message *message = &connection.held[connection.held_count++];
+        size_t length = strlen(text), text_size = MIN(length, sizeof message->bytes - size);
+        memcpy(mempcpy(message->bytes, body, size), text, text_size);
+        message->type = type;
+        message->size = size + text_size;
+    }
+    send_held();
+    pthread_mutex_unlock(&connection.lock);
+}
+
+void connection_send_tracing(bool on, int64_t t_ns, const char *reason)
+{
+    struct tracing_message message = {t_ns, on};
+    connection_send(MESSAGE_TRACING, &message, sizeof message, reason);
+}
+
+void connection_send_note(const char *format, ...)
+{
+    char text[sizeof connection.held->bytes];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (connection_open())
+        connection_send(MESSAGE_NOTE, "", 0, text);
+}
+
+void connection_send_code(uint64_t code, const char *bytes, size_t size)
+{
+    int64_t until_ns = clock_now_ns() + CODE_TIMEOUT_NS;
+    for (struct code_message head = {code, 0}; head.offset < size && clock_now_ns() < until_ns;) {
+        size_t piece = MIN(size - head.offset, MAX_NAME_BYTES);
+        pthread_mutex_lock(&connection.lock);
+        /* Half of the ring stays free for launches. */
+        bool sent = ring_holds_at_most(&connection.ring, connection.ring.capacity / 2) &&
+                    ring_write(&connection.ring, MESSAGE_CODE, &head, sizeof head,
+                               bytes + head.offset, piece);
+        pthread_mutex_unlock(&connection.lock);
+        head.offset += sent ? piece : 0;
+        if (!sent)
+            clock_sleep_ns(5 * NS_PER_MS);
+    }
+}
+
+static bool send_name(const char *name, size_t length, uint64_t hash)
+{
+    uint64_t *slot = &connection.sent_names[hash % NAME_SLOTS];
+    if (*slot != hash &&
+        ring_write(&connection.ring, MESSAGE_NAME, &hash, sizeof hash, name, length))
+        *slot = hash;
+    return *slot == hash;
+}
+
+static void raise_to(_Atomic int64_t *t_ns, int64_t at_least_ns)
+{
+    if (atomic_load(t_ns) < at_least_ns)
+        atomic_store(t_ns, at_least_ns);
+}
+
+void connection_send_activity(const char *name, struct activity_message *message)
+{
+    size_t length = strnlen(name, MAX_NAME_BYTES);
+    message->name_hash = hash_bytes(name, length);
+    pthread_mutex_lock(&connection.lock);
+    if (!send_name(name, length, message->name_hash) ||
+        !ring_write(&connection.ring, MESSAGE_ACTIVITY, message, sizeof *message, NULL, 0)) {
+        raise_to(&connection.ring.shared->lost_until_ns, message->activity.end_ns);
+        atomic_fetch_add(&connection.ring.shared->lost_events, 1);
+    }
+    pthread_mutex_unlock(&connection.lock);
+}
+
+void connection_mark_unfinished(enum holder holder)
+{
+    pthread_mutex_lock(&connection.lock);
+    connection.holders |= 1U << holder;
+    atomic_store(&connection.ring.shared->finished, false);
+    pthread_mutex_unlock(&connection.lock);
+}
+
+void connection_mark_complete_until(enum holder holder, int64_t t_ns)
+{
+    pthread_mutex_lock(&connection.lock);
+    send_held();
+    connection.complete_until_ns[holder] = t_ns = MAX(t_ns, connection.complete_until_ns[holder]);
+    for (unsigned other = 0; other < HOLDER_COUNT; other++)
+        if (connection.holders & 1U << other)
+            t_ns = MIN(t_ns, connection.complete_until_ns[other]);
+    raise_to(&connection.ring.shared->complete_until_ns, t_ns);
+    pthread_mutex_unlock(&connection.lock);
+}
+
+void connection_mark_finished(enum holder holder)
+{
+    pthread_mutex_lock(&connection.lock);
+    send_held();
+    connection.holders &= ~(1U << holder);
+    atomic_store(&connection.ring.shared->finished,
+                 connection.held_count == 0 && !connection.holders);
+    pthread_mutex_unlock(&connection.lock);
+}

@@ -1,0 +1,22 @@
+#include "probe/exit_hook.h"
+
+#include <unistd.h>
+
+#include "probe/backends/cuda/attach.h"
+#include "probe/device/commands.h"
+#include "probe/support/got_hook.h"
+
+/* Python's forked workers end this way, with their last launches still at the vendor's. */
+static void on_quick_exit(int status)
+{
+    cuda_finish();
+    commands_finish();
+    _exit(status);
+}
+
+void exit_hook_install(void)
+{
+    const struct got_hook hooks[] = {{"_exit", (void (*)(void))on_quick_exit},
+                                     {"_Exit", (void (*)(void))on_quick_exit}};
+    got_hook_install(NULL, hooks, COUNT_OF(hooks));
+}

@@ -1,0 +1,82 @@
+#include "probe/preload/shim.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "trace/ipc/messages.h"
+
+/* A thread that waits here may hold the dynamic linker's lock, which the first one needs. */
+#define TIMEOUT_NS (10 * NS_PER_S)
+
+static atomic_bool ready;
+
+static int find_library(struct dl_phdr_info *object, size_t size, void *path)
+{
+    (void)size;
+    const char *slash = strrchr(object->dlpi_name, '/');
+    return text_starts_with(slash ? slash + 1 : object->dlpi_name, shim.library) &&
+           snprintf(path, PATH_MAX, "%s", object->dlpi_name) > 0;
+}
+
+/* RTLD_NEXT does not see a library that came with a plugin or a Python module. */
+static void *find_function(size_t index)
+{
+    void *function = dlsym(RTLD_NEXT, shim.symbols[index]);
+    char path[PATH_MAX];
+    void *library = !function && dl_iterate_phdr(find_library, path)
+                        ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
+    return library ? dlsym(library, shim.symbols[index]) : function;
+}
+
+static void attach_probe(void)
+{
+    for (size_t i = 0; i < shim.count; i++)
+        shim.functions[i] = find_function(i);
+    const char *path = getenv(ENV_PROBE);
+    void *probe = path ? dlopen(path, RTLD_NOW) : NULL;
+    void (*attach)(void **functions) = probe ? dlsym(probe, shim.attach) : NULL;
+    if (attach)
+        attach(shim.functions);
+    ready = true;
+}
+
+/* The probe keeps the vendor's addresses, so its library must stay. */
+static void pin(void *function)
+{
+    Dl_info place;
+    if (dladdr(function, &place))
+        dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+__attribute__((noinline)) static void *start(size_t index)
+{
+    /* The vendor's own start may come back here, on this thread. */
+    static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    int saved_errno = errno;
+    void *function = find_function(index);
+    struct timespec deadline = ns_to_timespec(clock_read_ns(CLOCK_REALTIME) + TIMEOUT_NS);
+    if (function && pthread_mutex_timedlock(&lock, &deadline) == 0) {
+        pin(function);
+        if (!ready)
+            attach_probe();
+        pthread_mutex_unlock(&lock);
+        function = shim.functions[index];
+    }
+    dlerror(); /* the caller must not see what our own look-ups left */
+    errno = saved_errno;
+    return function;
+}
+
+void *shim_function(size_t index)
+{
+    return atomic_load_explicit(&ready, memory_order_acquire) ? shim.functions[index]
+                                                              : start(index);
+}

@@ -1,0 +1,144 @@
+/* --cpu-sampling. Each thread has a timer on its own CPU time, so one that sleeps is left alone.
+ * The signal is SIGURG: few programs use it, and by default it does nothing. The timer fires once,
+ * and the handler sets it again, so it falls silent when the program takes the signal over. */
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "probe/connection.h"
+#include "probe/stack/callpath.h"
+#include "probe/stack/unwinder.h"
+#include "probe/support/caller_state.h"
+#include "probe/support/environment.h"
+
+#define PERIOD_NS (5 * NS_PER_MS)
+#define SAMPLE_SIGNAL SIGURG
+
+#if defined(__x86_64__)
+#define INTERRUPTED_AT(context) ((context)->uc_mcontext.gregs[REG_RIP])
+#elif defined(__aarch64__)
+#define INTERRUPTED_AT(context) ((context)->uc_mcontext.pc)
+#else
+#define INTERRUPTED_AT(context) 0
+#endif
+
+/* Unwinding takes the loader's lock, which is recursive except while it is being taken or left. */
+static struct {
+    uintptr_t start;
+    size_t size;
+} lock_code[2];
+
+static bool wanted;
+
+static bool is_in_lock_code(uintptr_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(lock_code); i++)
+        if (address - lock_code[i].start < lock_code[i].size)
+            return true;
+    return false;
+}
+
+static void set_timer(struct thread_state *thread)
+{
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct itimerspec once = {.it_value = ns_to_timespec((cpu_ns / PERIOD_NS + 1) * PERIOD_NS)};
+    timer_settime(thread->timer, TIMER_ABSTIME, &once, NULL);
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)info;
+    uintptr_t address = (uintptr_t)INTERRUPTED_AT((const ucontext_t *)context);
+    struct thread_state *thread = thread_state_peek();
+    if (!thread || !thread->on_release)
+        return;
+    int saved_errno = errno;
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (address && !thread->busy && !is_in_lock_code(address)) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a register */
+        callpath_mark_sample(thread, (const void *)address, cpu_ns - thread->sampled_cpu_ns);
+        thread->sampled_cpu_ns = cpu_ns;
+    }
+    set_timer(thread);
+    errno = saved_errno;
+}
+
+static void stop_timer(struct thread_state *thread)
+{
+    timer_delete(thread->timer);
+}
+
+static bool handler_is_ours(void)
+{
+    struct sigaction action;
+    return sigaction(SAMPLE_SIGNAL, NULL, &action) == 0 && action.sa_sigaction == on_signal;
+}
+
+static void start_timer(void)
+{
+    struct thread_state *thread = handler_is_ours() ? thread_state_get() : NULL;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    event._sigev_un._tid = gettid();
+    if (!thread || !callpath_prepare_thread(thread) ||
+        timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) != 0)
+        return;
+    thread->on_release = stop_timer;
+    thread->sampled_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    set_timer(thread);
+}
+
+static void install_handler(void)
+{
+    static const char *const names[COUNT_OF(lock_code)] = {"pthread_mutex_lock",
+                                                           "pthread_mutex_unlock"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Dl_info where;
+        void *symbol = NULL, *function = dlsym(RTLD_DEFAULT, names[i]);
+        lock_code[i].start = (uintptr_t)function;
+        if (dladdr1(function, &where, &symbol, RTLD_DL_SYMENT) && symbol)
+            lock_code[i].size = ((const ElfW(Sym) *)symbol)->st_size;
+    }
+    if (!callpath_open())
+        return;
+    /* A handler of the program's must not jump out of ours, which holds locks. */
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction before;
+    sigfillset(&action.sa_mask);
+    sigaction(SAMPLE_SIGNAL, NULL, &before);
+    if (before.sa_handler == SIG_DFL || before.sa_handler == SIG_IGN)
+        sigaction(SAMPLE_SIGNAL, &action, NULL);
+    wanted = true;
+    pthread_atfork(NULL, NULL, start_timer);
+}
+
+__attribute__((destructor)) static void note_if_handler_replaced(void)
+{
+    if (wanted && !handler_is_ours())
+        connection_send_note("--cpu-sampling stopped when %s set its own action for SIGURG",
+                             program_invocation_short_name);
+}
+
+/* libergtrace-sampling.so calls these: at the start of each thread, and for dlclose(). */
+EXPORTED void ergtrace_probe_sample_thread(void);
+EXPORTED int ergtrace_probe_close_library(int (*close_library)(void *), void *library);
+
+void ergtrace_probe_sample_thread(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct caller_state state = caller_state_save();
+    pthread_once(&once, install_handler);
+    start_timer();
+    caller_state_restore(state);
+}
+
+int ergtrace_probe_close_library(int (*close_library)(void *), void *library)
+{
+    unwinder_pause();
+    int result = close_library(library);
+    callpath_forget_addresses();
+    unwinder_resume();
+    return result;
+}

@@ -1,0 +1,52 @@
+/* CLOCK_MONOTONIC for one thread, in about half the time. Between real readings some tens of
+ * microseconds apart it counts the processor's ticks, so however those behave, it is never off by
+ * more. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define QUICK_CLOCK_MAX_TICKS (UINT64_C(1) << 17)
+
+struct quick_clock {
+    struct tick_reading {
+        uint64_t ticks;
+        int64_t t_ns;
+    } latest, baseline;
+    uint64_t ns_per_tick; /* times 2^32; 0 while it is unknown */
+    int64_t last_ns;
+};
+
+#ifdef __x86_64__
+static inline void quick_clock_set(struct quick_clock *clock)
+{
+    /* Ticks first: if the thread is held up in between, this reading is out of reach at once. */
+    uint64_t ticks = __builtin_ia32_rdtsc();
+    int64_t t_ns = clock_now_ns();
+    clock->latest = (struct tick_reading){ticks, t_ns};
+    if (t_ns - clock->baseline.t_ns < NS_PER_MS ||
+        __builtin_ia32_rdtsc() - ticks > QUICK_CLOCK_MAX_TICKS / 16)
+        return;
+    double ns_per_tick = (double)(t_ns - clock->baseline.t_ns) /
+                         (double)(clock->latest.ticks - clock->baseline.ticks + 1);
+    bool plausible = clock->baseline.t_ns && ns_per_tick > 0.1 && ns_per_tick < 2;
+    clock->ns_per_tick = plausible ? (uint64_t)(ns_per_tick * 0x1p32) : 0;
+    clock->baseline = clock->latest;
+}
+
+static inline int64_t quick_clock_ns(struct quick_clock *clock)
+{
+    uint64_t ticks = __builtin_ia32_rdtsc() - clock->latest.ticks;
+    if (ticks > QUICK_CLOCK_MAX_TICKS || clock->ns_per_tick == 0) {
+        quick_clock_set(clock);
+        ticks = 0;
+    }
+    int64_t t_ns = clock->latest.t_ns + (int64_t)(ticks * clock->ns_per_tick >> 32);
+    return clock->last_ns = MAX(clock->last_ns, t_ns);
+}
+#else
+static inline int64_t quick_clock_ns(struct quick_clock *clock)
+{
+    return clock->last_ns = clock_now_ns();
+}
+#endif

@@ -1,0 +1,47 @@
+#include "record/job/identity.h"
+
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "record/job/torchrun.h"
+#include "record/procfs.h"
+#include "trace/ipc/launcher_env.h"
+
+/* PMIx does not tell the size, but the launcher behind it may. */
+static long count_ranks(long rank)
+{
+    for (const struct launcher *row = launchers; row < launchers + COUNT_OF(launchers); row++)
+        if (launcher_number(row->rank) == rank && launcher_number(row->ranks) > rank)
+            return launcher_number(row->ranks);
+    return 0;
+}
+
+struct job_identity job_identify(char *const *command, bool alone)
+{
+    static struct utsname machine;
+    uname(&machine);
+    struct job_identity identity = {.host = *launcher_text(ENV_HOST) ? launcher_text(ENV_HOST)
+                                                                     : machine.nodename,
+                                    .rank = RANK_NONE};
+    if (alone)
+        return identity;
+    const struct launcher *launcher = launcher_find();
+    if (!launcher) {
+        torchrun_identify(command, &identity);
+        return identity;
+    }
+    identity.rank = launcher_number(launcher->rank);
+    identity.ranks = count_ranks(identity.rank);
+    if (text_equal(launcher->job, HYDRA_MARKER)) {
+        /* Its proxies all call back to one address. */
+        char *address = ancestor_option("--control-port");
+        snprintf(identity.job, sizeof identity.job, "hydra");
+        snprintf(identity.step, sizeof identity.step, "%s", address ? address : "");
+        free(address);
+    } else {
+        snprintf(identity.job, sizeof identity.job, "%s", launcher_text(launcher->job));
+        snprintf(identity.step, sizeof identity.step, "%s", launcher_text(launcher->step));
+    }
+    return identity;
+}

@@ -1,8 +1,0 @@
-/* Which of a job's recorders prints the summary: the last to end, so that none waits for another.
- */
-#pragma once
-
-#include "trace/folder.h"
-
-/* Call it after closing the file. It is true for at most one recorder of a recording. */
-bool recorder_is_last(const char *folder, const struct job_identity *identity);

@@ -1,0 +1,37 @@
+/* A lease is a bound socket name, so it is free again however its holder ends. Anybody can bind any
+ * name, so a holder counts only if it is this user's. In doubt a sensor is sampled twice, which
+ * readers put right, rather than never. */
+#include "record/sampling/sensor_lease.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/os/local_socket.h"
+
+bool lease_acquire(struct lease *lease, const char *scope, const char *sensor_id)
+{
+    char name[96];
+    snprintf(name, sizeof name, "ergtrace.lease.%u.%" PRIx64 ".%" PRIx64, getuid(),
+             hash_bytes(scope, strlen(scope)), hash_bytes(sensor_id, strlen(sensor_id)));
+    lease->fd = local_socket_listen(name);
+    if (lease->fd >= 0 || errno != EADDRINUSE)
+        return true;
+    /* Once may be a holder that is just coming or going. */
+    bool was_unanswered = lease->was_unanswered;
+    lease->was_unanswered = !local_socket_is_trusted(name, 0);
+    return was_unanswered && lease->was_unanswered;
+}
+
+void lease_serve(const struct lease *lease)
+{
+    if (lease->fd >= 0)
+        local_socket_dismiss_callers(lease->fd);
+}
+
+void lease_release(struct lease *lease)
+{
+    if (lease->fd >= 0)
+        close(lease->fd);
+    lease->fd = -1;
+}
