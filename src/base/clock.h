@@ -1,4 +1,5 @@
-/* All times in a recording are CLOCK_MONOTONIC nanoseconds of the host that made it. */
+/* Clocks and units of time. All times in a recording are CLOCK_MONOTONIC nanoseconds of the host
+ * that made it. */
 #pragma once
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 
-/* Beyond any real time, yet the difference of two times in range cannot overflow. */
+/* Later than any real time, but small enough that the difference of two times cannot overflow. */
 #define TIME_MAX_NS (INT64_MAX / 2 - 1)
 #define TIME_MIN_NS (-TIME_MAX_NS)
 
@@ -25,16 +26,17 @@ static inline int64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
-/* Wall time minus monotonic time. The tightest of a few tries, since one may be preempted. */
+/* Wall time minus monotonic time. Uses the fastest of three attempts, since one may be preempted.
+ */
 static inline int64_t clock_wall_offset_ns(void)
 {
-    int64_t offset_ns = 0, tightest_ns = INT64_MAX;
+    int64_t offset_ns = 0, fastest_ns = INT64_MAX;
     for (int attempt = 0; attempt < 3; attempt++) {
         int64_t before_ns = clock_now_ns();
         int64_t wall_ns = clock_read_ns(CLOCK_REALTIME);
         int64_t took_ns = clock_now_ns() - before_ns;
-        if (took_ns < tightest_ns) {
-            tightest_ns = took_ns;
+        if (took_ns < fastest_ns) {
+            fastest_ns = took_ns;
             offset_ns = wall_ns - before_ns - took_ns / 2;
         }
     }
@@ -51,7 +53,7 @@ static inline double ns_to_s(int64_t ns)
     return (double)ns * 1e-9;
 }
 
-/* Stays in range, since one wrong time in a log can make a period or a lag centuries long. */
+/* Saturates, since one wrong time in a log can make a period or a lag centuries long. */
 static inline int64_t s_to_ns(double seconds)
 {
     double ns = seconds * 1e9;

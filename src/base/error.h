@@ -9,7 +9,8 @@ struct error {
     char message[1024]; /* the cause, then the remedy; empty while nothing has failed */
 };
 
-/* Keeps the first cause. Returns false, so that a caller can `return error_set(...)`. */
+/* Does nothing if an error is already set. Returns false, so that a caller can `return
+ * error_set(...)`. */
 PRINTF_LIKE(2) bool error_set(struct error *error, const char *format, ...);
 
 static inline bool error_is_set(const struct error *error)

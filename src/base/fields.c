@@ -16,7 +16,7 @@ json_t *json_text(const char *text)
     return json;
 }
 
-/* Counts that may be unknown are held as doubles, and should not read "3.0". */
+/* Counts that may be unknown are stored as doubles, but should print as 3 rather than 3.0. */
 static json_t *json_number(double value)
 {
     if (!isfinite(value))

@@ -9,8 +9,8 @@ enum field_type {
     FIELD_INTEGER, /* int64_t */
     FIELD_REAL,    /* double; NaN is null */
     FIELD_FLAG,    /* bool */
-    FIELD_STRING,  /* a pointer; read, it points into the JSON */
-    FIELD_CHARS,   /* an array */
+    FIELD_STRING,  /* const char *; after fields_from_json() it points into the JSON */
+    FIELD_CHARS,   /* an array of char */
 };
 
 struct field {
@@ -30,11 +30,11 @@ struct field {
 
 /* Adds the fields of `record` to `object`, and returns it. Strings are made valid UTF-8. */
 json_t *fields_to_json(const struct field *fields, const void *record, json_t *object);
-/* What is absent or of another type reads as 0, NaN, false or "". */
+/* A field that is absent or has the wrong type becomes 0, NaN, false or "". */
 void fields_from_json(const struct field *fields, void *record, const json_t *object);
-/* A JSON string of any bytes. */
+/* Makes a JSON string from arbitrary bytes, escaping invalid UTF-8. */
 json_t *json_text(const char *text);
 
 #define REPORT_DIGITS 9
-/* Indented and in ASCII, with so many significant digits. */
+/* Prints indented ASCII, with `digits` significant digits. */
 void json_print_and_free(FILE *out, json_t *json, int digits);

@@ -1,3 +1,4 @@
+/* The hash function of tables and checksums. */
 #pragma once
 
 #include <stddef.h>

@@ -52,9 +52,9 @@ void string_append(char **text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *ending = format_string(format, arguments), *longer = new_string("%s%s", *text, ending);
+    char *suffix = format_string(format, arguments), *longer = new_string("%s%s", *text, suffix);
     va_end(arguments);
-    free(ending);
+    free(suffix);
     free(*text);
     *text = longer;
 }

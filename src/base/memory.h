@@ -21,5 +21,5 @@ NEVER_NULL void *resize_array(void *memory, size_t count, size_t size);
 NEVER_NULL void *copy_array(const void *memory, size_t count, size_t size);
 NEVER_NULL char *copy_string(const char *text);
 NEVER_NULL PRINTF_LIKE(1) char *new_string(const char *format, ...);
-/* Adds to the end of one of those. */
+/* Appends to a heap-allocated string, which may move. */
 PRINTF_LIKE(2) void string_append(char **text, const char *format, ...);

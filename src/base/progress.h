@@ -2,7 +2,7 @@
 
 #include <stdbool.h>
 
-/* How long work tells its caller where it stands. A zeroed one reports to nobody. */
+/* A callback through which long work reports its progress. A zeroed one does nothing. */
 struct progress {
     void (*report)(void *context, double fraction_done);
     void *context;

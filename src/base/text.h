@@ -1,4 +1,5 @@
-/* Users' text, such as kernel names, can hold any bytes. These keep it text. */
+/* String helpers, including the escaping of user text such as kernel names, which can hold any
+ * bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,18 +9,20 @@
 
 /* A copy that is valid UTF-8: stray bytes become \xNN. */
 char *text_valid_utf8(const char *text);
-/* The same, with control characters escaped too, so that it cannot steer a terminal. */
+/* Like text_valid_utf8(), but also escapes control characters, so that the text cannot control a
+ * terminal. */
 char *text_printable(const char *text);
 /* The number of characters in valid UTF-8. */
 size_t text_width(const char *text);
-/* Cuts valid UTF-8 in place to `width` characters: its start, three dots, and its last few. */
+/* Shortens valid UTF-8 in place to `width` characters: its start, three dots, and its last
+ * `tail_width`. */
 void text_truncate(char *text, size_t width, size_t tail_width);
 
-/* Formats into an array, and cuts what does not fit. */
+/* snprintf() into an array, where truncation is intended. */
 #define SET_TEXT(array, ...) set_text(array, sizeof(array), __VA_ARGS__)
 PRINTF_LIKE(3) void set_text(char *text, size_t size, const char *format, ...);
 
-/* Whether a list with commas, which may be NULL, holds the word. */
+/* Whether a comma-separated list, which may be NULL, contains the word. */
 bool list_holds(const char *list, const char *word);
 
 static inline bool text_equal(const char *a, const char *b)

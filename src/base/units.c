@@ -14,12 +14,12 @@ bool parse_duration(const char *text, int64_t *duration_ns, struct error *error)
         double ns;
     } units[] = {{"", 1e9},   {"ns", 1},     {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
                  {"m", 6e10}, {"min", 6e10}, {"h", 3.6e12}, {"d", 8.64e13}};
-    const double longest_ns = 1e18;
+    const double max_ns = 1e18;
     char *suffix;
     double count = strtod(text, &suffix);
     for (size_t i = 0; suffix != text && i < COUNT_OF(units); i++) {
         double ns = count * units[i].ns;
-        if (strcmp(suffix, units[i].suffix) == 0 && ns >= 0 && ns <= longest_ns) {
+        if (strcmp(suffix, units[i].suffix) == 0 && ns >= 0 && ns <= max_ns) {
             *duration_ns = llround(ns);
             return true;
         }

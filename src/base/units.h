@@ -1,4 +1,4 @@
-/* Quantities as people write and read them. */
+/* Parses and formats durations, percentages, counts and SI quantities. */
 #pragma once
 
 #include <stdint.h>

@@ -2,15 +2,16 @@
 
 #include <math.h>
 
-/* The usual ones take three minutes together. */
+/* The default ones take three minutes together. */
 const struct benchmark benchmarks[] = {
-    {IDLE_BENCHMARK, idle_workload, analyse_idle, REACH_EACH, true, 1.5, 1, 20, 3},
-    {"sensor", sensor_workload, analyse_sensor, REACH_FIRST, true, 5, 1.2, NAN, 3},
-    {"transitions", transitions_workload, analyse_transitions, REACH_FIRST, true, 0.5, 0.5, NAN, 6},
-    {"hammer", hammers_workload, analyse_hammers, REACH_FIRST, true, 2, 0.75, 20, 3},
-    {"matrix", matrix_workload, analyse_matrix, REACH_FIRST, true, 1.2, 0.4, 20, 2},
-    {"models", models_workload, analyse_models, REACH_FIRST, false, 2, 0.75, 20, 3},
-    {"run", commands_workload, analyse_commands, REACH_SUM, false, NAN, 1, 0, 5},
+    {IDLE_BENCHMARK, idle_workload, analyse_idle, ON_EACH_GPU, true, 1.5, 1, 20, 3},
+    {"sensor", sensor_workload, analyse_sensor, ON_FIRST_GPU, true, 5, 1.2, NAN, 3},
+    {"transitions", transitions_workload, analyse_transitions, ON_FIRST_GPU, true, 0.5, 0.5, NAN,
+     6},
+    {"hammer", hammers_workload, analyse_hammers, ON_FIRST_GPU, true, 2, 0.75, 20, 3},
+    {"matrix", matrix_workload, analyse_matrix, ON_FIRST_GPU, true, 1.2, 0.4, 20, 2},
+    {"models", models_workload, analyse_models, ON_FIRST_GPU, false, 2, 0.75, 20, 3},
+    {"run", commands_workload, analyse_commands, ON_ALL_GPUS, false, NAN, 1, 0, 5},
 };
 const size_t benchmark_count = COUNT_OF(benchmarks);
 

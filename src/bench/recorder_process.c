@@ -12,19 +12,20 @@
 #include "base/os/exit_status.h"
 #include "bench/protocol/journal.h"
 
-static _Noreturn void become(char *const *command, int journal_fd, pid_t parent)
+static _Noreturn void exec_in_child(char *const *command, int journal_fd, pid_t parent)
 {
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (getppid() != parent) /* it died before that */
+    if (getppid() != parent) /* the parent died before the prctl() */
         _exit(STATUS_NOT_EXECUTABLE);
     if (journal_fd != NO_JOURNAL) {
         dup2(journal_fd, JOURNAL_FD);
-        fcntl(JOURNAL_FD, F_SETFD, 0); /* dup2 leaves the flag if the two are one */
+        fcntl(JOURNAL_FD, F_SETFD,
+              0); /* dup2() keeps FD_CLOEXEC if both descriptors are the same */
     }
-    dup2(STDERR_FILENO, STDOUT_FILENO); /* our output is the results alone */
+    dup2(STDERR_FILENO, STDOUT_FILENO); /* our stdout carries only the results */
     execv(command[0], command);
     perror(command[0]);
     _exit(STATUS_NOT_EXECUTABLE);
@@ -34,7 +35,7 @@ pid_t recorder_process_start(char *const *command, int journal_fd, struct error 
 {
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
-        become(command, journal_fd, parent);
+        exec_in_child(command, journal_fd, parent);
     if (pid < 0)
         error_set(error, "cannot start the recorder: %s", strerror(errno));
     return pid;

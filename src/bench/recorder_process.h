@@ -1,5 +1,5 @@
-/* The recorder that runs a benchmark. It ends with this process, even after kill -9, so that no GPU
- * is left under load. */
+/* The child `ergtrace record` that runs a benchmark. It ends with this process, even after kill -9,
+ * so that no GPU is left under load. */
 #pragma once
 
 #include <sys/types.h>

@@ -9,7 +9,7 @@
 #include "bench/recorder_process.h"
 #include "bench/target.h"
 
-#define LOOK_PERIOD_MS 250
+#define POLL_PERIOD_MS 250
 
 typedef VEC(char) text_buffer;
 
@@ -43,22 +43,22 @@ static string_vec command_for(const struct runner *runner, const struct plan *pl
     return command;
 }
 
-/* Returns false at its end. */
+/* Returns false at the end of the journal. */
 static bool read_journal(struct journal *journal, int fd, text_buffer *unread)
 {
-    if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, LOOK_PERIOD_MS) <= 0)
+    if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, POLL_PERIOD_MS) <= 0)
         return true;
     VEC_RESERVE(unread, unread->count + BUFSIZ);
     ssize_t size = TEMP_FAILURE_RETRY(read(fd, unread->items + unread->count, BUFSIZ));
     unread->count += (size_t)MAX(size, 0);
     for (char *end; (end = memchr(unread->items, '\n', unread->count));) {
-        journal_take_line(journal, unread->items, (size_t)(end - unread->items));
+        journal_parse_line(journal, unread->items, (size_t)(end - unread->items));
         VEC_DROP_FRONT(unread, (size_t)(end + 1 - unread->items));
     }
     return size > 0;
 }
 
-/* The recorder leaves the memory's clock out. */
+/* The recorder does not sample the memory clock. */
 static void read_memory_clocks(const struct runner *runner, struct capture *capture)
 {
     for (size_t i = 0; i < runner->sensor_count; i++) {
@@ -69,8 +69,8 @@ static void read_memory_clocks(const struct runner *runner, struct capture *capt
     }
 }
 
-static void follow(const struct runner *runner, struct bench_analysis *analysis, pid_t pid,
-                   int journal_fd)
+static void supervise(const struct runner *runner, struct bench_analysis *analysis, pid_t pid,
+                      int journal_fd)
 {
     struct journal *journal = &analysis->journal;
     text_buffer unread = {0};
@@ -113,7 +113,7 @@ bool runner_run(const struct runner *runner, struct bench_analysis *analysis)
     pid_t pid = recorder_process_start(command.items, ends[1], analysis->error);
     close(ends[1]);
     if (pid > 0)
-        follow(runner, analysis, pid, ends[0]);
+        supervise(runner, analysis, pid, ends[0]);
     close(ends[0]);
     string_vec_free(&command);
     free(self);

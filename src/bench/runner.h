@@ -1,4 +1,4 @@
-/* Plays a plan under the real `ergtrace record`, and gathers what it left. */
+/* Runs a benchmark's workload under the real `ergtrace record`, and loads what it recorded. */
 #pragma once
 
 #include "bench/analysis/analysis.h"
@@ -12,6 +12,6 @@ struct runner {
     void (*show)(const char *benchmark, const char *activity, double fraction_done);
 };
 
-/* Fills the study's journal and capture. What failed in the recorded process is in the journal, and
- * what it did until then still counts. */
+/* Fills the analysis's journal and capture. A failure in the recorded process is stored in the
+ * journal, and the trials before it still count. */
 bool runner_run(const struct runner *runner, struct bench_analysis *analysis);

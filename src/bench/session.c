@@ -29,7 +29,7 @@ static bool is_same_device(const struct bench_device *a, const struct bench_devi
            !(fabs(a->limit_watts - b->limit_watts) > 0.5);
 }
 
-/* A folder is about one GPU, with one driver and limit, or its results could not be compared. */
+/* A folder holds the results of one GPU, driver and power limit, or they could not be compared. */
 static bool record_target(struct session *session, struct error *error)
 {
     struct results *results = &session->results;
@@ -99,7 +99,8 @@ bool session_open(struct session *session, const struct session_options *options
     return true;
 }
 
-/* Its plots and trials go, lest they be taken for those of a run that makes none. */
+/* Removes a benchmark's old plots and trials, so that they are not mistaken for those of a new run
+ * that makes none. */
 static void remove_derived(const struct session *session, const char *benchmark)
 {
     char *path = new_string("%s/%s-trials.csv", session->options->folder, benchmark);
@@ -114,7 +115,8 @@ static void remove_derived(const struct session *session, const char *benchmark)
     }
 }
 
-static void keep_earlier(struct session *session, const char *benchmark, struct error *error)
+static void back_up_earlier_results(struct session *session, const char *benchmark,
+                                    struct error *error)
 {
     const char *folder = session->options->folder;
     VEC_EACH (run, &session->results.runs)
@@ -150,12 +152,12 @@ static void add_notes(const struct session *session, struct bench_analysis *anal
 static void analyse(struct session *session, const struct benchmark *benchmark,
                     struct bench_analysis *analysis, size_t sensor_count)
 {
-    static const struct board silent = {.period_s = NAN};
-    keep_earlier(session, benchmark->name, analysis->error);
+    static const struct board no_sensor = {.period_s = NAN};
+    back_up_earlier_results(session, benchmark->name, analysis->error);
     add_notes(session, analysis, sensor_count);
-    if (benchmark->reach != REACH_EACH)
+    if (benchmark->scope != ON_EACH_GPU)
         capture_merge(&analysis->capture);
-    analysis->board = sensor_count ? analysis->capture.boards.items : &silent;
+    analysis->board = sensor_count ? analysis->capture.boards.items : &no_sensor;
     benchmark->analyse(analysis);
     if (!error_is_set(&analysis->journal.failure))
         return;
@@ -167,13 +169,13 @@ bool session_run(struct session *session, const struct benchmark *benchmark,
                  const struct plan *plan, double trim_percent, struct error *error)
 {
     const struct session_options *options = session->options;
-    /* Under a name of its own, until it proves to hold something. */
+    /* A temporary name, until the run is known to have measured something. */
     char *recording =
         new_string("%s/%s.%d.erg", options->folder ? options->folder : session->scratch,
                    benchmark->name, getpid());
-    bool takes_all = benchmark->reach != REACH_FIRST || options->on_cpu;
+    bool uses_all = benchmark->scope != ON_FIRST_GPU || options->on_cpu;
     struct runner runner = {session->target.chosen.items,
-                            takes_all ? session->target.chosen.count : 1, recording,
+                            uses_all ? session->target.chosen.count : 1, recording,
                             options->operands, options->show};
     struct bench_run run = {benchmark->name,  options->command,
                             ERGTRACE_VERSION, floor(ns_to_s(clock_read_ns(CLOCK_REALTIME))),
@@ -188,13 +190,13 @@ bool session_run(struct session *session, const struct benchmark *benchmark,
                                       .error = error};
     if (benchmark->analyse == analyse_sensor)
         analysis.counter_period_s = sensor_counter_period_s(runner.sensors[0]);
-    bool played = runner_run(&runner, &analysis);
-    if (played) {
+    bool ran = runner_run(&runner, &analysis);
+    if (ran) {
         analyse(session, benchmark, &analysis, runner.sensor_count);
         run.complete = !error_is_set(&analysis.journal.failure);
         VEC_PUSH(&session->results.runs, run);
     }
-    if (played && options->folder) {
+    if (ran && options->folder) {
         results_write(options->folder, &session->results, error);
         results_move_recording(options->folder, benchmark->name, recording, error);
     } else {
@@ -203,7 +205,7 @@ bool session_run(struct session *session, const struct benchmark *benchmark,
     journal_free(&analysis.journal);
     capture_free(&analysis.capture);
     free(recording);
-    return played;
+    return ran;
 }
 
 void session_close(struct session *session)

@@ -1,4 +1,4 @@
-/* Runs benchmarks on one subject, and adds them to a folder of results. */
+/* Runs benchmarks on one target, and adds them to a folder of results. */
 #pragma once
 
 #include "bench/benchmarks.h"
@@ -21,13 +21,13 @@ struct session {
     struct results results;
     char *scratch;
     string_vec disturbances;
-    struct error failure; /* the first of any benchmark that still gave results */
+    struct error failure; /* the first failure of a benchmark that still gave results */
 };
 
-/* `needs_cuda` finds its absence before anything has run. Close it even if that fails. */
+/* With `needs_cuda`, fails early if CUDA is absent. Close the session even if this fails. */
 bool session_open(struct session *session, const struct session_options *options, bool needs_cuda,
                   struct error *error);
-/* Its run becomes the last of the results. */
+/* Runs one benchmark, and appends it to the results' runs. */
 bool session_run(struct session *session, const struct benchmark *benchmark,
                  const struct plan *plan, double trim_percent, struct error *error);
 void session_close(struct session *session);

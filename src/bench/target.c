@@ -38,7 +38,7 @@ static struct sensor *sensor_at(const struct target *target, const struct gpu_ad
     return found;
 }
 
-static void show_only(size_t ordinal)
+static void restrict_visible_devices(size_t ordinal)
 {
     const char *entry = getenv(ENV_VISIBLE);
     for (size_t i = 0; entry && i < ordinal; i++)
@@ -49,8 +49,8 @@ static void show_only(size_t ordinal)
     free(only);
 }
 
-/* Returns whether it was taken. */
-static bool offer(struct target *target, struct sensor *sensor, const char *choice)
+/* Returns whether the sensor was added to the chosen ones. */
+static bool choose_if_named(struct target *target, struct sensor *sensor, const char *choice)
 {
     VEC_EACH (chosen, &target->chosen)
         if (choice || *chosen == sensor)
@@ -69,15 +69,15 @@ bool target_find_gpus(struct target *target, const char *choice, struct error *e
     discover(target, "gpu", &why_none);
     for (size_t ordinal = 0; ordinal < visible; ordinal++) {
         struct sensor *sensor = sensor_at(target, &addresses[ordinal]);
-        if (sensor && offer(target, sensor, choice) && choice)
-            show_only(ordinal);
+        if (sensor && choose_if_named(target, sensor, choice) && choice)
+            restrict_visible_devices(ordinal);
         if (!sensor && ordinal == 0 && !choice)
             return error_set(error, "no sensor measures the GPU at %s; see `ergtrace doctor`",
                              addresses[0].pci);
     }
     VEC_EACH (sensor, &target->sensors)
         if (!visible && sensor_is_gpu(&sensor->info))
-            offer(target, sensor, choice);
+            choose_if_named(target, sensor, choice);
     if (target->chosen.count)
         return true;
     if (!target->sensors.count || !choice)
@@ -101,7 +101,7 @@ void target_free(struct target *target)
     VEC_FREE(&target->chosen);
 }
 
-static void keep_sample(void *kept, enum channel channel, struct sample sample)
+static void store_sample(void *kept, enum channel channel, struct sample sample)
 {
     (void)channel;
     *(struct sample *)kept = sample;
@@ -112,7 +112,7 @@ struct sample sensor_read_one(struct sensor *sensor, enum channel channel)
     struct sample sample = {0, NO_VALUE};
     if (sensor->channels & CHANNEL_BIT(channel))
         sensor->backend->read(sensor, CHANNEL_BIT(channel),
-                              &(struct sample_sink){keep_sample, &sample});
+                              &(struct sample_sink){store_sample, &sample});
     return sample;
 }
 

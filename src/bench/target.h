@@ -1,4 +1,4 @@
-/* The devices that a benchmark is about. */
+/* Selects the devices that a benchmark measures. */
 #pragma once
 
 #include "sensor/sensor.h"
@@ -9,16 +9,16 @@ struct target {
     struct error without_cuda;   /* why the built-in kernels cannot run, if they cannot */
 };
 
-/* `choice` is a number as nvidia-smi gives it, a UUID or its beginning, or a PCI address. The
- * programs that this one starts then see only that GPU. With NULL, all visible ones are chosen. */
+/* `choice` is an index as in nvidia-smi, a UUID or its prefix, or a PCI address. Child processes
+ * then see only that GPU. With NULL, all visible GPUs are chosen. */
 bool target_find_gpus(struct target *target, const char *choice, struct error *error);
 /* The CPU's packages, which may be none. */
 void target_find_cpus(struct target *target);
 void target_free(struct target *target);
 
-/* NO_VALUE if it has none. */
+/* The value is NO_VALUE if the sensor lacks the channel. */
 struct sample sensor_read_one(struct sensor *sensor, enum channel channel);
-/* What shows that something else uses it now, or NULL. */
+/* Describes any sign that something else is using the device, or returns NULL. */
 char *sensor_disturbance(struct sensor *sensor);
-/* How often its energy counter moves, or NaN. It takes a second to find. */
+/* The update period of the energy counter, or NaN. Takes about a second. */
 double sensor_counter_period_s(struct sensor *sensor);

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "table/grid.h"
 
-#define LONGEST_WORD 32
+#define MAX_WORD_LENGTH 32
 
 void tell(const char *message)
 {
@@ -28,9 +28,9 @@ int fail_usage(const struct command *command, const struct error *error)
 }
 
 /* Levenshtein's distance. */
-static size_t edits_between(const char *a, const char *b)
+static size_t edit_distance(const char *a, const char *b)
 {
-    size_t length = strnlen(b, LONGEST_WORD), row[LONGEST_WORD + 1];
+    size_t length = strnlen(b, MAX_WORD_LENGTH), row[MAX_WORD_LENGTH + 1];
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
     for (size_t i = 0; a[i]; i++) {
@@ -49,14 +49,14 @@ int choose(const char *what, const char *word, const char *const *names, size_t 
 {
     char all[512] = "";
     const char *nearest = NULL;
-    size_t fewest_edits = 3;
+    size_t min_edits = 3;
     for (size_t i = 0; i < count; i++) {
         const char *name = *(const char *const *)((const char *)names + i * stride);
-        size_t edits = edits_between(word, name);
+        size_t edits = edit_distance(word, name);
         if (edits == 0)
             return (int)i;
-        nearest = edits < fewest_edits ? name : nearest;
-        fewest_edits = MIN(fewest_edits, edits);
+        nearest = edits < min_edits ? name : nearest;
+        min_edits = MIN(min_edits, edits);
         snprintf(all + strlen(all), sizeof all - strlen(all), "%s%s", i ? ", " : "", name);
     }
     if (nearest)
@@ -147,9 +147,9 @@ static const struct option_spec *find_option(const struct command *command, cons
     return found;
 }
 
-/* Returns the last word that it took, or NULL. */
-static char **take_option(const struct command *command, char **word, size_t operand_count,
-                          struct error *error)
+/* Returns the last word that it consumed, or NULL on an error. */
+static char **parse_option(const struct command *command, char **word, size_t operand_count,
+                           struct error *error)
 {
     const char *value = NULL;
     const struct option_spec *option = find_option(command, *word, &value, error);
@@ -178,12 +178,12 @@ int command_run(const struct command *command, char **arguments)
         } else if (text_equal(*word, "--help") || text_equal(*word, "-h")) {
             print_help(command);
             return 0;
-        } else if (!(word = take_option(command, word, count, &error))) {
+        } else if (!(word = parse_option(command, word, count, &error))) {
             return fail_usage(command, &error);
         }
     }
     arguments[count] = NULL;
-    if (count < command->least_operands)
+    if (count < command->min_operands)
         error_set(&error, "something is missing: ergtrace %s %s", command->name, command->usage);
     if (count > command->max_operands)
         error_set(&error, "unexpected '%s': ergtrace %s %s", arguments[command->max_operands],

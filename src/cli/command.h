@@ -1,4 +1,4 @@
-/* A verb and its options, described once. Parsing and help both come from that. */
+/* The description of a verb and its options, from which both parsing and help are derived. */
 #pragma once
 
 #include <stdio.h>
@@ -19,7 +19,7 @@ enum option_type {
     OPTION_LIST,     /* string_vec: it may be given again */
     OPTION_DIVIDER,  /* size_t: how many operands came before it */
     OPTION_DURATION, /* int64_t, nanoseconds */
-    OPTION_END,      /* the same, and above 0, which stands for none */
+    OPTION_END,      /* like OPTION_DURATION, but above 0, since 0 means no end */
     OPTION_PERCENT,  /* double */
     OPTION_COUNT,    /* size_t, above 0 */
     OPTION_NUMBER,   /* size_t */
@@ -31,14 +31,14 @@ struct option_spec {
     enum option_type type;
     void *target;
     const char *value_name, *help;
-    const char *implied; /* where set, the value is optional and must follow an = */
+    const char *implied; /* the default value; if set, a value is optional and must follow an = */
 };
 
 struct command {
     const char *name, *summary;
     const char *usage, *examples, *details;
     const struct option_spec *options;
-    size_t least_operands, max_operands;
+    size_t min_operands, max_operands;
     bool runs_program; /* its first operand ends the options */
     /* The operands end with NULL. Returns the exit status. */
     int (*run)(char **operands);
@@ -50,14 +50,14 @@ extern const struct command record_command, report_command, import_command, dump
 /* `arguments` follow the verb, and end with NULL. */
 int command_run(const struct command *command, char **arguments);
 
-/* The index of `word` among `count` names that lie `stride` bytes apart; or -1, with an error that
- * offers the nearest or lists them all. */
+/* Returns the index of `word` among `count` names that lie `stride` bytes apart. Otherwise returns
+ * -1, with an error that suggests the nearest name or lists them all. */
 int choose(const char *what, const char *word, const char *const *names, size_t stride,
            size_t count, struct error *error);
 #define CHOOSE(what, word, table, count, error)                                                    \
     choose(what, word, &(table)[0].name, sizeof((table)[0]), count, error)
 
-/* Print to stderr. The last two return the exit status to end with. */
+/* These print to stderr. fail() and fail_usage() return the exit status. */
 void tell(const char *message);
 int fail(const struct error *error);
 int fail_usage(const struct command *command, const struct error *error);

@@ -134,7 +134,7 @@ const struct command diff_command = {
                "no change\n"
                "anywhere 19 times in 20. Alternate the two versions when you record them.\n",
     .options = option_specs,
-    .least_operands = 2,
+    .min_operands = 2,
     .max_operands = SIZE_MAX,
     .run = run,
 };

@@ -1,3 +1,4 @@
+/* The `import` verb. */
 #include "import/import.h"
 
 #include "base/units.h"
@@ -72,7 +73,7 @@ const struct command import_command = {
         "             sensors.csv   channel,t_ns,value, with channels such as instant_mw\n"
         "             meta.json     device, driver, power_limit_w, dither_kernel\n",
     .options = option_specs,
-    .least_operands = 1,
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = run,
 };

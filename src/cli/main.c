@@ -1,3 +1,4 @@
+/* The entry point: finds the verb, and runs it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -56,8 +57,8 @@ static int dispatch(char **arguments)
                        help ? (char *[]){(char[]){"--help"}, NULL} : arguments + 1);
 }
 
-/* A closed standard stream must not be taken by a file of ours. The program still finds it closed.
- */
+/* Stops our own files from getting descriptors 0 to 2. O_CLOEXEC keeps them closed for the recorded
+ * program. */
 static void occupy_closed_streams(void)
 {
     int fd;

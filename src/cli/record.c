@@ -224,7 +224,7 @@ const struct command record_command = {
         "The program's input, output, signals and exit status are its own. The summary goes to\n"
         "stderr. Kernels that repeat in a fixed order every few milliseconds need --dither.\n",
     .options = option_specs,
-    .least_operands = 1,
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .runs_program = true,
     .run = run,

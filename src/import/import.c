@@ -17,23 +17,24 @@ static bool has_type(const char *path, mode_t type)
     return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
 
-/* Such as the rotated logs of a monitor, or the traces of several ranks. */
+/* Imports each file of a folder that has no format of its own, such as the rotated logs of a
+ * monitor, or the traces of several ranks. */
 static bool read_loose_files(struct import_session *session, const char *folder,
                              struct error *error)
 {
     string_vec names = folder_list_files(folder);
-    size_t taken = 0;
+    size_t read_count = 0;
     VEC_EACH (name, &names) {
         char *path = error_is_set(error) ? NULL : folder_find_file(folder, *name);
         if (path && has_type(path, S_IFREG) && import_file(session, path, false, error))
-            taken++;
+            read_count++;
         else if (path)
             import_note(session, "%s is no log that ergtrace reads, and was passed over", path);
         free(path);
     }
     string_vec_free(&names);
     return !error_is_set(error) &&
-           (taken ||
+           (read_count ||
             error_set(error, "%s holds no log that ergtrace reads; see `ergtrace import --help`",
                       folder));
 }
@@ -48,7 +49,7 @@ static bool read_path(struct import_session *session, const char *path, struct e
     return !error_is_set(error) && read_loose_files(session, path, error);
 }
 
-static bool gather(struct import_session *session, char *const *paths, struct error *error)
+static bool read_and_merge(struct import_session *session, char *const *paths, struct error *error)
 {
     for (char *const *path = paths; *path; path++) {
         size_t first = session->sources.count;
@@ -84,7 +85,8 @@ bool import_paths(char *const *paths, const struct raw_settings *given, const ch
 {
     struct import_session session;
     char *command = joined(paths), *kept_as = NULL;
-    bool imported = import_session_open(&session, given, error) && gather(&session, paths, error) &&
+    bool imported = import_session_open(&session, given, error) &&
+                    read_and_merge(&session, paths, error) &&
                     write_recording(&session, command, folder, &kept_as, error);
     if (imported) {
         *outcome = (struct import_outcome){session.launches.count, session.samples.count,

@@ -1,5 +1,6 @@
-/* Other tools' logs, made into one recording. Each file is read on its own clock into a haul; then
- * the clocks are aligned, the sensors and devices are matched, and the recording is written. */
+/* Converts other tools' logs into one recording. formats/ reads each file, on its own clock, into
+ * an import session, with the parsers of text/. merge/ then aligns the clocks, matches sensors and
+ * devices, and writes the recording. */
 #pragma once
 
 #include "import/settings.h"

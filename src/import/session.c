@@ -78,7 +78,7 @@ void import_drop_source(struct import_session *session)
 
 uint32_t source_add_sensor(struct source *source, const struct sensor_info *info, int64_t index)
 {
-    struct log_sensor sensor = {*info, index, .repeated = EMPTY_RANGE};
+    struct log_sensor sensor = {*info, index, .duplicate_range = EMPTY_RANGE};
     for (size_t i = 0; i < CHANNEL_COUNT; i++)
         sensor.channels[i] = EMPTY_RANGE;
     VEC_PUSH(&source->sensors, sensor);
@@ -94,7 +94,7 @@ void source_add_sample(struct source *source, uint32_t sensor, enum channel chan
               &(struct spilled_sample){sample, sensor, channel});
 }
 
-static void know_device(struct source *source, uint32_t ordinal)
+static void add_device_once(struct source *source, uint32_t ordinal)
 {
     VEC_EACH (device, &source->devices)
         if (device->ordinal == ordinal)
@@ -106,7 +106,7 @@ void source_add_launch(struct source *source, struct site site, struct activity 
 {
     struct import_session *session = source->session;
     site.name = import_intern(session, site.name);
-    know_device(source, site.config.device);
+    add_device_once(source, site.config.device);
     if (activity.end_ns < activity.start_ns)
         activity.end_ns = 0;
     if (activity_is_timed(&activity))
@@ -125,7 +125,8 @@ void source_add_mark(struct source *source, struct mark_site site, struct mark m
               &(struct spilled_mark){mark, intern_bytes(&session->mark_sites, &site, sizeof site)});
 }
 
-/* A nanosecond late, so that it lies within a region that began at the same rounded time. */
+/* The mark is put 1 ns late, so that it falls inside a region that began at the same rounded time.
+ */
 void source_add_call(struct source *source, uint32_t thread, int64_t t_ns, uint64_t correlation)
 {
     source_add_mark(source, (struct mark_site){"", .thread = thread, .type = {MARK_LAUNCH}},

@@ -1,4 +1,5 @@
-/* What the importers have read, before its clocks are aligned and its devices are matched. */
+/* The state of one import: everything read so far, before clocks are aligned and devices matched.
+ */
 #pragma once
 
 #include "base/intern.h"
@@ -18,7 +19,8 @@ struct log_sensor {
     struct time_range channels[CHANNEL_COUNT];
     /* Set when sensors are matched. */
     bool excluded;
-    struct time_range repeated; /* when another source has it too */
+    struct time_range
+        duplicate_range; /* the time for which an earlier source has the same sensor */
 };
 
 /* A device that ran a trace's work. */
@@ -28,7 +30,7 @@ struct trace_device {
     const char *sensor_id; /* set when devices are matched; NULL if it has no sensor */
 };
 
-/* A stay in a region. Logs give them in any order, so they wait in memory to be sorted. */
+/* One instance of a region. Logs give them in any order, so they are kept in memory and sorted. */
 struct log_region {
     struct time_range range;
     const char *name;
@@ -41,14 +43,14 @@ struct source {
     const char *path;
     struct settings settings;
     enum time_base base;
-    int64_t shift_ns; /* onto the recording's clock; the periods below are moved with it */
+    int64_t shift_ns; /* the offset to the recording's clock; the ranges below already include it */
 
     const char *host, *program; /* never NULL */
     int64_t rank, pid;
-    bool polled;        /* by a logger that knew nothing of when the sensor changes */
+    bool polled;        /* the logger polled without knowing when the sensor updates */
     bool on_host;       /* its kernels ran on the CPU */
-    bool names_devices; /* else its ordinal is a guess */
-    json_t *metadata;   /* of a recording that was exported; they need no matching */
+    bool names_devices; /* otherwise the devices' ordinals are guesses */
+    json_t *metadata;   /* set for an exported recording, which needs no matching */
 
     VEC(struct log_sensor) sensors;
     VEC(struct trace_device) devices;
@@ -65,12 +67,12 @@ struct spilled_sample {
 
 struct spilled_launch {
     struct activity activity;
-    uint64_t site; /* in the haul's sites */
+    uint64_t site; /* an ID in the session's `sites` */
 };
 
 struct spilled_mark {
     struct mark mark;
-    uint64_t site; /* in the haul's mark_sites */
+    uint64_t site; /* an ID in the session's `mark_sites` */
 };
 
 struct import_session {
@@ -84,12 +86,12 @@ struct import_session {
 bool import_session_open(struct import_session *session, const struct raw_settings *given,
                          struct error *error);
 void import_session_close(struct import_session *session);
-/* A copy that lives as long as the haul. */
+/* Returns a copy that lives as long as the session. */
 const char *import_intern(struct import_session *session, const char *text);
-/* Tells the user now, and in every report. */
+/* Adds a note, which is printed after the import and stored in the recording. */
 PRINTF_LIKE(2) void import_note(struct import_session *session, const char *format, ...);
 struct source *import_add_source(struct import_session *session, const char *path);
-/* The latest, which turned out to be no log. */
+/* Removes the latest source, after its file turned out not to be a log. */
 void import_drop_source(struct import_session *session);
 
 uint32_t source_add_sensor(struct source *source, const struct sensor_info *info, int64_t index);
@@ -97,18 +99,20 @@ void source_add_sample(struct source *source, uint32_t sensor, enum channel chan
                        struct sample sample);
 void source_add_launch(struct source *source, struct site site, struct activity activity);
 void source_add_mark(struct source *source, struct mark_site site, struct mark mark);
-/* That this thread asked for the launch of that correlation, in a call that began at this time. */
+/* Records that `thread` made the launch with this correlation ID, in a call that began at `t_ns`.
+ */
 void source_add_call(struct source *source, uint32_t thread, int64_t t_ns, uint64_t correlation);
 void source_add_region(struct source *source, const char *name, uint32_t thread,
                        struct time_range range);
-/* All its times. */
+/* Shifts all of the source's times. */
 void source_shift(struct source *source, int64_t by_ns);
 
-/* Of its best channel of energy, unless that missed a fifth of what another saw. */
+/* The range of the sensor's best energy channel, skipping any that covers under 80% of a worse
+ * one's time. */
 struct time_range log_sensor_range(const struct log_sensor *sensor);
-/* Of the sensors that are not left out. */
+/* The range of the readings of all sensors that are not excluded. */
 struct time_range source_power_range(const struct source *source);
-/* That, and its work. */
+/* The hull of its readings and its launches. */
 struct time_range source_range(const struct source *source);
-/* Of every time that it holds. */
+/* The hull of all its times, including regions and excluded sensors. */
 struct time_range source_extent(const struct source *source);

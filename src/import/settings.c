@@ -64,8 +64,8 @@ static bool apply(struct settings *settings, enum setting setting, const char *v
     }
 }
 
-/* Whether the first `length` characters of `name` are whole parts of the path: the file, its last
- * name, or a folder above it. */
+/* Whether the first `length` characters of `name` match whole components of the path: all of it,
+ * its base name, or a folder above it. */
 static bool names_path(const char *name, size_t length, const char *path)
 {
     while (length > 1 && name[length - 1] == '/')
@@ -123,7 +123,7 @@ struct settings settings_for(const struct raw_settings *given, const char *path)
         }
         if (own || common)
             apply(&settings, setting, own ? own : common, &none);
-        settings.offset_is_own |= own && setting == SETTING_OFFSET;
+        settings.offset_is_per_file |= own && setting == SETTING_OFFSET;
     }
     return settings;
 }

@@ -1,4 +1,4 @@
-/* What a log cannot tell about itself, and the user can. */
+/* The options of `import`, which supply what a log does not say about itself. */
 #pragma once
 
 #include "base/vec.h"
@@ -31,13 +31,13 @@ struct settings {
     enum date_order date_order;
     struct calendar_time start;
     int64_t offset_ns, interval_ns;
-    bool offset_is_own; /* given for this file by name */
+    bool offset_is_per_file; /* given for this file by name */
     enum decimal_mark mark;
     size_t gpus;
     const char *columns, *visible_devices, *host;
 };
 
-/* Whether every value can be read, and every FILE is one of the paths or may lie within one. */
+/* Checks that every value parses, and that every FILE is one of the paths or may lie within one. */
 bool settings_check(const struct raw_settings *given, char *const *paths, struct error *error);
-/* Of values that were checked. They point into `given`. */
+/* The settings of one file. Call settings_check() first. Strings point into `given`. */
 struct settings settings_for(const struct raw_settings *given, const char *path);

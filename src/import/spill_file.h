@@ -1,4 +1,5 @@
-/* Records that wait on disk, so that a log of any length is imported in little memory. */
+/* Buffers fixed-size records in a temporary file, so that a log of any length is imported in little
+ * memory. */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +12,7 @@ struct spill_extent {
     uint64_t first, count;
 };
 
-/* The records of one owner, among those of others. */
+/* One source's records, which are interleaved in the file with those of others. */
 struct spill_stream {
     VEC(struct spill_extent) extents;
     uint64_t count;
@@ -25,7 +26,7 @@ struct spill_file {
 
 bool spill_open(struct spill_file *spill, size_t record_bytes, struct error *error);
 void spill_add(struct spill_file *spill, struct spill_stream *stream, const void *record);
-/* Gives the records in the order added. No more may be added afterwards. */
+/* Reads a stream's records in the order added. No more may be added afterwards. */
 bool spill_read(struct spill_file *spill, const struct spill_stream *stream,
                 void (*on_record)(void *context, const void *record), void *context,
                 struct error *error);

@@ -5,8 +5,9 @@
 #include "base/os/debug_log.h"
 #include "sensor/selection.h"
 
-/* Back ends divide a CPU differently (by die, by socket, or not at all), so each scope is left to
- * one of them. So are GPUs, where one of the two cannot say which it measures. */
+/* Whether two back ends' sensors measure the same hardware. Back ends divide a CPU differently (by
+ * die, by socket, or not at all), so each CPU scope comes from only one of them. The same goes for
+ * GPUs if either has no PCI address. */
 static bool overlaps(const struct sensor_info *a, const struct sensor_info *b)
 {
     if (!sensor_has_scope(a, b->scope) || sensor_has_scope(a, SCOPE_OTHER))
@@ -17,8 +18,8 @@ static bool overlaps(const struct sensor_info *a, const struct sensor_info *b)
     return !is_numbered || text_equal(a->id, b->id);
 }
 
-/* GPUs are numbered on from those of the back ends before. */
-static void label_gpu(struct sensor_info *info, const sensor_vec *sensors)
+/* GPU numbers continue from those of earlier back ends. */
+static void assign_gpu_label(struct sensor_info *info, const sensor_vec *sensors)
 {
     unsigned long number = 0;
     VEC_EACH (other, sensors)
@@ -54,7 +55,7 @@ struct discovery sensors_add_backend(const struct sensor_backend *backend, const
         if (!info->label[0] && original)
             SET_TEXT(info->label, "%s", info->pci[0] ? original->label : info->id);
         else if (!info->label[0])
-            label_gpu(info, sensors);
+            assign_gpu_label(info, sensors);
         DEBUG_LOG("sensor", "%s: opened %s as %s", backend->name, info->id, info->label);
         VEC_PUSH(sensors, *sensor);
     }
@@ -64,8 +65,9 @@ struct discovery sensors_add_backend(const struct sensor_backend *backend, const
     return found;
 }
 
-/* A sensor whose original was not chosen takes its place. The rest get names of their own. */
-static void settle_repeats(sensor_vec *sensors)
+/* A duplicate whose original was not selected replaces it. Other duplicates get the back end's name
+ * in their ID and label. */
+static void resolve_duplicates(sensor_vec *sensors)
 {
     VEC_EACH (sensor, sensors) {
         struct sensor_info *info = &sensor->info, was = *info;
@@ -116,8 +118,9 @@ static bool finds_any(const char *selector, const sensor_vec *sensors)
     return false;
 }
 
-/* Why a word found nothing: a refusal if there was one, since that has a remedy. */
-static char *explain_absence(const char *selector, const struct discovery *outcomes)
+/* Explains why a selector matched nothing. A denied permission is preferred, since it has a remedy.
+ */
+static char *explain_no_match(const char *selector, const struct discovery *outcomes)
 {
     const struct discovery *cause = NULL;
     for (size_t i = 0; i < sensor_backend_count; i++) {
@@ -138,27 +141,28 @@ static bool selector_wants_all_of(const char *selector, const struct sensor_back
     return !selector_is_label(selector) && selector_needs_backend(selector, backend);
 }
 
-/* A refusal is news, since it has a remedy: once, and unless another back end reads the CPU. Other
- * obstacles are only where a back end that was named gave less than all. */
+/* Warns of each selector that matched nothing. A denied permission has a remedy, so it is reported
+ * too: once, unless another back end reads the CPU. Other errors are reported only for a named back
+ * end that found some of its sensors. */
 static void warn(const string_vec *selectors, const struct discovery *outcomes,
                  const sensor_vec *sensors, string_vec *warnings)
 {
     VEC_EACH (selector, selectors)
         if (!finds_any(*selector, sensors))
-            VEC_PUSH(warnings, explain_absence(*selector, outcomes));
-    bool told = warnings->count || finds_any("cpu", sensors);
+            VEC_PUSH(warnings, explain_no_match(*selector, outcomes));
+    bool warned = warnings->count || finds_any("cpu", sensors);
     for (size_t i = 0; i < sensor_backend_count; i++) {
         const struct sensor_backend *backend = sensor_backends[i];
         if (!error_is_set(&outcomes[i].error) ||
             !any_selector(selectors, backend, selector_wants_all_of))
             continue;
-        bool is_news =
+        bool worth_warning =
             finds_any(backend->name, sensors)
                 ? outcomes[i].denied || any_selector(selectors, backend, selector_names_backend)
-                : outcomes[i].denied && !told;
-        if (is_news)
+                : outcomes[i].denied && !warned;
+        if (worth_warning)
             VEC_PUSH(warnings, copy_string(outcomes[i].error.message));
-        told |= is_news;
+        warned |= worth_warning;
     }
 }
 
@@ -171,7 +175,7 @@ void sensors_discover(const char *selection, sensor_vec *sensors, string_vec *wa
         if (any_selector(&selectors, sensor_backends[i], selector_needs_backend))
             outcomes[i] = sensors_add_backend(sensor_backends[i], selection, sensors);
     keep_chosen(sensors, &selectors);
-    settle_repeats(sensors);
+    resolve_duplicates(sensors);
     warn(&selectors, outcomes, sensors, warnings);
     if (!sensors->count)
         error_set(why_none, "%s", warnings->items[0]);

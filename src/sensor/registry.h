@@ -3,6 +3,6 @@
 
 #include "sensor/sensor.h"
 
-/* Where two measure the same thing, the earlier one is used. */
+/* In order of preference, for two that measure the same hardware. */
 extern const struct sensor_backend *const sensor_backends[];
 extern const size_t sensor_backend_count;

@@ -5,22 +5,22 @@
 
 struct sampler_plan {
     channel_set channels;
-    channel_set occasional;    /* of those, the ones that need not be read at every poll */
+    channel_set occasional;    /* the subset that need not be read at every poll */
     int64_t poll_period_ns;    /* 0 for each sensor's own */
     int64_t counter_period_ns; /* of energy counters that are slow to read */
 };
 
 /* All are called on the sampler's threads, with the sensor's index. Only `sample` is required. */
 struct sampler_client {
-    /* Asked again and again until it says yes; only then is the sensor read. */
+    /* Called periodically until it returns true; only then is the sensor read. */
     bool (*may_sample)(void *context, size_t sensor);
     /* A value that does not change comes only once a second. */
     void (*sample)(void *context, size_t sensor, enum channel channel, struct sample sample);
-    /* A reading that worked last time did not. */
+    /* Called when a channel that worked before starts to fail. */
     void (*gap)(void *context, size_t sensor, enum channel channel);
     void (*processes)(void *context, size_t sensor, const pid_vec *pids);
-    /* Ends each round of polls, if the plan has a period. Deadlines count from 0, and those that
-     * were missed are skipped. */
+    /* Called after each round of polls, if the plan has a period. `number` counts deadlines from 0,
+     * and skips those that were missed. */
     void (*polled)(void *context, int64_t number, int64_t began_ns);
     void *context;
 };

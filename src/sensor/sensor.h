@@ -1,5 +1,4 @@
-/* A power source. A back end is one file that fills in these callbacks, and one row in registry.c.
- */
+/* The interface of a sensor back end, which is one file in backends/ and one row in registry.c. */
 #pragma once
 
 #include <stdio.h>
@@ -29,8 +28,8 @@ typedef VEC(pid_t) pid_vec;
 struct sensor {
     struct sensor_info info;
     channel_set channels; /* what it offers */
-    /* Those that take far more than microseconds. They are read on another thread, so possibly
-     * at the same time as the rest. */
+    /* Channels whose reads take far more than microseconds. They are read on another thread, so
+     * possibly at the same time as the rest. */
     channel_set slow_channels;
     int64_t poll_period_ns; /* short enough to see each new value that is worth recording */
     const struct sensor_backend *backend;
@@ -41,7 +40,7 @@ typedef VEC(struct sensor) sensor_vec;
 
 /* What a back end finds. */
 struct discovery {
-    const char *selection; /* the user's list, or NULL */
+    const char *selection; /* the value of --sensors, or NULL */
     sensor_vec sensors;
     struct error error; /* why something is missing, and the remedy */
     bool denied;        /* the hardware is there, but this user may not read it */
@@ -57,9 +56,9 @@ static inline bool discovery_has(const struct discovery *found, const char *id)
 
 struct sensor_backend {
     const char *name, *summary;
-    bool on_request; /* it is not tried unless it is named */
+    bool on_request; /* tried only if the selection names it */
     void (*discover)(struct discovery *found);
-    /* `wanted` is among the sensor's channels. */
+    /* `wanted` is a subset of the sensor's channels. */
     void (*read)(struct sensor *sensor, channel_set wanted, const struct sample_sink *sink);
     /* Optional: the processes that use the device, as the driver numbers them. */
     bool (*list_processes)(struct sensor *sensor, pid_vec *pids);

@@ -12,10 +12,11 @@
 #include "base/os/thread.h"
 #include "base/units.h"
 
-#define LARGEST_WRITE_BYTES (256 << 10) /* so that even slow progress shows */
+#define MAX_WRITE_BYTES                                                                            \
+    (256 << 10) /* small, so that a slow file system is not mistaken for a stalled one */
 #define RETRY_PERIOD_NS (500 * NS_PER_MS)
 #define SYNC_PERIOD_NS (5 * NS_PER_S)
-#define PATIENCE_NS (10 * NS_PER_S)
+#define STALL_TIMEOUT_NS (10 * NS_PER_S)
 
 struct block {
     struct block *next;
@@ -35,7 +36,7 @@ struct async_writer {
     off_t file_bytes;
     int cause;
     bool closing, stopped;
-    bool abandoned; /* by the closer, while the thread hung in a write */
+    bool abandoned; /* set by async_writer_close() if the thread hangs in a write */
 };
 
 static void wait_for_change(struct async_writer *writer, int64_t until_ns)
@@ -51,15 +52,16 @@ static void drop_first(struct async_writer *writer)
     free(block);
 }
 
-/* With the lock held, which it lets go of meanwhile. */
+/* Call with the lock held. It is released during the write. */
 static void write_some(struct async_writer *writer, bool with_sync)
 {
     struct block *block = writer->first;
     pthread_mutex_unlock(&writer->lock);
     ssize_t written = write(writer->fd, block->bytes + block->written,
-                            MIN(block->size - block->written, LARGEST_WRITE_BYTES));
+                            MIN(block->size - block->written, MAX_WRITE_BYTES));
     int cause = written < 0 ? errno : 0;
-    /* Or a host that goes down takes half a minute of a shared file system's data with it. */
+    /* Starts write-back. Otherwise a host that crashes loses half a minute of data on a shared file
+     * system. */
     if (with_sync)
         sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     pthread_mutex_lock(&writer->lock);
@@ -158,7 +160,7 @@ static char *save_rest(const struct async_writer *writer)
     return NULL;
 }
 
-static void rescue(const struct async_writer *writer, struct error *error)
+static void save_and_report(const struct async_writer *writer, struct error *error)
 {
     const char *cause =
         writer->stopped ? strerror(writer->cause) : "the file system does not answer";
@@ -183,26 +185,26 @@ bool async_writer_close(struct async_writer *writer, struct error *error)
     pthread_mutex_lock(&writer->lock);
     writer->closing = true;
     pthread_cond_broadcast(&writer->changed);
-    for (int64_t until_ns = clock_now_ns() + PATIENCE_NS;
+    for (int64_t until_ns = clock_now_ns() + STALL_TIMEOUT_NS;
          !writer->stopped && clock_now_ns() < until_ns;) {
         off_t before = writer->file_bytes;
         wait_for_change(writer, until_ns);
-        until_ns = writer->file_bytes > before ? clock_now_ns() + PATIENCE_NS : until_ns;
+        until_ns = writer->file_bytes > before ? clock_now_ns() + STALL_TIMEOUT_NS : until_ns;
     }
-    bool whole = !writer->first, abandoned = writer->abandoned = !writer->stopped;
-    if (!whole)
-        rescue(writer, error);
+    bool complete = !writer->first, abandoned = writer->abandoned = !writer->stopped;
+    if (!complete)
+        save_and_report(writer, error);
     pthread_mutex_unlock(&writer->lock);
     if (abandoned)
-        return false; /* the thread may yet come back, so all is left to it */
+        return false; /* the thread may still return from write(), so nothing is freed */
 
     pthread_join(writer->thread, NULL);
     if (close(writer->fd) != 0)
-        whole = error_set(error, "cannot write %s: %s; what was written before is kept",
-                          writer->path, strerror(errno));
+        complete = error_set(error, "cannot write %s: %s; what was written before is kept",
+                             writer->path, strerror(errno));
     while (writer->first)
         drop_first(writer);
     free(writer->path);
     free(writer);
-    return whole;
+    return complete;
 }

@@ -1,5 +1,5 @@
-/* Writes a file from a thread of its own, so that a slow or full file system holds up nobody. What
- * cannot be written yet waits in memory, and is tried again. */
+/* Writes a file on a background thread, so that a slow or full file system never blocks the caller.
+ * Data that cannot be written yet is queued in memory and retried. */
 #pragma once
 
 #include <stddef.h>
@@ -11,15 +11,16 @@
 
 struct async_writer_status {
     size_t waiting_bytes;
-    double behind_s; /* how long the oldest of them have waited */
+    double behind_s; /* the age of the oldest queued byte */
     int cause;       /* the errno of the last write, or 0 */
 };
 
-/* Takes over the descriptor, unless it returns NULL for want of a thread. */
+/* Takes ownership of the descriptor. Returns NULL, and leaves it open, if no thread can be started.
+ */
 struct async_writer *async_writer_open(const char *path, int fd);
-/* Returns false, and takes nothing, beyond ASYNC_WRITER_MAX_BYTES. */
+/* Returns false, and queues nothing, if the queue would exceed ASYNC_WRITER_MAX_BYTES. */
 bool async_writer_put(struct async_writer *writer, const void *bytes, size_t size);
 struct async_writer_status async_writer_status(struct async_writer *writer);
-/* Waits for as long as there is progress. What is left then goes to a file under TMPDIR, and the
- * error says how to join the two. */
+/* Drains the queue as long as writes make progress. Any remainder is saved under TMPDIR, and the
+ * error says how to append it. */
 bool async_writer_close(struct async_writer *writer, struct error *error);

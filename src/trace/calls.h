@@ -1,4 +1,4 @@
-/* A program's calls of CUDA, OpenCL, Level Zero, HIP and OpenMP. */
+/* Traced API calls: CUDA, OpenCL, Level Zero, HIP and OpenMP. */
 #pragma once
 
 #include <stdint.h>
@@ -11,8 +11,9 @@ enum call_flag {
     CALL_CREATES = 8,
     CALL_RETAINS = 16,
     CALL_RELEASES = 32,
-    CALL_DEVICE_MEMORY = 64, /* the object that it creates takes its bytes on the device */
-    CALL_IN_CONSTRUCT = 128, /* of OpenMP, whose time includes it. It is still the program's own */
+    CALL_DEVICE_MEMORY = 64, /* the object that it creates occupies `bytes` of device memory */
+    CALL_IN_CONSTRUCT =
+        128, /* made by the program inside an OpenMP construct, whose time includes it */
 };
 
 /* What repeated calls have in common. It has no padding, so that it can be hashed as bytes. */
@@ -21,7 +22,7 @@ struct call_site {
     uint32_t process, thread;
 };
 
-/* Any of the last three is 0 where the call has none. */
+/* `correlation`, `object` and `bytes` are 0 where they do not apply. */
 struct api_call {
     int64_t start_ns, end_ns;
     uint64_t correlation; /* of the device work that it started */

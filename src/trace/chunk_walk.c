@@ -1,14 +1,15 @@
-/* Chunks are read in order of their first time, so that time is a watermark: nothing earlier is
- * still to come. Samples wait for it, because the chunks of one series can overlap. */
+/* Chunks are read in order of their first time, which is therefore a watermark: no earlier event
+ * can follow. Samples are buffered until the watermark passes them, because the chunks of one
+ * series can overlap. */
 #include "trace/chunk_walk.h"
 
 #include "base/clock.h"
 
 struct queue {
     VEC(struct sample) waiting;
-    size_t given; /* of those */
-    struct sample last_given;
-    bool disordered;
+    size_t delivered; /* how many of `waiting` */
+    struct sample last_delivered;
+    bool unsorted;
 };
 
 struct walk {
@@ -22,37 +23,37 @@ static void enqueue(struct walk *walk, const struct series *series)
     size_t index = (size_t)intern_string(&walk->sensor_ids, series->sensor_id) * CHANNEL_COUNT +
                    series->channel;
     while (walk->queues.count <= index)
-        VEC_PUSH(&walk->queues, (struct queue){.last_given.t_ns = TIME_MIN_NS});
+        VEC_PUSH(&walk->queues, (struct queue){.last_delivered.t_ns = TIME_MIN_NS});
     struct queue *queue = &walk->queues.items[index];
-    VEC_DROP_FRONT(&queue->waiting, queue->given);
-    queue->given = 0;
+    VEC_DROP_FRONT(&queue->waiting, queue->delivered);
+    queue->delivered = 0;
     VEC_EACH (sample, &series->samples) {
-        queue->disordered |= queue->waiting.count && sample->t_ns < VEC_LAST(&queue->waiting)->t_ns;
+        queue->unsorted |= queue->waiting.count && sample->t_ns < VEC_LAST(&queue->waiting)->t_ns;
         VEC_PUSH(&queue->waiting, *sample);
     }
-    if (queue->disordered)
+    if (queue->unsorted)
         VEC_SORT(&queue->waiting, sample_compare);
-    queue->disordered = false;
+    queue->unsorted = false;
 }
 
-/* A recorder that takes over a sensor fetches the driver's last readings again. The value guards
- * an imported log whose readings really are that close. */
+/* A recorder that takes over a sensor fetches the driver's last readings again. Comparing the
+ * values too protects an imported log whose distinct readings really are that close. */
 static bool is_repeat(enum channel channel, struct sample sample, struct sample last)
 {
     const int64_t rounding_ns = 10 * NS_PER_US;
-    int64_t leeway_ns = sample.value == last.value ? RESTAMPING_NS : rounding_ns;
-    return sample.t_ns <= last.t_ns + (channel == CHANNEL_BUFFERED_MW ? leeway_ns : 0);
+    int64_t tolerance_ns = sample.value == last.value ? RESTAMPING_NS : rounding_ns;
+    return sample.t_ns <= last.t_ns + (channel == CHANNEL_BUFFERED_MW ? tolerance_ns : 0);
 }
 
 static void release(struct walk *walk, size_t index, int64_t until_ns)
 {
     struct queue *queue = &walk->queues.items[index];
     struct sample *samples = queue->waiting.items;
-    size_t first = queue->given, count = 0;
-    for (; queue->given < queue->waiting.count && samples[queue->given].t_ns < until_ns;
-         queue->given++) {
-        if (!is_repeat(index % CHANNEL_COUNT, samples[queue->given], queue->last_given))
-            samples[first + count++] = queue->last_given = samples[queue->given];
+    size_t first = queue->delivered, count = 0;
+    for (; queue->delivered < queue->waiting.count && samples[queue->delivered].t_ns < until_ns;
+         queue->delivered++) {
+        if (!is_repeat(index % CHANNEL_COUNT, samples[queue->delivered], queue->last_delivered))
+            samples[first + count++] = queue->last_delivered = samples[queue->delivered];
     }
     if (count)
         walk->walker->samples(walk->walker->context,

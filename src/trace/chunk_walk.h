@@ -3,14 +3,15 @@
 
 #include "trace/reader.h"
 
-/* A callback that is NULL spares the reading of those chunks. */
+/* Chunks whose callback is NULL are not read. */
 struct walker {
     /* In rising order of time for each sensor and channel, without repeats. */
     void (*samples)(void *context, const char *sensor_id, enum channel channel,
                     const struct sample *samples, size_t count);
     /* In any order, but never starting before the last `advance`. */
     void (*activities)(void *context, uint32_t file, const struct activity_batch *batch);
-    /* Everything that begins before this time has been given. Returning false ends the walk. */
+    /* The watermark: every event that begins before this time has been delivered. Returning false
+     * ends the walk. */
     bool (*advance)(void *context, int64_t complete_until_ns);
     void *context;
     /* In the same order as activities. */

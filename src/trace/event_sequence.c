@@ -7,7 +7,7 @@ struct pass {
     VEC(struct event) waiting;
     uint64_t event_count;
     bool ended;
-    struct intern texts, configs, label_keys; /* these outlast the chunks */
+    struct intern texts, configs, label_keys; /* copies that outlive the chunks */
     VEC(struct call_label *) labels;
 };
 
@@ -23,7 +23,7 @@ static void add(struct pass *pass, struct event event)
         VEC_PUSH(&pass->waiting, event);
 }
 
-static const char *keep(struct pass *pass, const char *text)
+static const char *intern_text(struct pass *pass, const char *text)
 {
     return intern_key(&pass->texts, intern_string(&pass->texts, text));
 }
@@ -31,7 +31,7 @@ static const char *keep(struct pass *pass, const char *text)
 static void add_samples(void *pass, const char *sensor_id, enum channel channel,
                         const struct sample *samples, size_t count)
 {
-    const char *name = keep(pass, sensor_id);
+    const char *name = intern_text(pass, sensor_id);
     for (size_t i = 0; i < count; i++)
         add(pass, (struct event){samples[i].t_ns, 0, EVENT_SAMPLE, .name = name,
                                  .sample = {channel, samples[i].value}});
@@ -45,7 +45,7 @@ static void add_activities(void *context, uint32_t file, const struct activity_b
         const struct site *site = &batch->sites.items[item->site];
         uint32_t config = intern_bytes(&pass->configs, &site->config, sizeof site->config);
         add(pass, (struct event){item->activity.start_ns, 0, EVENT_ACTIVITY, site->process,
-                                 site->config.thread, keep(pass, site->name),
+                                 site->config.thread, intern_text(pass, site->name),
                                  .work = {intern_key(&pass->configs, config), item->activity}});
     }
 }
@@ -55,8 +55,9 @@ static void add_marks(void *pass, uint32_t file, const struct mark_batch *batch)
     (void)file;
     VEC_EACH (item, &batch->marks) {
         const struct mark_site *site = &batch->sites.items[item->site];
-        add(pass, (struct event){item->mark.t_ns, 0, EVENT_MARK, site->process, site->thread,
-                                 keep(pass, site->name), .mark = {site->type, item->mark.value}});
+        add(pass,
+            (struct event){item->mark.t_ns, 0, EVENT_MARK, site->process, site->thread,
+                           intern_text(pass, site->name), .mark = {site->type, item->mark.value}});
     }
 }
 
@@ -92,18 +93,19 @@ static int compare_events(const void *left, const void *right)
     return a->t_ns != b->t_ns ? COMPARE(a->t_ns, b->t_ns) : COMPARE(a->order, b->order);
 }
 
-static bool give_until(void *context, int64_t until_ns)
+static bool deliver_until(void *context, int64_t until_ns)
 {
     struct pass *pass = context;
     VEC_SORT(&pass->waiting, compare_events);
-    size_t given = 0;
-    for (; given < pass->waiting.count && pass->waiting.items[given].t_ns < until_ns; given++) {
-        const struct event *event = &pass->waiting.items[given];
+    size_t delivered = 0;
+    for (; delivered < pass->waiting.count && pass->waiting.items[delivered].t_ns < until_ns;
+         delivered++) {
+        const struct event *event = &pass->waiting.items[delivered];
         pass->ended = pass->ended || !pass->sequence->take(pass->sequence->context, event);
         if (event->kind == EVENT_CALL)
             free(event->api.arguments);
     }
-    VEC_DROP_FRONT(&pass->waiting, given);
+    VEC_DROP_FRONT(&pass->waiting, delivered);
     return !pass->ended;
 }
 
@@ -117,22 +119,22 @@ void sequence_walk(struct recording *recording, const struct trace_host *host, u
         const struct metadata *meta = &source->metadata.items[position->metadata];
         add(&pass, (struct event){meta->t_ns, 0, EVENT_METADATA, .name = "", .meta = meta});
     }
-    struct trace_host alone = {0};
-    uint64_t given_offset = position->offset;
+    struct trace_host file_chunks = {0};
+    uint64_t start_offset = position->offset;
     VEC_EACH (chunk, &host->chunks) {
-        if (chunk->file != file || chunk->payload_offset <= given_offset)
+        if (chunk->file != file || chunk->payload_offset <= start_offset)
             continue;
         position->offset = MAX(position->offset, chunk->payload_offset);
         if (chunk->header.last_ns >= sequence->from_ns &&
             chunk->header.first_ns < sequence->until_ns)
-            VEC_PUSH(&alone.chunks, *chunk);
+            VEC_PUSH(&file_chunks.chunks, *chunk);
     }
-    walk_host(recording, &alone,
-              &(struct walker){add_samples, add_activities, give_until, &pass, add_marks,
+    walk_host(recording, &file_chunks,
+              &(struct walker){add_samples, add_activities, deliver_until, &pass, add_marks,
                                .calls = add_calls});
-    give_until(&pass, INT64_MAX);
+    deliver_until(&pass, INT64_MAX);
 
-    VEC_FREE(&alone.chunks);
+    VEC_FREE(&file_chunks.chunks);
     VEC_FREE(&pass.waiting);
     intern_free(&pass.texts);
     intern_free(&pass.configs);

@@ -13,9 +13,9 @@ enum event_kind {
 
 struct event {
     int64_t t_ns;
-    uint64_t order; /* keeps events of one time as they were written */
+    uint64_t order; /* breaks ties in time by the order of writing */
     enum event_kind kind;
-    uint32_t process, thread; /* of the last three kinds */
+    uint32_t process, thread; /* for activities, marks and calls */
     const char *name; /* of a sensor, a kernel, a mark or a function; empty for a metadata record */
     union {
         const struct metadata *meta;
@@ -39,7 +39,7 @@ struct event {
     };
 };
 
-/* How much of a file that still grows has been given. */
+/* How far a file has been read, so that a growing one can be followed. */
 struct file_position {
     size_t metadata;
     uint64_t offset;
@@ -47,7 +47,7 @@ struct file_position {
 
 struct sequence {
     int64_t from_ns, until_ns;
-    struct file_position position; /* from where; the walk moves it to the file's end */
+    struct file_position position; /* where to start; the walk advances it to the file's end */
     /* The event is valid during the call. Returning false ends the walk. */
     bool (*take)(void *context, const struct event *event);
     void *context;

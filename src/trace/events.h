@@ -1,5 +1,4 @@
-/* The events of a recording that come in bulk. The host's are in marks.h, and the rare ones in
- * metadata.h. */
+/* Device events, which come in bulk. Host events are in marks.h, and rare events in metadata.h. */
 #pragma once
 
 #include <stddef.h>
@@ -19,7 +18,7 @@ enum activity_kind {
 /* The ordinal of a device that is known only from the Kokkos loops that ran on it. */
 #define UNKNOWN_DEVICE UINT32_MAX
 
-/* Set in the correlation IDs that the probe draws itself, which count apart from CUPTI's. */
+/* Set in the correlation IDs that the probe assigns itself, to keep them distinct from CUPTI's. */
 #define OWN_CORRELATIONS (UINT64_C(1) << 32)
 
 enum site_flag {
@@ -31,7 +30,7 @@ struct launch_config {
     uint32_t kind;   /* enum activity_kind */
     uint32_t flags;  /* enum site_flag */
     uint32_t thread; /* that launched it; 0 where the vendor does not say */
-    uint32_t device; /* the process's own ordinal; a device metadata record gives the UUID */
+    uint32_t device; /* the process's own ordinal; device_metadata maps it to a UUID */
     uint32_t stream;
     uint32_t grid[3], block[3];
     uint32_t registers; /* per thread */
@@ -41,7 +40,7 @@ struct launch_config {
 /* What repeated launches have in common. */
 struct site {
     const char *name;
-    uint32_t process; /* the number that its process metadata record gives */
+    uint32_t process; /* as numbered in process_metadata */
     struct launch_config config;
 };
 
@@ -53,7 +52,8 @@ struct activity {
     uint64_t bytes;       /* of a copy or memset */
 };
 
-/* Part of a device's machine code, kept to give sampled instructions their source lines. */
+/* Part of a device's machine code, stored so that sampled instructions can be mapped to source
+ * lines. */
 struct code_piece {
     uint64_t code; /* the vendor's checksum of the whole */
     uint64_t offset;

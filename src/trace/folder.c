@@ -1,6 +1,7 @@
 /* A file is named RUN@HOST@RANK@PID.ergs. The ranks of a job start at once on many hosts, with no
- * locks to rely on, so they move files, never the folder: each works out the same RUN, and the same
- * destination for every file of another run, and it does not matter whose rename wins. */
+ * reliable locks. They therefore move files, never the folder: every rank computes the same RUN,
+ * and the same destination for each file of an earlier run, so it does not matter whose rename
+ * wins. */
 #include "trace/folder.h"
 
 #include <ctype.h>
@@ -16,7 +17,8 @@
 #include "trace/codec/chunk.h"
 
 #define SUMMARY_MARKER ".summarised"
-/* Beyond this the first rank does it alone, or n ranks would ask a file server for n^2 renames. */
+/* With more files than this only rank 0 moves them, or n ranks would send a file server n^2
+ * renames. */
 #define MAX_FILES_FOR_ALL_TO_MOVE 64
 
 static int compare_names(const void *a, const void *b)
@@ -54,8 +56,8 @@ bool folder_list(const char *folder, string_vec *names, struct error *error)
                      folder, FILE_SUFFIX);
 }
 
-/* In place: leaves only characters that are safe in a file name, and no separator. */
-static char *tamed(char *text)
+/* Replaces, in place, the separator @ and any character that is unsafe in a file name. */
+static char *sanitise_name(char *text)
 {
     for (char *c = text; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '.' && *c != '-')
@@ -63,7 +65,7 @@ static char *tamed(char *text)
     return text;
 }
 
-static char *name_lone_run(void)
+static char *name_standalone_run(void)
 {
     int64_t unique[] = {clock_read_ns(CLOCK_REALTIME), getpid()};
     time_t now = time(NULL);
@@ -80,7 +82,7 @@ static int run_length(const char *file_name)
 }
 
 /* NAME.erg becomes NAME.RUN.erg. */
-static char *aside_folder(const char *folder, const char *file_name)
+static char *backup_folder(const char *folder, const char *file_name)
 {
     char *stem = text_ends_with(folder, ".") ? realpath(folder, NULL) : NULL;
     if (!stem)
@@ -89,9 +91,9 @@ static char *aside_folder(const char *folder, const char *file_name)
         stem[--length] = '\0';
     if (text_ends_with(stem, ".erg"))
         stem[strlen(stem) - strlen(".erg")] = '\0';
-    char *aside = new_string("%s.%.*s.erg", stem, run_length(file_name), file_name);
+    char *backup = new_string("%s.%.*s.erg", stem, run_length(file_name), file_name);
     free(stem);
-    return aside;
+    return backup;
 }
 
 struct file_label folder_read_label(const char *file_name)
@@ -109,26 +111,26 @@ struct file_label folder_read_label(const char *file_name)
 
 bool folder_label_is_of_host(const struct file_label *label, const char *host)
 {
-    char spelled[sizeof label->host];
-    snprintf(spelled, sizeof spelled, "%.64s", host);
-    return text_equal(label->host, tamed(spelled));
+    char sanitised[sizeof label->host];
+    snprintf(sanitised, sizeof sanitised, "%.64s", host);
+    return text_equal(label->host, sanitise_name(sanitised));
 }
 
-static bool is_own_seat(const struct job_identity *identity, const char *file_name)
+static bool is_own_rank(const struct job_identity *identity, const char *file_name)
 {
     struct file_label label = folder_read_label(file_name);
     return identity->rank < 0 ? folder_label_is_of_host(&label, identity->host)
                               : label.rank == identity->rank;
 }
 
-/* One job step can record several times in a row. A rank joins the step's latest round unless that
- * is full, has it already, or is being moved aside. */
+/* One job step can record several times in a row, and each time is a round. A rank joins the latest
+ * round unless that round is full, already has this rank, or is being moved to a backup. */
 static char *name_job_run(const char *folder, const struct job_identity *identity,
                           const string_vec *names)
 {
     char *both = new_string("%s%s%s", identity->job, *identity->step ? "." : "", identity->step);
     unsigned digest = (unsigned)hash_bytes(both, strlen(both));
-    char *prefix = tamed(new_string("job-%.24s-%08x-", both, digest));
+    char *prefix = sanitise_name(new_string("job-%.24s-%08x-", both, digest));
     long latest = 1, members = 0, mine = 0;
     VEC_EACH (name, names) {
         if (!text_starts_with(*name, prefix))
@@ -136,33 +138,33 @@ static char *name_job_run(const char *folder, const struct job_identity *identit
         long round = strtol(*name + strlen(prefix), NULL, 10);
         members = round > latest ? 1 : members + (round == latest);
         latest = MAX(latest, round);
-        if (is_own_seat(identity, *name))
+        if (is_own_rank(identity, *name))
             mine = MAX(mine, round);
     }
     bool is_closed = mine == latest || (identity->ranks && members >= identity->ranks);
     char *run = NULL;
     for (unsigned long round = (unsigned long)latest + is_closed; !run; round++) {
         char *file_name = new_string("%s%lu@", prefix, round),
-             *aside = aside_folder(folder, file_name);
-        if (access(aside, F_OK) != 0)
+             *backup = backup_folder(folder, file_name);
+        if (access(backup, F_OK) != 0)
             run = new_string("%s%lu", prefix, round);
         free(file_name);
-        free(aside);
+        free(backup);
     }
     free(prefix);
     free(both);
     return run;
 }
 
-static bool move_aside(const char *folder, const char *file_name, struct folder_claim *claim,
-                       struct error *error)
+static bool move_to_backup(const char *folder, const char *file_name, struct folder_claim *claim,
+                           struct error *error)
 {
     free(claim->kept_as);
-    claim->kept_as = aside_folder(folder, file_name);
+    claim->kept_as = backup_folder(folder, file_name);
     char *from = new_string("%s/%s", folder, file_name);
     char *to = new_string("%s/%s", claim->kept_as, file_name);
-    /* A copied recording can bring a name that is taken. Asking in this order, a file that another
-     * rank has just moved is not mistaken for one. */
+    /* After a recording was copied, the destination may already exist. Testing it before the source
+     * keeps a file that another rank has just moved from looking like such a clash. */
     if (access(to, F_OK) == 0 && access(from, F_OK) == 0)
         error_set(error, "cannot keep the earlier recording: %s exists; move or remove %s", to,
                   folder);
@@ -190,19 +192,19 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
                          "as %s/run.erg",
                          folder, folder);
 
-    claim->run = identity->job[0] ? name_job_run(folder, identity, &names) : name_lone_run();
+    claim->run = identity->job[0] ? name_job_run(folder, identity, &names) : name_standalone_run();
     char *own_prefix = new_string("%s@", claim->run);
     bool claimed = true;
     bool moves = identity->rank <= 0 || names.count <= MAX_FILES_FOR_ALL_TO_MOVE;
     VEC_EACH (name, &names)
         if (moves && claimed && !text_starts_with(*name, own_prefix))
-            claimed = move_aside(folder, *name, claim, error);
+            claimed = move_to_backup(folder, *name, claim, error);
 
     char *marker = new_string("%s/" SUMMARY_MARKER, folder);
     unlink(marker);
     free(marker);
 
-    char *host = tamed(new_string("%.64s", identity->host));
+    char *host = sanitise_name(new_string("%.64s", identity->host));
     claim->path = new_string("%s/%s%s@%ld@%d%s", folder, own_prefix, host, MAX(identity->rank, 0),
                              getpid(), FILE_SUFFIX);
     free(host);
@@ -216,7 +218,7 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
 char *folder_locate(const char *folder, const struct folder_claim *claim)
 {
     return access(claim->path, F_OK) == 0 ? copy_string(folder)
-                                          : aside_folder(folder, strrchr(claim->path, '/') + 1);
+                                          : backup_folder(folder, strrchr(claim->path, '/') + 1);
 }
 
 bool folder_claim_summary(const char *folder)
@@ -243,7 +245,7 @@ void folder_withdraw(const char *folder, const struct folder_claim *claim)
         free(from);
         free(to);
     }
-    /* Each of these goes only if it is empty. */
+    /* rmdir() removes only an empty folder. */
     if (claim->kept_as)
         rmdir(claim->kept_as);
     rmdir(folder);

@@ -24,16 +24,16 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
                   struct folder_claim *claim, struct error *error);
 /* Where the claimed recording is now: a later recorder may have moved it aside. */
 char *folder_locate(const char *folder, const struct folder_claim *claim);
-/* Undoes a claim whose file is not worth keeping: removes it, and puts back what was there. */
+/* Undoes a claim: removes its file, and restores the earlier recording. */
 void folder_withdraw(const char *folder, const struct folder_claim *claim);
 void folder_claim_free(struct folder_claim *claim);
 
 /* The names of the recorders' files, sorted. */
 bool folder_list(const char *folder, string_vec *names, struct error *error);
 
-/* What a file's name says of its recorder. */
+/* The recorder's identity, as parsed from a file's name. */
 struct file_label {
-    char host[65]; /* cut, and with only such characters as suit a file name */
+    char host[65]; /* truncated, and with unsafe characters replaced */
     long rank;     /* 0 outside a job */
     pid_t pid;
 };
@@ -41,5 +41,5 @@ struct file_label {
 struct file_label folder_read_label(const char *file_name);
 bool folder_label_is_of_host(const struct file_label *label, const char *host);
 
-/* True for only the first caller since the recording was begun. */
+/* Elects the process that prints the summary: true only for the recording's first caller. */
 bool folder_claim_summary(const char *folder);

@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define LONGEST_REGION_NAME 4096 /* bytes; a longer one is cut */
+#define LONGEST_REGION_NAME 4096 /* bytes; longer names are truncated */
 
-/* These numbers are part of the format. Each comment says what the name and the value are. */
+/* These numbers are part of the format. Each comment gives the mark's name, then its value. */
 enum mark_kind {
-    MARK_THREAD = 0,       /* the thread's name; its ID */
-    MARK_BEGIN = 1,        /* the region's name; the stack that it is on, or a range's ID */
-    MARK_END = 2,          /* none; as at its beginning */
-    MARK_WORK = 3,         /* a unit; the bits of a double, which the innermost region gains */
+    MARK_THREAD = 0, /* the thread's name; its ID */
+    MARK_BEGIN = 1,  /* the region's name; the stack that it is on, or a range's ID */
+    MARK_END = 2,    /* none; the same as its MARK_BEGIN */
+    MARK_WORK = 3, /* a unit; the bits of a double, which is added to the innermost region's work */
     MARK_LAUNCH = 4,       /* a call path or none; the correlation ID. See its venue */
     MARK_SAMPLE = 5,       /* a call path; the CPU nanoseconds that it stands for */
     MARK_INSTRUCTIONS = 6, /* "CODE\tSTALL\tFUNCTION"; an offset << 32 | the samples there */
@@ -19,25 +19,26 @@ enum mark_kind {
 };
 
 enum region_kind {
-    REGION_PUSHED = 0, /* it is ended by its own thread, as the latest of its stack */
-    REGION_RANGE = 1,  /* it is ended by its ID, on any thread */
+    REGION_PUSHED = 0, /* ended by its own thread, as the top of its stack */
+    REGION_RANGE = 1,  /* ended by its ID, on any thread */
     REGION_PARALLEL_FOR = 2,
     REGION_PARALLEL_REDUCE = 3,
     REGION_PARALLEL_SCAN = 4,
     REGION_DEEP_COPY = 5,
     REGION_FENCE = 6,
     REGION_KIND_COUNT,
-    /* OpenMP's constructs. A line with the construct and a call path of one frame make the name.
-     * The timeline turns them into a loop and a pushed region. */
+    /* OpenMP constructs. The name is a line with the construct, followed by a call path of one
+     * frame. The analysis turns them into a loop and a pushed region. */
     REGION_OPENMP_PARALLEL = 16,
     REGION_OPENMP_TARGET = 17,
 };
 
-/* Where a parallel loop runs. A launch on any but the first is the loop itself, and has no ID. */
+/* The execution space of a parallel loop. Except on a traced device, the launch mark stands for the
+ * loop itself, and has no correlation ID. */
 enum venue {
     VENUE_TRACED_DEVICE = 0, /* the region only launches it */
     VENUE_HOST = 1,
-    VENUE_FENCED_DEVICE = 2, /* one that is not traced; the region lasts as long as the work */
+    VENUE_FENCED_DEVICE = 2, /* an untraced device; the region lasts as long as the work */
 };
 
 struct mark_type {

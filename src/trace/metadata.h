@@ -1,5 +1,5 @@
-/* The rare events of a recording: who, where and what went wrong. Each is a JSON object on disk,
- * and this file is the only one that knows their fields. */
+/* Metadata records: the rare events that describe recorders, processes, devices, sensors and
+ * losses. Each is a JSON object on disk, and metadata.c has the only table of their fields. */
 #pragma once
 
 #include <jansson.h>
@@ -27,7 +27,7 @@ struct clock_metadata {
 struct process_metadata {
     int64_t t_ns, process, pid;
     const char *name;
-    bool ranked; /* by its own variables; otherwise it has its recorder's rank */
+    bool ranked; /* its environment gave a rank; otherwise it has its recorder's */
     int64_t rank;
 };
 
@@ -42,7 +42,7 @@ struct context_metadata {
     bool open;
 };
 
-/* A process is untraced from its start until the first of these with `on`. */
+/* A process is untraced from its start until its first record with `on` set. */
 struct tracing_metadata {
     int64_t t_ns, process;
     bool on;
@@ -52,7 +52,7 @@ struct tracing_metadata {
 struct loss_metadata {
     int64_t t_ns, process, until_ns, count;
     const char *cause;
-    bool of_marks; /* and not of launches */
+    bool of_marks; /* marks were lost, rather than launches */
 };
 
 struct exit_metadata {
@@ -63,10 +63,10 @@ struct exit_metadata {
 struct note_metadata {
     int64_t t_ns;
     const char *text;
-    bool incomplete; /* it tells of something that was not recorded */
+    bool incomplete; /* the note is about something that was not recorded */
 };
 
-/* A file without this lost its recorder. */
+/* The last record of a file. Without it, the recorder was killed or is still running. */
 struct end_metadata {
     int64_t t_ns, exit_status;
 };
@@ -108,7 +108,7 @@ struct metadata {
         int64_t t_ns; /* every kind begins with it */
         struct {
             int64_t t_ns, process;
-        } of_process; /* and some with both */
+        } of_process; /* valid where metadata_is_of_process() */
         struct recorder_metadata recorder;
         struct clock_metadata clock;
         struct sensor_metadata sensor;

@@ -15,7 +15,7 @@ struct reader {
     uint32_t open_file;
     ZSTD_DCtx *decompressor;
     byte_vec stored, plain;
-    json_t *metadata_owner; /* keeps the metadata records' strings alive */
+    json_t *metadata_owner; /* owns the strings of the metadata records */
     struct intern host_names;
     series_vec series;
     struct activity_batch batch;
@@ -137,7 +137,7 @@ static void read_metadata(struct recording *recording, struct chunk_entry *chunk
     }
 }
 
-static bool header_is_sound(const struct chunk_header *header)
+static bool header_is_valid(const struct chunk_header *header)
 {
     return memcmp(header->magic, CHUNK_MAGIC, sizeof header->magic) == 0 &&
            header->header_hash == hash_bytes(header, offsetof(struct chunk_header, header_hash)) &&
@@ -160,16 +160,16 @@ static uint64_t find_magic(const struct reader *reader, uint64_t offset, uint64_
     return size_bytes;
 }
 
-/* Reads the metadata records and lists the other chunks. A cut-off tail is no damage: it is what a
- * recorder that was killed, or is still running, leaves. */
+/* Reads the metadata, and indexes the other chunks. A truncated last chunk does not count as
+ * damage: a recorder that was killed, or is still running, leaves one. */
 static void index_chunks(struct recording *recording, uint32_t index, uint64_t offset,
-                         struct trace_host *alone)
+                         struct trace_host *file_chunks)
 {
     struct trace_file *file = &recording->files.items[index];
     struct chunk_entry chunk = {.file = index};
     while (offset + sizeof chunk.header <= file->size_bytes &&
            read_at(recording->reader, &chunk.header, sizeof chunk.header, offset)) {
-        if (!header_is_sound(&chunk.header)) {
+        if (!header_is_valid(&chunk.header)) {
             uint64_t next = find_magic(recording->reader, offset + 1, file->size_bytes);
             file->damaged_bytes += next - offset;
             offset = next;
@@ -182,14 +182,14 @@ static void index_chunks(struct recording *recording, uint32_t index, uint64_t o
             break;
         uint64_t chain[] = {recording->fingerprint, chunk.header.header_hash};
         recording->fingerprint = hash_bytes(chain, sizeof chain);
-        alone->begin_ns = MIN(alone->begin_ns, chunk.header.first_ns);
+        file_chunks->begin_ns = MIN(file_chunks->begin_ns, chunk.header.first_ns);
         file->end_ns = MAX(file->end_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_ACTIVITIES)
             file->last_activity_ns = MAX(file->last_activity_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_METADATA)
             read_metadata(recording, &chunk);
         else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_CALLS)
-            VEC_PUSH(&alone->chunks, chunk);
+            VEC_PUSH(&file_chunks->chunks, chunk);
     }
 }
 
@@ -239,18 +239,18 @@ static bool open_file(struct recording *recording, struct file_part part, struct
                          "to %d); upgrade to read it",
                          file->path, header.version, FORMAT_VERSION);
 
-    struct trace_host alone = {.begin_ns = TIME_MAX_NS};
-    index_chunks(recording, index, header.header_bytes, &alone);
-    read_bounds(file, alone.begin_ns);
-    if (file->metadata.count || alone.chunks.count) {
+    struct trace_host file_chunks = {.begin_ns = TIME_MAX_NS};
+    index_chunks(recording, index, header.header_bytes, &file_chunks);
+    read_bounds(file, file_chunks.begin_ns);
+    if (file->metadata.count || file_chunks.chunks.count) {
         struct trace_host *host = host_named(recording, file->recorder.host);
         VEC_PUSH(&host->files, index);
-        VEC_EACH (chunk, &alone.chunks)
+        VEC_EACH (chunk, &file_chunks.chunks)
             VEC_PUSH(&host->chunks, *chunk);
         host->begin_ns = MIN(host->begin_ns, file->recorder.t_ns);
         host->end_ns = MAX(host->end_ns, file->end_ns);
     }
-    VEC_FREE(&alone.chunks);
+    VEC_FREE(&file_chunks.chunks);
     return true;
 }
 

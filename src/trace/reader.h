@@ -1,5 +1,4 @@
-/* Reads a recording: its metadata records at once, and its bulk chunk by chunk, in order of time.
- */
+/* Reads a recording: its metadata when it is opened, and its other chunks on demand. */
 #pragma once
 
 #include "base/error.h"
@@ -15,8 +14,8 @@ struct trace_file {
     char *path;
     VEC(struct metadata) metadata; /* in the order written */
     struct recorder_metadata recorder;
-    bool ended;               /* its recorder lived to write the end metadata record */
-    int64_t end_ns;           /* of that metadata record, or else of the last thing written */
+    bool ended;               /* it has an end record */
+    int64_t end_ns;           /* the time of the end record, or else of the last event */
     int64_t last_activity_ns; /* the latest end of any device work, or 0 */
     uint64_t size_bytes;
     int64_t modified_ns;
@@ -34,7 +33,7 @@ struct chunk_entry {
 struct trace_host {
     const char *name;
     VEC(uint32_t) files;
-    VEC(struct chunk_entry) chunks; /* all but the metadata records, by their first time */
+    VEC(struct chunk_entry) chunks; /* all but metadata chunks, sorted by their first time */
     int64_t begin_ns, end_ns;
 };
 
@@ -47,7 +46,7 @@ struct recording {
 };
 
 struct recording *recording_open(const char *folder, struct error *error);
-/* The same for only some of its files. */
+/* For opening only some of a recording's files. */
 struct file_part {
     const char *name;
     uint64_t size_bytes; /* up to which to read; 0 for all */
@@ -67,7 +66,7 @@ const struct call_batch *recording_read_calls(struct recording *recording,
 const struct code_piece *recording_read_code(struct recording *recording,
                                              struct chunk_entry *chunk);
 
-/* What turns the host's times into the wall clock's, as it stood at the start. False if unknown. */
+/* The offset from the host's monotonic clock to wall time, at the start. False if unknown. */
 bool host_wall_offset(const struct recording *recording, const struct trace_host *host,
                       int64_t *offset_ns);
 

@@ -26,7 +26,7 @@ struct pending {
 struct writer {
     char *path;
     int fd;
-    struct async_writer *output; /* which then has the descriptor; or NULL */
+    struct async_writer *async; /* if not NULL, it owns the descriptor */
     struct error failure;
     ZSTD_CCtx *compressor;
     byte_vec plain, stored;
@@ -55,8 +55,8 @@ static void fail(struct writer *writer)
 
 static void write_all(struct writer *writer, const void *bytes, size_t size)
 {
-    if (writer->output) {
-        if (!error_is_set(&writer->failure) && !async_writer_put(writer->output, bytes, size))
+    if (writer->async) {
+        if (!error_is_set(&writer->failure) && !async_writer_put(writer->async, bytes, size))
             error_set(&writer->failure,
                       "cannot write %s, and %d MiB already wait in memory, so the recording stops "
                       "here. Choose another place with -o",
@@ -109,7 +109,8 @@ static void flush_metadata(struct writer *writer)
     write_chunk(writer, CHUNK_METADATA, &writer->pending_metadata);
 }
 
-/* Facts go first, so that a file cut anywhere never refers to a process or sensor that it lacks. */
+/* Metadata goes first, so that a truncated file never refers to a process or sensor that it lacks.
+ */
 static void flush_samples(struct writer *writer)
 {
     if (!writer->pending_samples.count)
@@ -154,7 +155,8 @@ static void flush_calls(struct writer *writer)
     write_chunk(writer, CHUNK_CALLS, &writer->pending_calls);
 }
 
-/* Marks go before activities, so that a file cut anywhere knows where its launches came from. */
+/* Marks go before activities, so that every launch in a truncated file has its region and call
+ * path. */
 static void flush_bulk(struct writer *writer)
 {
     flush_samples(writer);
@@ -163,7 +165,7 @@ static void flush_bulk(struct writer *writer)
     flush_activities(writer);
 }
 
-static void pend(struct pending *pending, int64_t first_ns, int64_t last_ns)
+static void add_pending(struct pending *pending, int64_t first_ns, int64_t last_ns)
 {
     pending->first_ns = pending->count ? MIN(pending->first_ns, first_ns) : first_ns;
     pending->last_ns = pending->count ? MAX(pending->last_ns, last_ns) : last_ns;
@@ -194,21 +196,21 @@ struct writer *writer_create(const char *path, struct error *error)
 
 void writer_detach(struct writer *writer)
 {
-    writer->output = async_writer_open(writer->path, writer->fd);
+    writer->async = async_writer_open(writer->path, writer->fd);
 }
 
 struct async_writer_status writer_backlog(const struct writer *writer)
 {
-    return writer->output ? async_writer_status(writer->output) : (struct async_writer_status){0};
+    return writer->async ? async_writer_status(writer->async) : (struct async_writer_status){0};
 }
 
 void writer_add_metadata(struct writer *writer, const struct metadata *meta)
 {
-    /* The end of a file vouches for all of it, so nothing may still be waiting. */
+    /* The end record says that the file is complete, so all events must precede it. */
     if (meta->kind == METADATA_END)
         flush_bulk(writer);
     json_array_append_new(writer->metadata, metadata_to_json(meta));
-    pend(&writer->pending_metadata, meta->t_ns, meta->t_ns);
+    add_pending(&writer->pending_metadata, meta->t_ns, meta->t_ns);
 }
 
 static struct series *series_of(struct writer *writer, const char *sensor_id, enum channel channel)
@@ -225,7 +227,7 @@ void writer_add_sample(struct writer *writer, const char *sensor_id, enum channe
 {
     struct series *series = series_of(writer, sensor_id, channel);
     VEC_PUSH(&series->samples, sample);
-    pend(&writer->pending_samples, sample.t_ns, sample.t_ns);
+    add_pending(&writer->pending_samples, sample.t_ns, sample.t_ns);
     if (writer->pending_samples.count >= EVENTS_PER_CHUNK)
         flush_samples(writer);
 }
@@ -241,8 +243,8 @@ void writer_add_activity(struct writer *writer, const struct site *site,
         writer->name_bytes += strlen(site->name);
     }
     VEC_PUSH(&writer->batch.activities, (struct sited_activity){*activity, id});
-    pend(&writer->pending_activities, activity->start_ns,
-         MAX(activity->start_ns, activity->end_ns));
+    add_pending(&writer->pending_activities, activity->start_ns,
+                MAX(activity->start_ns, activity->end_ns));
     if (writer->pending_activities.count >= EVENTS_PER_CHUNK ||
         writer->name_bytes >= NAME_BYTES_PER_CHUNK)
         flush_activities(writer);
@@ -256,7 +258,7 @@ void writer_add_mark(struct writer *writer, const struct mark_site *site, struct
         writer->mark_name_bytes += strlen(site->name);
     }
     VEC_PUSH(&writer->marks.marks, (struct sited_mark){mark, id});
-    pend(&writer->pending_marks, mark.t_ns, mark.t_ns);
+    add_pending(&writer->pending_marks, mark.t_ns, mark.t_ns);
     if (writer->pending_marks.count >= EVENTS_PER_CHUNK ||
         writer->mark_name_bytes >= NAME_BYTES_PER_CHUNK)
         flush_marks(writer);
@@ -273,7 +275,7 @@ void writer_add_call(struct writer *writer, const struct call_site *site,
     }
     VEC_PUSH(&batch->calls, (struct sited_call){*call, id, (uint32_t)batch->arguments.count});
     bytes_put_string(&batch->arguments, arguments);
-    pend(&writer->pending_calls, call->start_ns, call->end_ns);
+    add_pending(&writer->pending_calls, call->start_ns, call->end_ns);
     if (writer->pending_calls.count >= EVENTS_PER_CHUNK ||
         writer->call_text_bytes + batch->arguments.count >= NAME_BYTES_PER_CHUNK)
         flush_calls(writer);
@@ -302,9 +304,9 @@ bool writer_flush(struct writer *writer, struct error *error)
 bool writer_close(struct writer *writer, struct error *error)
 {
     writer_flush(writer, &(struct error){""});
-    if (!writer->output && close(writer->fd) != 0)
+    if (!writer->async && close(writer->fd) != 0)
         fail(writer);
-    bool written = !writer->output || async_writer_close(writer->output, error);
+    bool written = !writer->async || async_writer_close(writer->async, error);
     written &= report_failure(writer, error);
     ZSTD_freeCCtx(writer->compressor);
     VEC_FREE(&writer->plain);

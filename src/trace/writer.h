@@ -1,4 +1,4 @@
-/* Appends to one recorder's file. Events wait in memory until a flush, or until there are many. */
+/* Appends to one recorder's file. Events are buffered until a flush, or until a chunk is full. */
 #pragma once
 
 #include "base/error.h"
@@ -11,7 +11,7 @@
 struct writer;
 
 struct writer *writer_create(const char *path, struct error *error);
-/* From now on it writes through an output, and so never waits until it is closed. */
+/* Switches to an async_writer, so that no call blocks on the file system until writer_close(). */
 void writer_detach(struct writer *writer);
 struct async_writer_status writer_backlog(const struct writer *writer);
 

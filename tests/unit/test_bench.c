@@ -173,7 +173,7 @@ TEST(the_hammers_values_still_toggle_after_a_launch_of_real_length)
     const uint32_t threads = 32;
     for (size_t i = 0; i < COUNT_OF(digesters); i++) {
         double flipped = 0;
-        for (struct thread_place place = {0}; place.thread < threads; place.thread++)
+        for (struct thread_position place = {0}; place.thread < threads; place.thread++)
             flipped +=
                 __builtin_popcount(digesters[i](&(struct hammer_arguments){.rounds = 1000}, place) ^
                                    digesters[i](&(struct hammer_arguments){.rounds = 1001}, place));

@@ -33,7 +33,7 @@ TEST(level_zero_layouts)
     assert_same_member(l0_power, on_subdevice, zes_power_properties_t, onSubdevice);
     assert_same_member(l0_power, subdevice, zes_power_properties_t, subdeviceId);
     assert_same_member(l0_energy, microjoules, zes_power_energy_counter_t, energy);
-    assert_same_member(l0_temperature, place, zes_temp_properties_t, type);
+    assert_same_member(l0_temperature, location, zes_temp_properties_t, type);
 }
 
 TEST(papi)

@@ -1,11 +1,11 @@
-/* What `ergtrace bench` found out about a model of GPU. What is not above 0 is unknown. */
+/* What `ergtrace bench` measured for one model of GPU. A value of 0 or less is unknown. */
 #pragma once
 
 #include <stdbool.h>
 
-/* How a sensor's readings follow the power. */
+/* The sensor's response to a change of power. */
 struct known_response {
-    bool box; /* a mean over a window, and not an exponential filter */
+    bool box; /* a moving average, rather than an exponential filter */
     double smoothing_s, delay_s, converter_hz, aperture_s;
 };
 
@@ -13,15 +13,15 @@ struct calibration {
     char model[96]; /* empty if there is no calibration */
     double limit_w;
 
-    char channel[24]; /* whose response this is */
+    char channel[24]; /* the channel that `response` describes */
     struct known_response response;
 
-    /* The energy roofline, with its worst error at a point that it was not fitted to. */
+    /* The energy roofline, and its largest leave-one-out error. */
     char precision[8];
     double joules_per_flop, joules_per_byte, joules_per_second, worst_error;
 };
 
-/* A fit may give one term as 0, or just below. */
+/* Tests the precision, not the terms, since a fitted term can be 0 or slightly negative. */
 static inline bool calibration_has_roofline(const struct calibration *calibration)
 {
     return calibration->precision[0];

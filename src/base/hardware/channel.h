@@ -32,8 +32,9 @@ typedef unsigned channel_set;
 
 #define ENERGY_CHANNEL_COUNT (CHANNEL_ENERGY_MJ + 1)
 
-/* NVIDIA's driver works out its buffer's stamps anew at every fetch, so one reading can come again
- * with a later stamp. 0.85 ms has been seen, and no less than 7.6 ms between different readings. */
+/* NVIDIA's driver recomputes its buffer's timestamps at every fetch, so a reading can reappear with
+ * a later one. The largest shift seen was 0.85 ms, and the shortest gap between distinct
+ * readings 7.6 ms. */
 #define RESTAMPING_NS INT64_C(3000000)
 
 struct sample {

@@ -1,3 +1,4 @@
+/* Formats a GPU's UUID. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +7,7 @@
 
 #define GPU_UUID_BYTES 16
 
-/* As NVML writes it, in 41 bytes. */
+/* In NVML's notation. `text` needs 41 bytes. */
 static inline void format_gpu_uuid(const void *uuid, char *text)
 {
     text = stpcpy(text, "GPU");

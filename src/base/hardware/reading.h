@@ -1,4 +1,5 @@
-/* A sensor's readings, and the energy that they say was spent: the figure that rows add up to. */
+/* A sensor's readings, and their integration into the measured energy that a report's rows add up
+ * to. */
 #pragma once
 
 #include "base/clock.h"
@@ -14,7 +15,8 @@ struct reading {
     double value;
 };
 
-/* The energy between two consecutive readings, as far as it falls within the given times. */
+/* The energy between two consecutive readings, interpolated linearly and clipped to the given
+ * times. */
 static inline double joules_between(enum reading_kind kind, struct reading a, struct reading b,
                                     int64_t from_ns, int64_t until_ns)
 {

@@ -1,4 +1,4 @@
-/* What a sensor is, as opposed to what it reads. Empty strings and zeros are unknown. */
+/* A sensor's identity and its place in the hardware. Empty strings and zeros are unknown. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,12 +9,12 @@
 #define SCOPE_PLATFORM "platform" /* RAPL's psys: includes every package and all DRAM */
 #define SCOPE_MODULE "module"     /* a superchip: CPU, GPU and their memory */
 #define SCOPE_BOARD "board"       /* a GPU */
-#define SCOPE_MEMORY "memory"     /* a GPU's */
+#define SCOPE_MEMORY "memory"     /* a GPU's memory */
 #define SCOPE_PACKAGE "package"
 #define SCOPE_CORE "core"
 #define SCOPE_UNCORE "uncore"
 #define SCOPE_DRAM "dram"
-#define SCOPE_OTHER "other" /* what it overlaps is not known */
+#define SCOPE_OTHER "other" /* may overlap any other sensor */
 
 struct sensor_info {
     char id[96];     /* unique on its host; a GPU's UUID */
@@ -32,7 +32,7 @@ struct sensor_info {
     bool counter_is_best; /* the energy counter is finer than any power reading */
 };
 
-/* The members that a recording keeps. */
+/* The members that are stored in a recording. */
 #define SENSOR_INFO_FIELDS(FIELD_OF)                                                               \
     FIELD_OF(id), FIELD_OF(label), FIELD_OF(model), FIELD_OF(pci), FIELD_OF(driver),               \
         FIELD_OF(scope), FIELD_OF(parent), FIELD_OF(limit_w), FIELD_OF(partitioned),               \
@@ -43,13 +43,13 @@ static inline bool sensor_has_scope(const struct sensor_info *info, const char *
     return text_equal(info->scope, scope);
 }
 
-/* A sensor of a damaged recording has no scope, and is taken for one. */
+/* A sensor in a damaged recording may have no scope, and is then assumed to be a GPU. */
 static inline bool sensor_is_gpu(const struct sensor_info *info)
 {
     return sensor_has_scope(info, SCOPE_BOARD) || !info->scope[0];
 }
 
-/* A package, a part of one, or its memory. */
+/* True for a CPU package, its cores or uncore, and its DRAM. */
 static inline bool sensor_is_of_cpu(const struct sensor_info *info)
 {
     return sensor_has_scope(info, SCOPE_PACKAGE) || sensor_has_scope(info, SCOPE_CORE) ||

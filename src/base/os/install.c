@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static char *find_below(const char *bin_folder, const char *lead, const char *rest)
+static char *find_below(const char *bin_folder, const char *subfolder, const char *rest)
 {
-    char *path = new_string("%s/../%s%s", bin_folder, lead, rest);
+    char *path = new_string("%s/../%s%s", bin_folder, subfolder, rest);
     char *found = realpath(path, NULL);
     free(path);
     return found;

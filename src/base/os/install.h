@@ -1,4 +1,4 @@
-/* An installation is relocatable: everything is found from where the running binary lies. */
+/* Finds installed files relative to the running binary, so that an installation can be moved. */
 #pragma once
 
 /* The absolute path of a file below the prefix, such as "lib/ergtrace/x.so", or NULL. A

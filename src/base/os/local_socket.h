@@ -1,3 +1,4 @@
+/* Unix sockets in Linux's abstract namespace, and checks of who owns one. */
 #pragma once
 
 #include <errno.h>
@@ -20,8 +21,8 @@ static inline socklen_t local_socket_address(struct sockaddr_un *address, const 
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
 }
 
-/* Such a name has no permissions. A listener under it lets callers ask the kernel whose it is.
- * Returns its descriptor, or -1 with errno set. */
+/* Abstract names have no permissions, so clients check a name's owner by connecting to this
+ * listener (SO_PEERCRED). Returns its descriptor, or -1 with errno set. */
 static inline int local_socket_listen(const char *name)
 {
     struct sockaddr_un address;
@@ -36,7 +37,7 @@ static inline int local_socket_listen(const char *name)
     return -1;
 }
 
-/* Makes room for more of them. */
+/* Accepts and closes pending connections, so that the backlog never fills. */
 static inline void local_socket_dismiss_callers(int listener_fd)
 {
     for (int left = SOMAXCONN, fd;
@@ -45,14 +46,14 @@ static inline void local_socket_dismiss_callers(int listener_fd)
 }
 
 /* Whether this user, or root, listens under the name. */
-static inline bool local_socket_is_trusted(const char *name, time_t patience_s)
+static inline bool local_socket_is_trusted(const char *name, time_t timeout_s)
 {
     struct sockaddr_un address;
     socklen_t length = local_socket_address(&address, name);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (patience_s ? 0 : SOCK_NONBLOCK), 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | (timeout_s ? 0 : SOCK_NONBLOCK), 0);
     if (fd < 0)
         return false;
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){patience_s}, sizeof(struct timeval));
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){timeout_s}, sizeof(struct timeval));
     struct ucred owner = {0};
     bool answered =
         TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, length)) == 0 &&

@@ -19,16 +19,16 @@ char *scratch_create(struct error *error)
     return NULL;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
 {
-    (void)status, (void)type, (void)place;
+    (void)status, (void)type, (void)position;
     return remove(path);
 }
 
 void scratch_remove(char *folder)
 {
-    const int most_open_folders = 8;
-    nftw(folder, remove_entry, most_open_folders, FTW_DEPTH | FTW_PHYS);
+    const int max_open_folders = 8;
+    nftw(folder, remove_entry, max_open_folders, FTW_DEPTH | FTW_PHYS);
     free(folder);
 }
 

@@ -7,7 +7,7 @@
 
 /* A new, private folder under TMPDIR, or NULL. */
 char *scratch_create(struct error *error);
-/* Removes it with all that it holds, and frees the name. */
+/* Removes the folder recursively, and frees the string. */
 void scratch_remove(char *folder);
 
 /* An unlinked file, open for reading and writing, or NULL. */

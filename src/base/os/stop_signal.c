@@ -7,7 +7,7 @@
 
 static _Atomic int64_t asked_ns;
 
-static void take_signal(int number)
+static void on_signal(int number)
 {
     (void)number;
     if (!asked_ns)
@@ -17,7 +17,7 @@ static void take_signal(int number)
 void stop_listen(void)
 {
     /* Without SA_RESTART, so that a sleep ends. */
-    struct sigaction action = {.sa_handler = take_signal}, hangup;
+    struct sigaction action = {.sa_handler = on_signal}, hangup;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */

@@ -1,9 +1,10 @@
-/* The signals that ask the monitor to finish. */
+/* Catches SIGINT, SIGTERM and SIGHUP, so that a long-running verb can stop cleanly. */
 #pragma once
 
 #include <stdint.h>
 
-/* Also makes a closed pipe and a file that is too large errors, rather than signals. */
+/* Installs the handlers. Also ignores SIGPIPE and SIGXFSZ, so that such writes fail with an error.
+ */
 void stop_listen(void);
-/* When the first of them came, or 0. */
+/* The time of the first stop signal, or 0. */
 int64_t stop_asked_ns(void);

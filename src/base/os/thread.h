@@ -1,10 +1,12 @@
+/* Helpers for ergtrace's own threads. */
 #pragma once
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 
-/* Starts a thread with every signal blocked, so that signals keep reaching their owner. */
+/* Starts a thread with every signal blocked, so that signals still go to the program's own threads.
+ */
 static inline bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
                                 void *argument)
 {
@@ -18,7 +20,7 @@ static inline bool thread_start(pthread_t *thread, const char *name, void *(*run
     return started;
 }
 
-/* A condition whose timed waits take the times of clock_now_ns(). */
+/* Initialises a condition variable whose timed waits use the clock of clock_now_ns(). */
 static inline void monotonic_cond_init(pthread_cond_t *condition)
 {
     pthread_condattr_t monotonic;

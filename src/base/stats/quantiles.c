@@ -16,9 +16,9 @@ void quantiles_add(struct quantiles *quantiles, double value, double weight)
         quantiles->bins = new_array(BIN_COUNT, sizeof *quantiles->bins);
     int exponent;
     double mantissa = frexp(value, &exponent);
-    double place = (exponent - LOWEST_EXPONENT + 2 * mantissa - 1) * BINS_PER_DOUBLING;
+    double position = (exponent - LOWEST_EXPONENT + 2 * mantissa - 1) * BINS_PER_DOUBLING;
     struct quantile_bin *bin =
-        &quantiles->bins[value > 0 ? (int)CLAMP(place, 0, BIN_COUNT - 1) : 0];
+        &quantiles->bins[value > 0 ? (int)CLAMP(position, 0, BIN_COUNT - 1) : 0];
     bin->weight += weight;
     bin->highest = fmax(bin->highest, value);
     quantiles->weight += weight;

@@ -1,4 +1,5 @@
-/* Quantiles of positive values in bounded memory, too high by less than 1%. Zeroed, it is empty. */
+/* Weighted quantiles of positive values, from a logarithmic histogram of fixed size. Results are at
+ * most 1% too high. A zeroed struct is empty. */
 #pragma once
 
 struct quantiles {
@@ -9,6 +10,7 @@ struct quantiles {
 };
 
 void quantiles_add(struct quantiles *quantiles, double value, double weight);
-/* A value that was added, with `share` of the weight at or below it. NaN if none was. */
+/* Returns an added value that has `share` of the weight at or below it, or NaN if none was added.
+ */
 double quantiles_at(const struct quantiles *quantiles, double share);
 void quantiles_free(struct quantiles *quantiles);

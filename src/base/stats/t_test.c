@@ -10,7 +10,7 @@ void spread_add(struct spread *spread, double value)
     spread->squares += step * (value - spread->mean);
 }
 
-/* The chance of |t| above `t`: Abramowitz and Stegun, 26.7.3 and 26.7.4. */
+/* The two-sided tail probability of Student's t: Abramowitz and Stegun, 26.7.3 and 26.7.4. */
 static double student_tails(double t, size_t freedom)
 {
     double angle = atan(t / sqrt((double)freedom)), cosine = cos(angle);
@@ -22,7 +22,7 @@ static double student_tails(double t, size_t freedom)
     return 1 - (freedom % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum);
 }
 
-double critical_value(double chance, size_t degrees_of_freedom)
+double critical_value(double alpha, size_t degrees_of_freedom)
 {
     const int halvings = 50;
     double low = 1e-6, high = 1e12;
@@ -30,16 +30,16 @@ double critical_value(double chance, size_t degrees_of_freedom)
         double middle = sqrt(low * high);
         double tails =
             degrees_of_freedom ? student_tails(middle, degrees_of_freedom) : erfc(middle / M_SQRT2);
-        *(tails > chance ? &low : &high) = middle;
+        *(tails > alpha ? &low : &high) = middle;
     }
     return high;
 }
 
-/* The variances are pooled: if nothing changed they are equal, and the test is then exact. */
-double spread_margin(const struct spread *a, const struct spread *b, double chance)
+/* Pools the variances: under the null hypothesis they are equal, and the test is then exact. */
+double spread_margin(const struct spread *a, const struct spread *b, double alpha)
 {
     size_t freedom = a->count + b->count - 2;
     double variance = (a->squares + b->squares) / (double)freedom;
-    return critical_value(chance, freedom) *
+    return critical_value(alpha, freedom) *
            sqrt(variance * (1 / (double)a->count + 1 / (double)b->count));
 }

@@ -1,18 +1,19 @@
-/* Whether two sets of runs differ by more than runs of the same code do. */
+/* Running mean and variance, and Student's two-sample t-test. */
 #pragma once
 
 #include <stddef.h>
 
-/* Of one quantity over one side's runs. */
+/* The running statistics of one quantity. */
 struct spread {
     size_t count;
     double mean;
-    double squares; /* of the runs' distances from the mean */
+    double squares; /* the sum of squared deviations from the mean */
 };
 
 void spread_add(struct spread *spread, double value);
-/* The distance from 0 that Student's t passes with this chance, on either side. With no degrees of
- * freedom given, that of the normal distribution. */
-double critical_value(double chance, size_t degrees_of_freedom);
-/* How far apart the means lie with this chance if nothing changed. It needs three runs in all. */
-double spread_margin(const struct spread *a, const struct spread *b, double chance);
+/* The two-sided critical value of Student's t at significance level `alpha`. With 0 degrees of
+ * freedom, that of the normal distribution. */
+double critical_value(double alpha, size_t degrees_of_freedom);
+/* The smallest difference of the two means that is significant at level `alpha`. Needs three values
+ * in all. */
+double spread_margin(const struct spread *a, const struct spread *b, double alpha);

@@ -24,19 +24,20 @@ const struct accuracy_case accuracy_cases[] = {
 };
 const size_t accuracy_case_count = COUNT_OF(accuracy_cases);
 
-static bool calibrate(struct script *script, struct error *error)
+static bool size_kernels(struct script *script, struct error *error)
 {
     struct gpu *gpu = gpu_open(error);
     if (!gpu)
         return false;
     for (size_t i = 0; i < BUILTIN_KERNEL_COUNT; i++)
         script->rounds[i] = gpu_rounds_for(gpu, i, script_duration_us(script, i));
-    gpu_close(gpu); /* or the recorder would find this process on the GPU */
+    gpu_close(gpu); /* or the recorder would see this as another process on the GPU */
     return !error_is_set(error);
 }
 
-/* The truth holds only for the very same launches, so their sizes come from its command line. */
-static bool recall_script(struct script *script, const char *folder, struct error *error)
+/* The ground truth holds only for identical launches, so their sizes are read back from its
+ * recording's command line. */
+static bool read_script_of_recording(struct script *script, const char *folder, struct error *error)
 {
     struct recording *recording = recording_open(folder, error);
     if (!recording)
@@ -54,7 +55,7 @@ static bool run_to_success(char **command, struct error *error)
            error_set(error, "recording the built-in kernels failed");
 }
 
-/* Under another name until it is whole, so that an interrupted run is never scored. */
+/* Records under a temporary name, so that an interrupted run is never scored. */
 static bool record(const struct accuracy_session *session, const struct script *script,
                    double dither_percent, const char *folder, struct error *error)
 {
@@ -87,8 +88,8 @@ bool accuracy_measure(const struct accuracy_session *session, const struct accur
     char *mixed = new_string("%s/%s.erg", session->folder, which->name);
     struct script script = {PATTERN_ALONE, 0, which->duration_us, {0}};
     bool ready = access(alone, F_OK) == 0
-                     ? recall_script(&script, alone, error)
-                     : calibrate(&script, error) && record(session, &script, 0, alone, error);
+                     ? read_script_of_recording(&script, alone, error)
+                     : size_kernels(&script, error) && record(session, &script, 0, alone, error);
     script.pattern = which->pattern;
     script.seconds = session->seconds;
     struct truth truth;

@@ -15,7 +15,7 @@ extern const struct accuracy_case accuracy_cases[];
 extern const size_t accuracy_case_count;
 
 struct accuracy_session {
-    const char *folder; /* for the recordings; those that are there already are used */
+    const char *folder; /* for the recordings; existing ones are reused */
     double seconds;     /* of each mixed run */
     void (*announce)(const char *recording_name);
 };

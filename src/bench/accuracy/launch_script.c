@@ -7,7 +7,7 @@
 #include "base/stats/random.h"
 
 #define ALONE_S 0.45
-#define ALONE_TURNS 3
+#define ALONE_PASSES 3
 #define LAUNCH_US 6.0 /* a shorter kernel waits for the host */
 #define FURNACE_SHARE 0.75
 
@@ -18,7 +18,7 @@ struct launcher {
     size_t turn;
 };
 
-/* Launches of one kernel, and the time that a stream has been given so far. */
+/* Consecutive launches of one kernel. `queued_s` is the work queued on the stream so far. */
 struct burst {
     size_t kernel;
     double queued_s, until_s;
@@ -35,22 +35,23 @@ static void launch_next(struct launcher *launcher, struct burst *burst, size_t s
     burst->queued_s += fmax(script_duration_us(launcher->script, burst->kernel), LAUNCH_US) / 1e6;
 }
 
-static void rest(struct launcher *launcher)
+static void sleep_idle(struct launcher *launcher)
 {
     gpu_wait(launcher->gpu);
     clock_sleep_ns(s_to_ns(REST_S));
 }
 
-/* In short turns with no rest, so that the chip is about as warm as when they are mixed. */
+/* Runs each kernel in short stretches with no rest, so that the chip is about as warm as in a mixed
+ * run. */
 static void run_alone(struct launcher *launcher)
 {
-    for (size_t turn = 0; turn < (size_t)ALONE_TURNS * MIXED_KERNEL_COUNT; turn++) {
+    for (size_t turn = 0; turn < (size_t)ALONE_PASSES * MIXED_KERNEL_COUNT; turn++) {
         size_t order[] = {turn, 5 * turn, 7 * turn};
         struct burst burst = {order[turn / MIXED_KERNEL_COUNT] % MIXED_KERNEL_COUNT, 0, ALONE_S};
         while (burst.queued_s < burst.until_s)
             launch_next(launcher, &burst, 0);
     }
-    rest(launcher);
+    sleep_idle(launcher);
 }
 
 static void choose_burst(struct launcher *launcher, struct burst *burst)
@@ -76,7 +77,7 @@ static void run_mixed(struct launcher *launcher)
             choose_burst(launcher, &bursts[stream]);
         launch_next(launcher, &bursts[stream], stream);
     }
-    rest(launcher);
+    sleep_idle(launcher);
 }
 
 bool script_run(const struct script *script, struct error *error)
@@ -84,7 +85,7 @@ bool script_run(const struct script *script, struct error *error)
     struct launcher launcher = {script, gpu_open(error), .random = (uint64_t)clock_now_ns()};
     if (!launcher.gpu)
         return false;
-    rest(&launcher);
+    sleep_idle(&launcher);
     if (script->pattern == PATTERN_ALONE)
         run_alone(&launcher);
     else

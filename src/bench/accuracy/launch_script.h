@@ -1,4 +1,4 @@
-/* Runs the built-in kernels in one of the patterns that programs have. */
+/* Launches the built-in kernels in a pattern that is typical of real programs. */
 #pragma once
 
 #include "bench/cuda/kernel_launcher.h"
@@ -7,7 +7,7 @@
 #define REST_S 0.35
 
 enum pattern {
-    PATTERN_ALONE,   /* each by itself for a while: the truth */
+    PATTERN_ALONE,   /* each by itself for a while: the ground truth */
     PATTERN_BURSTS,  /* runs of 2 to 40 ms */
     PATTERN_STREAMS, /* bursts on two streams at once */
     PATTERN_SHUFFLE, /* a random kernel at every launch */
@@ -24,7 +24,7 @@ struct script {
 };
 
 double script_duration_us(const struct script *script, size_t kernel);
-/* A script travels to the recorded process as one word. */
+/* A script is passed to the recorded process as one argument. */
 char *script_format(const struct script *script);
 bool script_parse(struct script *script, const char *text, struct error *error);
 bool script_run(const struct script *script, struct error *error);

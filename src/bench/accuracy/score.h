@@ -1,4 +1,4 @@
-/* Holds the estimator against what each built-in kernel spends when it runs alone. */
+/* Scores the estimator against the energy that each built-in kernel uses when it runs alone. */
 #pragma once
 
 #include "bench/cuda/kernel_launcher.h"
@@ -10,7 +10,7 @@ struct truth {
 };
 
 struct kernel_score {
-    double duration_s, true_j, error; /* errors are fractions; NaN without a truth */
+    double duration_s, true_j, error; /* errors are fractions; NaN without a ground truth */
     double low_j, high_j;
 };
 
@@ -20,7 +20,7 @@ struct score {
     unsigned judged, covered;
     double mean_error, worst_error, mean_margin;
     double interpolation_error; /* of reading the sensor at each launch */
-    double slowdown;            /* by pauses */
+    double slowdown;            /* due to the pauses of --dither */
     double locked_share, mean_mhz, throttled_share;
 };
 

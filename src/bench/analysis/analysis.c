@@ -74,12 +74,12 @@ void bench_write_table(struct bench_analysis *analysis, const struct table *tabl
     free(name);
 }
 
-static double level_at(const struct board *board, enum channel channel, int64_t t_ns)
+static double value_at(const struct board *board, enum channel channel, int64_t t_ns)
 {
     return series_level(&board->channels[channel], (struct span){t_ns, t_ns + 1});
 }
 
-/* A long series is drawn by the lowest and highest of each few readings. */
+/* Downsamples a long series to the minimum and maximum of each group of readings. */
 static void add_power_curve(struct chart *chart, const struct bench_analysis *analysis,
                             const struct board *board)
 {
@@ -109,10 +109,10 @@ void bench_write_readings(struct bench_analysis *analysis, struct chart *with_ba
         VEC_EACH (reading, &board->watts)
             VEC_PUSH(&rows, (struct reading_row){
                                 board->info.label, bench_time_s(analysis, reading->t_ns),
-                                reading->value, level_at(board, CHANNEL_TEMP_C, reading->t_ns),
-                                level_at(board, CHANNEL_SM_MHZ, reading->t_ns),
-                                level_at(board, CHANNEL_MEMORY_MHZ, reading->t_ns),
-                                level_at(board, CHANNEL_THROTTLE_BITS, reading->t_ns)});
+                                reading->value, value_at(board, CHANNEL_TEMP_C, reading->t_ns),
+                                value_at(board, CHANNEL_SM_MHZ, reading->t_ns),
+                                value_at(board, CHANNEL_MEMORY_MHZ, reading->t_ns),
+                                value_at(board, CHANNEL_THROTTLE_BITS, reading->t_ns)});
     }
     bench_write_table(analysis, &(struct table){"samples", reading_columns, rows.items, rows.count,
                                                 sizeof *rows.items});

@@ -1,4 +1,5 @@
-/* One benchmark's recording and journal, on their way to results. */
+/* The state of one benchmark's analysis, and the functions that add its results, notes, plots and
+ * tables. */
 #pragma once
 
 #include "bench/analysis/capture.h"
@@ -7,7 +8,7 @@
 #include "bench/results/chart.h"
 #include "bench/results/results.h"
 
-/* What the user said of one of their commands. */
+/* The --name and --work of one command of `bench run`. */
 struct command_label {
     const char *name, *unit;
     double work; /* NaN if none was given */
@@ -19,7 +20,7 @@ struct bench_analysis {
     const struct command_label *labels;
     struct journal journal;
     struct capture capture;
-    const struct board *board; /* that results are being added for; a silent one without a sensor */
+    const struct board *board; /* the one being analysed; an empty one if there is no sensor */
     double counter_period_s;   /* found beforehand, or NaN */
 
     struct results *results;
@@ -27,19 +28,20 @@ struct bench_analysis {
     struct error *error;
 };
 
-/* A figure that is unknown is left out. */
+/* Adds a result, unless its value is unknown. */
 void bench_add_result(struct bench_analysis *analysis, const char *name, const char *metric,
                       const char *unit, struct measurement measured);
-/* Of what has been added. */
+/* Looks up a result that was added for the current board. NaN if there is none. */
 struct measurement bench_find_result(const struct bench_analysis *analysis, const char *name,
                                      const char *metric);
-/* Unless the same one is there. */
+/* Adds a note, unless it is a duplicate. */
 PRINTF_LIKE(2) void bench_add_note(struct bench_analysis *analysis, const char *format, ...);
 
 /* They write BENCHMARK-NAME.svg and BENCHMARK-NAME.csv. The chart is freed. */
 void bench_add_plot(struct bench_analysis *analysis, const char *name, struct chart *chart);
 void bench_write_table(struct bench_analysis *analysis, const struct table *table);
-/* Each board's readings, as a table and a plot. The bands are the spans that were measured. */
+/* Writes each board's readings as a table and a plot. The chart's bands are the spans that were
+ * measured. */
 void bench_write_readings(struct bench_analysis *analysis, struct chart *with_bands);
 
 static inline struct span trial_span(const struct trial *trial)

@@ -5,15 +5,16 @@
 #include "sensor/sensor.h"
 #include "trace/chunk_walk.h"
 
-#define COUNTER_STEP_NS (10 * NS_PER_MS) /* over less, the jitter of its reads passes for power */
+#define COUNTER_STEP_NS                                                                            \
+    (10 * NS_PER_MS) /* over a shorter step, read jitter would look like power */
 
 struct loading {
     struct capture *capture;
     struct sensor_stats *stats; /* by board */
 };
 
-static void take_sample(struct board *board, struct sensor_stats *stats, enum channel channel,
-                        struct sample sample)
+static void add_sample(struct board *board, struct sensor_stats *stats, enum channel channel,
+                       struct sample sample)
 {
     struct reading reading = {sample.t_ns, (double)sample.value};
     sensor_stats_add(stats, channel, sample);
@@ -21,21 +22,21 @@ static void take_sample(struct board *board, struct sensor_stats *stats, enum ch
         reading.value = (sample.value & THROTTLING_BITS) != 0;
     if (channel < ENERGY_CHANNEL_COUNT)
         reading = stats->sources[channel].filter.last;
-    if (reading.t_ns == sample.t_ns) /* or the statistics found it impossible */
+    if (reading.t_ns == sample.t_ns) /* otherwise the filter rejected the sample */
         VEC_PUSH(&board->channels[channel], reading);
 }
 
-static void take_samples(void *context, const char *sensor_id, enum channel channel,
-                         const struct sample *samples, size_t count)
+static void on_samples(void *context, const char *sensor_id, enum channel channel,
+                       const struct sample *samples, size_t count)
 {
     const struct loading *loading = context;
     struct board *boards = loading->capture->boards.items;
     for (size_t b = 0; b < loading->capture->boards.count; b++)
         for (size_t i = 0; i < count && text_equal(boards[b].info.id, sensor_id); i++)
-            take_sample(&boards[b], &loading->stats[b], channel, samples[i]);
+            add_sample(&boards[b], &loading->stats[b], channel, samples[i]);
 }
 
-static void take_activities(void *context, uint32_t file, const struct activity_batch *batch)
+static void on_activities(void *context, uint32_t file, const struct activity_batch *batch)
 {
     (void)file;
     struct capture *capture = ((struct loading *)context)->capture;
@@ -50,7 +51,7 @@ static int compare_spans(const void *a, const void *b)
     return COMPARE(((const struct span *)a)->from_ns, ((const struct span *)b)->from_ns);
 }
 
-static void find_watts(struct board *board, struct sensor_stats *stats)
+static void derive_watts(struct board *board, struct sensor_stats *stats)
 {
     sensor_stats_finish(stats);
     board->best = stats->best;
@@ -81,10 +82,10 @@ bool capture_load(struct capture *capture, const char *folder, struct error *err
             (struct sensor_stats){capture->boards.items[b].info, {TIME_MIN_NS, TIME_MAX_NS}};
     capture->begin_ns = recording->hosts.items->begin_ns;
     walk_host(recording, recording->hosts.items,
-              &(struct walker){take_samples, take_activities, NULL, &loading});
+              &(struct walker){on_samples, on_activities, NULL, &loading});
     VEC_SORT(&capture->launches, compare_spans);
     for (size_t b = 0; b < capture->boards.count; b++) {
-        find_watts(&capture->boards.items[b], &loading.stats[b]);
+        derive_watts(&capture->boards.items[b], &loading.stats[b]);
         sensor_stats_free(&loading.stats[b]);
     }
     free(loading.stats);

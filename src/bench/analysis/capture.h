@@ -1,4 +1,4 @@
-/* A benchmark's recording, in memory. These are short. */
+/* A benchmark's recording, loaded whole into memory, since it is short. */
 #pragma once
 
 #include "base/error.h"
@@ -14,14 +14,14 @@ struct board {
 };
 
 struct capture {
-    VEC(struct board) boards; /* one for each sensor that was asked for, even if it was silent */
+    VEC(struct board) boards; /* one for each requested sensor, even one with no readings */
     span_vec launches;        /* by start; empty without CUPTI */
     int64_t begin_ns;
 };
 
-/* The sensors are given as the first members of its boards. */
+/* The caller first adds a board, with its `info`, for each sensor to load. */
 bool capture_load(struct capture *capture, const char *folder, struct error *error);
-/* Replaces its boards by one that has the sum of their power, and the first one's conditions. */
+/* Replaces the boards by one with the sum of their power, and the first one's other channels. */
 void capture_merge(struct capture *capture);
 void capture_free(struct capture *capture);
 

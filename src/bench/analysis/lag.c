@@ -8,12 +8,12 @@
 
 #define MIN_READINGS 12
 #define MIN_EXPLAINED 0.8
-#define CLEAR_EVIDENCE 5.0       /* for a box, in log likelihood */
-#define SEAM_NS (20 * NS_PER_US) /* a shorter gap between launches is part of the pulse */
+#define MIN_BOX_EVIDENCE 5.0        /* the log-likelihood ratio needed to prefer a moving average */
+#define MIN_GAP_NS (20 * NS_PER_US) /* a shorter gap between launches is part of the pulse */
 /* In reading periods. */
-#define SHORTEST_SMOOTHING 0.03
-#define LONGEST_SMOOTHING 60.0
-#define LONGEST_DELAY 3.0
+#define MIN_SMOOTHING 0.03
+#define MAX_SMOOTHING 60.0
+#define MAX_DELAY 3.0
 
 /* A constant, the pulses, and two tails. */
 #define PLAIN_TERMS 2
@@ -44,7 +44,7 @@ double lag_of_decay(const struct lag *lag, double t_s, double decay_s)
 
 static void add_pulse(span_vec *pulses, struct span pulse)
 {
-    if (pulses->count && pulse.from_ns < VEC_LAST(pulses)->until_ns + SEAM_NS)
+    if (pulses->count && pulse.from_ns < VEC_LAST(pulses)->until_ns + MIN_GAP_NS)
         VEC_LAST(pulses)->until_ns = MAX(VEC_LAST(pulses)->until_ns, pulse.until_ns);
     else
         VEC_PUSH(pulses, pulse);
@@ -67,44 +67,44 @@ span_vec pulses_find(const struct capture *capture, const struct journal *journa
     return pulses;
 }
 
-/* The pulses as an exponential filter sees them; with no time constant, their seconds so far. */
-struct follower {
+/* An exponential filter of the pulses. With a time constant of 0, it integrates them instead. */
+struct pulse_filter {
     const span_vec *pulses;
     double smoothing_s, value;
     size_t edges;
     int64_t at_ns;
 };
 
-static double follow(struct follower *follower, int64_t until_ns)
+static double filter_advance(struct pulse_filter *filter, int64_t until_ns)
 {
-    while (follower->at_ns < until_ns) {
-        bool on = follower->edges % 2;
+    while (filter->at_ns < until_ns) {
+        bool on = filter->edges % 2;
         int64_t edge_ns = TIME_MAX_NS;
-        if (follower->edges / 2 < follower->pulses->count) {
-            struct span pulse = follower->pulses->items[follower->edges / 2];
+        if (filter->edges / 2 < filter->pulses->count) {
+            struct span pulse = filter->pulses->items[filter->edges / 2];
             edge_ns = on ? pulse.until_ns : pulse.from_ns;
         }
-        double seconds = ns_to_s(MIN(edge_ns, until_ns) - follower->at_ns);
-        follower->value += follower->smoothing_s > 0
-                               ? (follower->value - on) * expm1(-seconds / follower->smoothing_s)
-                               : on * seconds;
-        follower->at_ns = MIN(edge_ns, until_ns);
-        follower->edges += edge_ns <= until_ns;
+        double seconds = ns_to_s(MIN(edge_ns, until_ns) - filter->at_ns);
+        filter->value += filter->smoothing_s > 0
+                             ? (filter->value - on) * expm1(-seconds / filter->smoothing_s)
+                             : on * seconds;
+        filter->at_ns = MIN(edge_ns, until_ns);
+        filter->edges += edge_ns <= until_ns;
     }
-    return follower->value;
+    return filter->value;
 }
 
 void lag_of_pulses(const struct lag *lag, const span_vec *pulses, const struct reading *readings,
                    size_t count, double *out)
 {
-    struct follower ahead = {pulses, lag->box ? 0 : lag->smoothing_s, .at_ns = TIME_MIN_NS};
-    struct follower behind = ahead;
+    struct pulse_filter ahead = {pulses, lag->box ? 0 : lag->smoothing_s, .at_ns = TIME_MIN_NS};
+    struct pulse_filter behind = ahead;
     for (size_t i = 0; i < count; i++) {
         int64_t t_ns = readings[i].t_ns - s_to_ns(lag->delay_s);
-        out[i] = follow(&ahead, t_ns);
+        out[i] = filter_advance(&ahead, t_ns);
         if (lag->box)
-            out[i] =
-                (out[i] - follow(&behind, t_ns - s_to_ns(lag->smoothing_s))) / lag->smoothing_s;
+            out[i] = (out[i] - filter_advance(&behind, t_ns - s_to_ns(lag->smoothing_s))) /
+                     lag->smoothing_s;
     }
 }
 
@@ -112,37 +112,36 @@ struct problem {
     const span_vec *pulses;
     const struct reading *readings;
     size_t count, term_count;
-    double period_s, squares; /* of the readings' distances from their mean */
+    double period_s, squares; /* `squares`: the sum of the readings' squared deviations */
     double *terms[MAX_TERMS];
 };
 
 static struct lag_fit try_lag(const struct problem *problem, struct lag lag)
 {
     size_t size = problem->term_count;
-    double gram[MAX_TERMS * MAX_TERMS] = {0}, pull[MAX_TERMS] = {0}, watts[MAX_TERMS];
+    double gram[MAX_TERMS * MAX_TERMS] = {0}, rhs[MAX_TERMS] = {0}, watts[MAX_TERMS];
     double squares = 0;
     lag_of_pulses(&lag, problem->pulses, problem->readings, problem->count, problem->terms[1]);
     for (size_t i = 0; i < problem->count; i++) {
         double row[MAX_TERMS], reading_w = problem->readings[i].value;
         for (size_t term = 0; term < size; term++) {
             row[term] = term ? problem->terms[term][i] : 1;
-            pull[term] += row[term] * reading_w;
+            rhs[term] += row[term] * reading_w;
         }
         matrix_add_gram(gram, row, 1, size);
         squares += reading_w * reading_w;
     }
-    memcpy(watts, pull, sizeof watts);
+    memcpy(watts, rhs, sizeof watts);
     matrix_solve(gram, watts, size);
-    double left = squares - vector_dot(watts, pull, size);
+    double residual = squares - vector_dot(watts, rhs, size);
     return (struct lag_fit){lag, watts[0], watts[1],
-                            watts[1] > 0 ? 1 - left / problem->squares : 0};
+                            watts[1] > 0 ? 1 - residual / problem->squares : 0};
 }
 
 static bool keep_if_better(const struct problem *problem, struct lag_fit *best, struct lag lag)
 {
     double smoothing = lag.smoothing_s / problem->period_s, delay = lag.delay_s / problem->period_s;
-    if (smoothing < SHORTEST_SMOOTHING || smoothing > LONGEST_SMOOTHING ||
-        fabs(delay) > LONGEST_DELAY)
+    if (smoothing < MIN_SMOOTHING || smoothing > MAX_SMOOTHING || fabs(delay) > MAX_DELAY)
         return false;
     struct lag_fit fit = try_lag(problem, lag);
     if (!(fit.explained > best->explained))
@@ -151,8 +150,8 @@ static bool keep_if_better(const struct problem *problem, struct lag_fit *best, 
     return true;
 }
 
-/* A coarse grid, and then a compass search. Its steps in smoothing leave the mean lag as it is,
- * since that is far better known than how it divides. */
+/* A coarse grid search, then a compass search. Steps in smoothing keep the mean lag constant, since
+ * the data fix that far better than its split into delay and smoothing. */
 static struct lag_fit fit_kind(const struct problem *problem, bool box)
 {
     const int halvings = 9;
@@ -197,7 +196,7 @@ bool lag_fit(struct lag_fit *fit, const span_vec *pulses, const reading_vec *wat
     }
     struct lag_fit exponential = fit_kind(&problem, false), box = fit_kind(&problem, true);
     double evidence = (double)count / 2 * log((1 - exponential.explained) / (1 - box.explained));
-    *fit = evidence > CLEAR_EVIDENCE ? box : exponential;
+    *fit = evidence > MIN_BOX_EVIDENCE ? box : exponential;
     for (size_t term = 1; term < problem.term_count; term++)
         free(problem.terms[term]);
     return fit->explained > MIN_EXPLAINED;

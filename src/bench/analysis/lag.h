@@ -1,5 +1,5 @@
-/* How readings trail the power, for a GPU that is either on or off. Unlike the estimator's, this
- * response has closed forms, and its delay counts to the readings' own stamps. */
+/* Fits the lag of a sensor's readings behind a GPU that is either on or off. Unlike the estimator's
+ * model, this one has closed forms, and its delay is relative to the readings' own timestamps. */
 #pragma once
 
 #include "bench/analysis/capture.h"
@@ -17,20 +17,20 @@ struct lag_fit {
     double explained;     /* the share of the readings' variance */
 };
 
-/* By how much, on average, a change of power comes before its readings. */
+/* The mean delay from a change of power to its readings. */
 double lag_mean_s(const struct lag *lag);
-/* What is read `t_s` after power rose from 0 to 1 and stayed. */
+/* The step response: the reading `t_s` after power steps from 0 to 1. */
 double lag_of_step(const struct lag *lag, double t_s);
-/* The same, if it then fell back with that time constant. */
+/* The response to a step that then decays with the time constant `decay_s`. */
 double lag_of_decay(const struct lag *lag, double t_s, double decay_s);
 
-/* When the GPU was on during the trials of pulses: from its launches, or else by the host's clock.
- */
+/* The times when the GPU was on during the pulse trials: from the launches, or else from the host's
+ * clock. */
 span_vec pulses_find(const struct capture *capture, const struct journal *journal);
-/* For each reading, what it would be if the pulses were of 1 W. */
+/* The predicted readings, for pulses of 1 W. */
 void lag_of_pulses(const struct lag *lag, const span_vec *pulses, const struct reading *readings,
                    size_t count, double *out);
-/* By least squares, to the readings within the span. `with_tails` gives what is slow in the power
- * itself terms of its own, so that it is not taken for the sensor's. */
+/* A least-squares fit to the readings in the span. `with_tails` adds terms for slow changes of the
+ * power itself, so that they are not mistaken for the sensor's lag. */
 bool lag_fit(struct lag_fit *fit, const span_vec *pulses, const reading_vec *watts,
              struct span span, bool with_tails);

@@ -7,7 +7,7 @@
 #include "bench/stats/roofline.h"
 
 struct sweep {
-    VEC(struct roofline_point) points; /* each is a second's worth */
+    VEC(struct roofline_point) points; /* amounts per second */
     VEC(const char *) names;
 };
 

@@ -1,5 +1,6 @@
-/* What each of a board's readings is. The best one goes through the estimator, which can find the
- * converter's clock and whose figures `record` can start from; the others through lag.c. */
+/* Characterises each power channel of a board. The best one is fitted by the estimator, which can
+ * recover the converter's clock, and whose parameters `record --calibration` starts from. The
+ * others are fitted by lag.c. */
 #include <math.h>
 
 #include "bench/analysis/analysers.h"
@@ -9,9 +10,9 @@
 #include "bench/workload/workloads.h"
 
 #define PLOTTED_S 2.0
-#define AGREEMENT 0.02
+#define MAX_DISAGREEMENT 0.02
 
-struct tally_of_fits {
+struct fit_stats {
     struct spread period, smoothing[2], delay[2]; /* by whether it is a box */
     struct spread converter, aperture;
 };
@@ -40,54 +41,55 @@ static struct device_fit run_estimator(const struct board *board, const span_vec
     return fit;
 }
 
-static void fit_trial(struct tally_of_fits *tally, const struct board *board, enum channel channel,
+static void fit_trial(struct fit_stats *fits, const struct board *board, enum channel channel,
                       const span_vec *pulses, struct span span)
 {
     struct lag_fit fit;
-    spread_add_known(&tally->period, series_period_s(&board->channels[channel], span));
+    spread_add_known(&fits->period, series_period_s(&board->channels[channel], span));
     if (!lag_fit(&fit, pulses, &board->channels[channel], span, false))
         return;
     if (channel == board->best) {
         struct device_fit found = run_estimator(board, pulses, span);
         if (found.fitted_readings)
             fit.lag = (struct lag){found.box, found.smoothing_s, found.delay_s};
-        spread_add_known(&tally->converter, found.clock_hz > 0 ? found.clock_hz : NAN);
-        spread_add_known(&tally->aperture, found.clock_hz > 0 ? found.aperture_s : NAN);
+        spread_add_known(&fits->converter, found.clock_hz > 0 ? found.clock_hz : NAN);
+        spread_add_known(&fits->aperture, found.clock_hz > 0 ? found.aperture_s : NAN);
     }
-    spread_add(&tally->smoothing[fit.lag.box], fit.lag.smoothing_s);
-    spread_add(&tally->delay[fit.lag.box], fit.lag.delay_s);
+    spread_add(&fits->smoothing[fit.lag.box], fit.lag.smoothing_s);
+    spread_add(&fits->delay[fit.lag.box], fit.lag.delay_s);
 }
 
 static void describe_channel(struct bench_analysis *analysis, enum channel channel,
                              const span_vec *pulses)
 {
-    struct tally_of_fits tally = {{0}};
+    struct fit_stats fits = {{0}};
     VEC_EACH (trial, &analysis->journal.trials)
         if (text_equal(trial->name, PULSES_TRIAL))
-            fit_trial(&tally, analysis->board, channel, pulses, trial_span(trial));
+            fit_trial(&fits, analysis->board, channel, pulses, trial_span(trial));
     const char *name = reading_names[channel];
-    bool box = tally.smoothing[true].count > tally.smoothing[false].count;
-    bench_add_result(analysis, name, "period", "s", measurement_of_spread(&tally.period));
+    bool box = fits.smoothing[true].count > fits.smoothing[false].count;
+    bench_add_result(analysis, name, "period", "s", measurement_of_spread(&fits.period));
     bench_add_result(analysis, name, box ? "window" : "time_constant", "s",
-                     measurement_of_spread(&tally.smoothing[box]));
-    bench_add_result(analysis, name, "delay", "s", measurement_of_spread(&tally.delay[box]));
+                     measurement_of_spread(&fits.smoothing[box]));
+    bench_add_result(analysis, name, "delay", "s", measurement_of_spread(&fits.delay[box]));
     bench_add_result(analysis, name, "converter_rate", "Hz",
-                     measurement_of_spread(&tally.converter));
-    bench_add_result(analysis, name, "aperture", "s", measurement_of_spread(&tally.aperture));
-    if (!tally.smoothing[box].count)
+                     measurement_of_spread(&fits.converter));
+    bench_add_result(analysis, name, "aperture", "s", measurement_of_spread(&fits.aperture));
+    if (!fits.smoothing[box].count)
         bench_add_note(analysis, "the %s readings fit no response; a longer --duration may help",
                        name);
-    else if (tally.smoothing[!box].count)
+    else if (fits.smoothing[!box].count)
         bench_add_note(analysis, "in %zu of the repeats, the %s readings fit %s better",
-                       tally.smoothing[!box].count, name,
+                       fits.smoothing[!box].count, name,
                        box ? "an exponential" : "a mean over a window");
-    if (channel == analysis->board->best && !tally.converter.count)
+    if (channel == analysis->board->best && !fits.converter.count)
         bench_add_note(analysis,
                        "no converter clock was found: this board has none that shows, or needs a "
                        "longer --duration");
 }
 
-/* Its first and last readings fall in the rests, so it matters little how stale they are. */
+/* Compares the energy counter with the integrated power. Its first and last readings fall in the
+ * rests, so their staleness matters little. */
 static void describe_counter(struct bench_analysis *analysis)
 {
     const struct board *board = analysis->board;
@@ -108,7 +110,7 @@ static void describe_counter(struct bench_analysis *analysis)
     bench_add_result(analysis, name, "period", "s",
                      measurement_within(analysis->counter_period_s, NAN));
     bench_add_result(analysis, name, "disagreement", "", gap);
-    if (gap.low > AGREEMENT || gap.high < -AGREEMENT)
+    if (gap.low > MAX_DISAGREEMENT || gap.high < -MAX_DISAGREEMENT)
         bench_add_note(analysis,
                        "the energy counter and the %s readings disagree; on a superchip the "
                        "counter covers the whole module",

@@ -1,4 +1,4 @@
-/* The benchmarks whose results are those of their trials, with little on top. */
+/* The analyses of idle, hammer, models and run, whose results are mostly those of their trials. */
 #include <math.h>
 
 #include "bench/analysis/analysers.h"
@@ -68,7 +68,8 @@ static struct formatted format_ratio(struct measurement ratio)
     return out;
 }
 
-/* By the unit of work if all have the same, and otherwise by the run. */
+/* Compares each command with the one that used the least energy: per unit of work if all have the
+ * same unit, otherwise per run. */
 static void rank_commands(struct bench_analysis *analysis, const trial_row_vec *rows)
 {
     if (!rows->count)

@@ -1,6 +1,6 @@
-/* The readings after an edge are held against those that a switch in no time would have given. The
- * integral of the difference is the extra energy. For the time, power is taken to make part of the
- * step at once and the rest exponentially; a negative rest is an overshoot. */
+/* The readings after an edge are compared with those that an instantaneous switch would have given.
+ * The integral of the difference is the extra energy. For the settling time, power is modelled as
+ * making part of the step at once and the rest exponentially; a negative rest is an overshoot. */
 #include "bench/analysis/step_response.h"
 
 #include <math.h>
@@ -10,7 +10,7 @@
 #define STEADY_SHARE 0.35 /* the last part of a dwell, which gives its level */
 #define SETTLED_SHARE 0.1
 #define DECAYS 60
-#define SHORTEST_DECAY_S 1e-4
+#define MIN_DECAY_S 1e-4
 #define RESAMPLINGS 200
 
 /* One edge's least-squares sums, for each time constant. */
@@ -32,7 +32,8 @@ static struct span steady_part(struct span dwell)
                          dwell.until_ns};
 }
 
-/* Of the readings alone, since a line to the next one would take in the next switch. */
+/* The plain mean of the readings, since interpolating to the next one would include the next
+ * switch. */
 static double steady_w(const reading_vec *watts, struct span dwell)
 {
     struct span span = steady_part(dwell);
@@ -57,7 +58,8 @@ static double measure_edge(const struct fitting *fitting, size_t index, const st
         double t_s = ns_to_s(watts->items[i].t_ns - from_ns);
         struct reading excess = {watts->items[i].t_ns,
                                  watts->items[i].value - before_w - step_w * lag_of_step(lag, t_s)};
-        /* From the reading before the edge, or the first would count for too little. */
+        /* Integrate from the reading before the edge, or the first reading would get too little
+         * weight. */
         last.t_ns = last.t_ns == from_ns && i ? watts->items[i - 1].t_ns : last.t_ns;
         joules += joules_between(READING_WATTS, last, excess, TIME_MIN_NS, TIME_MAX_NS);
         last = excess;
@@ -70,7 +72,7 @@ static double measure_edge(const struct fitting *fitting, size_t index, const st
     return joules;
 }
 
-/* Of all the edges; or, with a source of randomness, of as many that are drawn from them. */
+/* The settling time fitted to all edges or, if `random` is set, to a bootstrap resample of them. */
 static double settling_s(const struct fitting *fitting, const struct sums *sums, uint64_t *random)
 {
     struct sums all = {{0}};
@@ -83,17 +85,17 @@ static double settling_s(const struct fitting *fitting, const struct sums *sums,
     }
     double best_gain = 0, seconds = 0;
     for (size_t d = 0; d < DECAYS; d++) {
-        double rest = all.squares[d] > 0 ? CLAMP(all.products[d] / all.squares[d], -1, 1) : 0;
-        double gain = rest * (2 * all.products[d] - rest * all.squares[d]);
+        double slow_share = all.squares[d] > 0 ? CLAMP(all.products[d] / all.squares[d], -1, 1) : 0;
+        double gain = slow_share * (2 * all.products[d] - slow_share * all.squares[d]);
         if (gain > best_gain) {
             best_gain = gain;
-            seconds = fitting->decays_s[d] * log(fmax(fabs(rest) / SETTLED_SHARE, 1));
+            seconds = fitting->decays_s[d] * log(fmax(fabs(slow_share) / SETTLED_SHARE, 1));
         }
     }
     return seconds;
 }
 
-/* The bootstrap's interval, widened to Student's, which matters for so few edges. */
+/* A bootstrap interval, widened with Student's t because there are few edges. */
 static struct measurement fit_with(const struct fitting *fitting, struct lag lag,
                                    struct spread *extra_j)
 {
@@ -114,32 +116,34 @@ static struct measurement fit_with(const struct fitting *fitting, struct lag lag
 }
 
 static void fit_edges(struct transition *transition, const struct fitting *fitting, struct lag lag,
-                      double doubt_s)
+                      double lag_margin_s)
 {
     struct spread extra_j = {0};
     struct measurement *settling = &transition->settling_s;
     *settling = fit_with(fitting, lag, &extra_j);
     settling->repeats = (double)fitting->count;
     transition->extra_j = measurement_of_spread(&extra_j);
-    /* The fit moves in the steps of its time constants, and sees nothing of an error in the lag. */
+    /* Widen the interval for the grid of time constants, and for the error of the lag, which the
+     * fit cannot see. */
     double coarseness_s = settling->value * (fitting->decays_s[1] / fitting->decays_s[0] - 1) / 2;
     double margin_s =
-        measurement_margin(*settling) + coarseness_s + doubt_s * log(1 / SETTLED_SHARE);
+        measurement_margin(*settling) + coarseness_s + lag_margin_s * log(1 / SETTLED_SHARE);
     settling->low = fmax(settling->value - margin_s, 0);
     settling->high = settling->value + margin_s;
-    /* The GPU rests for some microseconds between the dwells, which is no part of the switch. */
+    /* The GPU idles for some microseconds between dwells. That is not part of the switch, so it
+     * widens the interval. */
     double gap_j = 0;
     for (size_t i = 0; i < fitting->count; i++)
         gap_j += ns_to_s(fitting->edges[i].after.from_ns - fitting->edges[i].before.until_ns) *
                  fitting->before_w[i] / (double)fitting->count;
     double margin_j =
-        hypot(measurement_margin(transition->extra_j), doubt_s * fitting->step_w) + gap_j;
+        hypot(measurement_margin(transition->extra_j), lag_margin_s * fitting->step_w) + gap_j;
     transition->extra_j.low = transition->extra_j.value - margin_j;
     transition->extra_j.high = transition->extra_j.value + margin_j;
 }
 
 struct transition transition_measure(const struct edge *edges, size_t count,
-                                     const reading_vec *watts, struct lag lag, double doubt_s)
+                                     const reading_vec *watts, struct lag lag, double lag_margin_s)
 {
     struct edge *usable = new_array(count, sizeof *usable);
     struct fitting fitting = {usable, 0, watts, new_array(count, sizeof(double)),
@@ -161,9 +165,9 @@ struct transition transition_measure(const struct edge *edges, size_t count,
     fitting.step_w = after_w.mean - before_w.mean;
     for (size_t d = 0; d < DECAYS; d++)
         fitting.decays_s[d] =
-            SHORTEST_DECAY_S * pow(dwell_s / 3 / SHORTEST_DECAY_S, (double)d / (DECAYS - 1));
+            MIN_DECAY_S * pow(dwell_s / 3 / MIN_DECAY_S, (double)d / (DECAYS - 1));
     if (fitting.count > 1)
-        fit_edges(&transition, &fitting, lag, doubt_s);
+        fit_edges(&transition, &fitting, lag, lag_margin_s);
     free(usable);
     free(fitting.before_w);
     free(fitting.after_w);

@@ -1,19 +1,20 @@
-/* What repeated switches from one level of power to another show, beyond the sensor's own lag. */
+/* The step response of a GPU's power, from repeated switches between two levels, with the sensor's
+ * lag removed. */
 #pragma once
 
 #include "bench/analysis/lag.h"
 #include "bench/stats/measurement.h"
 
 struct edge {
-    struct span before, after; /* the two dwells */
+    struct span before, after; /* the dwells: the times spent at the two levels */
 };
 
 struct transition {
     struct measurement before_w, after_w;
     struct measurement settling_s; /* until a tenth of the step is left */
-    struct measurement extra_j;    /* beyond what a switch in no time would have cost */
+    struct measurement extra_j;    /* beyond the cost of an instantaneous switch */
 };
 
-/* `doubt_s` is the margin of the sensor's mean lag. It takes two edges or more. */
+/* `lag_margin_s` is the margin of the sensor's mean lag. Needs at least two edges. */
 struct transition transition_measure(const struct edge *edges, size_t count,
-                                     const reading_vec *watts, struct lag lag, double doubt_s);
+                                     const reading_vec *watts, struct lag lag, double lag_margin_s);

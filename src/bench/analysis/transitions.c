@@ -7,21 +7,22 @@
 #include "bench/results/document.h"
 #include "bench/workload/workloads.h"
 
-/* In reading periods: the fits share errors of the stamps, and of the model's shape. */
-#define MIN_DOUBT 0.05
+/* In reading periods. All fits share the errors of the timestamps and of the model's shape, so
+ * their spread understates the margin. */
+#define MIN_LAG_MARGIN 0.05
 #define MIN_DWELL_LAGS 8
 #define MIN_STEP_SHARE 0.05 /* of the higher level */
 #define PLOTTED_LAGS 10
 
 typedef VEC(struct edge) edge_vec;
 
-struct lag_finding {
+struct lag_estimate {
     struct lag lag;
-    double doubt_s;
+    double margin_s;
 };
 
-/* One fit to all the pulses, and the spread of the fits to each trial of them. */
-static bool calibrate_lag(struct lag_finding *found, const struct bench_analysis *analysis)
+/* Fits the lag to all pulses, and takes its margin from the spread of the fits to each trial. */
+static bool calibrate_lag(struct lag_estimate *found, const struct bench_analysis *analysis)
 {
     const struct board *board = analysis->board;
     span_vec pulses = pulses_find(&analysis->capture, &analysis->journal);
@@ -36,8 +37,8 @@ static bool calibrate_lag(struct lag_finding *found, const struct bench_analysis
                          (struct span){pulses.items->from_ns, VEC_LAST(&pulses)->until_ns}, true);
     if (known)
         *found =
-            (struct lag_finding){fit.lag, hypot(measurement_margin(measurement_of_spread(&lags_s)),
-                                                MIN_DOUBT * board->period_s)};
+            (struct lag_estimate){fit.lag, hypot(measurement_margin(measurement_of_spread(&lags_s)),
+                                                 MIN_LAG_MARGIN * board->period_s)};
     VEC_FREE(&pulses);
     return known;
 }
@@ -66,8 +67,9 @@ static edge_vec find_edges(const struct bench_analysis *analysis, enum load from
     return edges;
 }
 
-static void draw(struct chart *chart, const struct bench_analysis *analysis, const char *name,
-                 const edge_vec *edges, const struct transition *transition, const struct lag *lag)
+static void plot_transition(struct chart *chart, const struct bench_analysis *analysis,
+                            const char *name, const edge_vec *edges,
+                            const struct transition *transition, const struct lag *lag)
 {
     const int line_points = 200;
     const reading_vec *watts = &analysis->board->watts;
@@ -118,7 +120,7 @@ static void add_transition(struct bench_analysis *analysis, const char *name, co
                        name);
 }
 
-static void measure_all(struct bench_analysis *analysis, const struct lag_finding *found)
+static void measure_all(struct bench_analysis *analysis, const struct lag_estimate *found)
 {
     struct chart chart = {"Readings after a switch, and as lines those of a switch in no time",
                           "milliseconds", "watts"};
@@ -129,9 +131,9 @@ static void measure_all(struct bench_analysis *analysis, const struct lag_findin
                 const char *name =
                     results_text(analysis->results, "%s to %s", load_names[from], load_names[to]);
                 struct transition transition = transition_measure(
-                    edges.items, edges.count, &analysis->board->watts, found->lag, found->doubt_s);
+                    edges.items, edges.count, &analysis->board->watts, found->lag, found->margin_s);
                 add_transition(analysis, name, &edges, &transition);
-                draw(&chart, analysis, name, &edges, &transition, &found->lag);
+                plot_transition(&chart, analysis, name, &edges, &transition, &found->lag);
             }
             VEC_FREE(&edges);
         }
@@ -142,14 +144,14 @@ static void measure_all(struct bench_analysis *analysis, const struct lag_findin
 
 void analyse_transitions(struct bench_analysis *analysis)
 {
-    struct lag_finding found;
-    series_restore_beat(&analysis->capture.boards.items->watts, analysis->board->period_s);
+    struct lag_estimate found;
+    series_dejitter(&analysis->capture.boards.items->watts, analysis->board->period_s);
     if (!calibrate_lag(&found, analysis)) {
         bench_add_note(analysis,
                        "the sensor's lag could not be fitted, so nothing can be said; lengthen "
                        "--duration, and see `ergtrace bench sensor`");
     } else {
-        struct measurement lag_s = measurement_within(lag_mean_s(&found.lag), found.doubt_s);
+        struct measurement lag_s = measurement_within(lag_mean_s(&found.lag), found.margin_s);
         bench_add_result(analysis, "sensor", "lag", "s", lag_s);
         bench_add_note(analysis, "the sensor's own lag of %s %s is taken out",
                        format_quantity(lag_s.value, "s").text, format_relative_margin(lag_s).text);

@@ -4,7 +4,7 @@
 
 #define MIN_READINGS 10
 #define MIN_REST_PERIODS 8
-#define RESTLESS_SHARE 0.2 /* of idle power, between rests */
+#define MAX_IDLE_VARIATION 0.2 /* of idle power, between rests */
 
 enum summary {
     SUMMARY_MEAN,
@@ -51,7 +51,7 @@ static bool is_rest(const struct trial *trial)
     return text_equal(trial->name, REST_TRIAL);
 }
 
-/* How many batches were done by then, with a part of the one that was under way. */
+/* The batches done by `t_ns`, including a fraction of the one in progress. */
 static double batches_done(const struct trial *trial, int64_t t_ns)
 {
     const int64_t *ticks_ns = trial->ticks_ns.items;
@@ -178,7 +178,8 @@ static void add_case(struct bench_analysis *analysis, const trial_row_vec *rows,
                   first->name, wrong);
 }
 
-/* One listing alone may be of a process of ours that ended just then. */
+/* Needs two listings in a row, since a single one may show a process of ours that was just ending.
+ */
 void trials_note_neighbours(struct bench_analysis *analysis)
 {
     const reading_vec *listings = &analysis->board->channels[CHANNEL_OTHER_PROCESSES];
@@ -189,7 +190,7 @@ void trials_note_neighbours(struct bench_analysis *analysis)
                            analysis->board->info.label);
 }
 
-static void note_restlessness(struct bench_analysis *analysis)
+static void note_idle_variation(struct bench_analysis *analysis)
 {
     const struct board *board = analysis->board;
     double lowest_w = NAN, highest_w = NAN;
@@ -197,7 +198,7 @@ static void note_restlessness(struct bench_analysis *analysis)
         lowest_w = fmin(lowest_w, resting_w(board, trial));
         highest_w = fmax(highest_w, resting_w(board, trial));
     }
-    if (highest_w - lowest_w > RESTLESS_SHARE * lowest_w &&
+    if (highest_w - lowest_w > MAX_IDLE_VARIATION * lowest_w &&
         !text_equal(analysis->plan->benchmark, IDLE_BENCHMARK))
         bench_add_note(
             analysis,
@@ -216,10 +217,10 @@ static void measure_board(struct bench_analysis *analysis, trial_row_vec *rows)
         if (trial_row_is_first(rows, &rows->items[i]))
             add_case(analysis, rows, &rows->items[i]);
     trials_note_neighbours(analysis);
-    note_restlessness(analysis);
+    note_idle_variation(analysis);
 }
 
-static void keep_rows(struct bench_analysis *analysis, const trial_row_vec *rows)
+static void write_rows(struct bench_analysis *analysis, const trial_row_vec *rows)
 {
     struct field columns[32] = {TRIAL(name),    TRIAL(gpu),    TRIAL(unit),    TRIAL(start_s),
                                 TRIAL(seconds), TRIAL(joules), TRIAL(readings)};
@@ -248,5 +249,5 @@ void trials_measure_all(struct bench_analysis *analysis, trial_row_vec *rows)
         measure_board(analysis, rows);
     }
     analysis->board = first;
-    keep_rows(analysis, rows);
+    write_rows(analysis, rows);
 }

@@ -1,4 +1,4 @@
-/* Trials that hold one level of power: what each measured, and the spread between repeats. */
+/* Measures steady-state trials, and summarises their repeats. */
 #pragma once
 
 #include "bench/analysis/analysis.h"
@@ -17,11 +17,11 @@ struct trial_row {
 
 typedef VEC(struct trial_row) trial_row_vec;
 
-/* Of the study's board. */
+/* Measures one trial on the current board. */
 struct trial_row trial_measure(const struct bench_analysis *analysis, const struct trial *trial);
 /* Adds results, notes, tables and the plot of power for all trials but the rests. */
 void trials_measure_all(struct bench_analysis *analysis, trial_row_vec *rows);
 /* Whether no earlier row has its name. */
 bool trial_row_is_first(const trial_row_vec *rows, const struct trial_row *row);
-/* Notes it, if the driver listed a process that was not ours. */
+/* Adds a note if the driver listed another process on the GPU. */
 void trials_note_neighbours(struct bench_analysis *analysis);

@@ -79,7 +79,7 @@ static void check(struct error *error, const char *call, int result)
 static void start(struct error *error)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (library) /* where it has both, this one knows MIG */
+    if (library) /* prefer _v2, which supports MIG */
         symbols_load(library, &(struct symbol){"cuDeviceGetUuid_v2", &cuda.uuid}, 1);
     const char *missing = library ? symbols_load(library, symbols, COUNT_OF(symbols)) : NULL;
     if (!library)

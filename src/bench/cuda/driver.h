@@ -1,4 +1,4 @@
-/* One GPU, through NVIDIA's driver alone. */
+/* A thin wrapper of the CUDA driver API, which is opened at run time. */
 #pragma once
 
 #include <stddef.h>
@@ -19,12 +19,13 @@ struct gpu_address {
     char pci[32], uuid[48];
 };
 
-/* The visible GPUs, by ordinal. A child process asks, so this one can still choose among them. */
+/* Lists the visible GPUs by ordinal. It runs in a child process, so that this one can still change
+ * CUDA_VISIBLE_DEVICES. */
 size_t driver_list(struct gpu_address addresses[MAX_GPUS], struct error *error);
-/* Of visible GPUs. */
+/* The number of visible GPUs. */
 int driver_count(struct error *error);
 
-/* Makes a context, which is this thread's from then on. Close it even if that fails. */
+/* Makes a context current on this thread. Close the driver even if this fails. */
 bool driver_open(struct driver *driver, int ordinal, struct error *error);
 void driver_close(struct driver *driver);
 
@@ -34,7 +35,8 @@ void *driver_stream(struct driver *driver);
 size_t driver_free_bytes(struct driver *driver);
 uint64_t driver_allocate(struct driver *driver, size_t bytes);
 
-/* The kernel takes one struct. A NULL stream is the default one, which the next three use. */
+/* The kernel takes one struct. A NULL stream is the default stream, which clear, copy and read also
+ * use. */
 void driver_launch(struct driver *driver, void *function, unsigned blocks, unsigned threads,
                    void *stream, void *arguments);
 void driver_clear(struct driver *driver, uint64_t address, size_t bytes);

@@ -76,7 +76,8 @@ void gpu_launch(struct gpu *gpu, size_t kernel, uint32_t rounds, size_t stream)
     gpu->arguments.rounds = rounds;
     driver_launch(&gpu->driver, gpu->functions[kernel], blocks, threads, gpu->streams[stream],
                   &gpu->arguments);
-    /* Never by more than streaming could have read, lest it come round to what is still cached. */
+    /* Advance by no more than a streaming kernel could have read, or the offset could wrap round to
+     * data that is still cached. */
     gpu->arguments.first += blocks * threads * MIN(rounds, 128);
 }
 
@@ -95,7 +96,7 @@ static double time_launch_us(struct gpu *gpu, size_t kernel, uint32_t rounds)
     return (double)(clock_now_ns() - began_ns) / NS_PER_US / launches;
 }
 
-/* Timed on launches long enough that launching them does not count. */
+/* Times launches that are long enough for the launch overhead to be negligible. */
 uint32_t gpu_rounds_for(struct gpu *gpu, size_t kernel, double duration_us)
 {
     const double long_enough_us = 400;

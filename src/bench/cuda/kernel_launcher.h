@@ -1,4 +1,4 @@
-/* The first visible GPU with the built-in kernels loaded, through the driver alone. */
+/* Loads the built-in kernels on the first visible GPU, and launches them. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* The last one is not part of the usual mix. */
+/* The last kernel, the furnace, is not part of the usual mix. */
 #define BUILTIN_KERNEL_COUNT 13
 #define MIXED_KERNEL_COUNT 12
 #define FURNACE MIXED_KERNEL_COUNT
@@ -21,14 +21,14 @@ struct builtin_kernel {
 
 extern const struct builtin_kernel builtin_kernels[BUILTIN_KERNEL_COUNT];
 
-/* BUILTIN_KERNEL_COUNT for any other name. */
+/* Returns the kernel's index, or BUILTIN_KERNEL_COUNT for an unknown name. */
 size_t builtin_kernel_named(const char *name);
 
-/* Later failures go to the same error, and make every call do nothing. */
+/* Later failures set the same error, after which every call does nothing. */
 struct gpu *gpu_open(struct error *error);
 void gpu_close(struct gpu *gpu);
 
 void gpu_launch(struct gpu *gpu, size_t kernel, uint32_t rounds, size_t stream);
 void gpu_wait(struct gpu *gpu);
-/* The rounds that make a launch last about that long. */
+/* The number of rounds that makes a launch last about `duration_us`. */
 uint32_t gpu_rounds_for(struct gpu *gpu, size_t kernel, double duration_us);

@@ -41,7 +41,7 @@ __device__ float4 *streamed(const bench_arguments &arguments, unsigned round)
     return vector_at(arguments, arguments.first + round * thread_count() + thread_id());
 }
 
-// This hardly ever stores, but the compiler must keep the work.
+// The store almost never happens, but it stops the compiler from removing the work.
 __device__ void keep(const bench_arguments &arguments, float result)
 {
     if (result == -12345.678F)

@@ -1,4 +1,5 @@
-/* What the host and the hammers' kernels agree on. Shared by C and CUDA. */
+/* Constants and data generators that the hammers' kernels and the host share. Both C and CUDA
+ * include it. */
 #pragma once
 
 #include <stdint.h>
@@ -22,7 +23,7 @@
 struct hammer_arguments {
     uint64_t data;    /* a device address: the tiles that fill_vectors made */
     uint64_t digests; /* a word for each thread, to which every launch adds what it computed */
-    uint32_t tiles;   /* how many; reading starts again at the first after the last */
+    uint32_t tiles;   /* how many; reading wraps round after the last */
     uint32_t rounds;
     uint32_t steps; /* multiply-adds for each word that is loaded */
 };
@@ -69,7 +70,7 @@ SHARED_FUNCTION uint32_t bf16_pair(uint32_t index)
     return (hammer_random(index) & 0x80ff80ffU) | 0x3f003f00U;
 }
 
-/* The same from 64 to 256, and whole, so that sums of their products are exact. */
+/* Like bf16_pair(), but integers from 64 to 256, so that sums of their products are exact. */
 SHARED_FUNCTION uint32_t whole_bf16_pair(uint32_t index)
 {
     uint32_t bits = hammer_random(index), large = bits >> 7 & 0x00010001U;

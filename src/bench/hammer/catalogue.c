@@ -25,7 +25,8 @@ const struct hammer hammers[] = {
 };
 const size_t hammer_count = COUNT_OF(hammers);
 
-/* The sparse points tell the cost of time from that of work, and test the model off the roof. */
+/* The sparse points separate the cost of time from the cost of work, and test the model below the
+ * roof. */
 struct hammer hammer_of_matrix(size_t point, bool fp64)
 {
     static const uint32_t steps[MATRIX_POINTS] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 2, 16, 128};
@@ -43,8 +44,8 @@ struct hammer hammer_of_matrix(size_t point, bool fp64)
     return hammer;
 }
 
-/* They follow from the rates, clocks and SMs in NVIDIA's data sheets. Shared memory has 32 banks of
- * four bytes. */
+/* The peaks are derived from the rates, clocks and SM counts in NVIDIA's data sheets. Shared memory
+ * has 32 banks of four bytes. */
 double hammer_peak(const struct hammer *hammer, int capability)
 {
     static const struct {

@@ -11,7 +11,7 @@ enum engine {
 };
 
 enum source {
-    SOURCE_NONE, /* so every block computes the same */
+    SOURCE_NONE, /* reads no memory, so every block computes the same */
     SOURCE_L2,
     SOURCE_DRAM,
 };

@@ -7,7 +7,7 @@
 
 #define NEWEST_MAJOR 13
 #define OLDEST_MAJOR 11
-/* Of a toolkit, and of NVIDIA's wheels in a Python environment. */
+/* Library folders of a CUDA toolkit, and of NVIDIA's wheels in a Python environment. */
 #define FOLDERS "{lib64,lib,targets/*/lib,{,.local/}lib*/python3*/*-packages/nvidia/*/lib}"
 
 /* From cublas_api.h and library_types.h. */
@@ -50,7 +50,8 @@ static void *try_below(const char *root, const char *soname)
     return handle;
 }
 
-/* Each program's folder lies in a toolkit or an environment, whether or not that was activated. */
+/* Searches beside each folder of PATH, which may belong to a toolkit or a Python environment that
+ * was not activated. */
 static void *try_beside_programs(const char *soname)
 {
     char *folders = copy_string(getenv("PATH") ? getenv("PATH") : ""), *rest = folders;

@@ -7,5 +7,5 @@
 
 /* A handle for the current context, or NULL where no cuBLAS works with this driver. */
 void *cublas_open(void);
-/* C = A' B, on the default stream. All three are bf16, `side` square, and lie in a row. */
+/* C = A' B, on the default stream. All three are square bf16 matrices, stored one after another. */
 bool cublas_multiply(void *handle, uint64_t matrices, int side, struct error *error);

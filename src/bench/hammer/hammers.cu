@@ -95,7 +95,7 @@ __device__ void make_real(double &value, uint32_t word)
     value = __hiloint2double(int((word & 0xfffffU) | 0x3fe00000U), int(word));
 }
 
-// Two vectors at a time become the chains.
+// Each pair of loaded vectors seeds the chains.
 template <class Real> __device__ void read_and_iterate(const hammer_arguments &arguments)
 {
     read_tiles(arguments, [&](const uint4(&loaded)[TILE_LOADS]) {
@@ -172,7 +172,7 @@ KERNEL hammer_fp16(hammer_arguments arguments)
     add_digest(arguments, digest);
 }
 
-// Each step can be undone, so no error ever fades.
+// Each step is invertible, so an error never disappears from the result.
 KERNEL hammer_integer(hammer_arguments arguments)
 {
     uint32_t x[CHAINS], digest = 0;

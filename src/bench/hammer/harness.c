@@ -13,7 +13,7 @@
 #define CACHE_PARTS 3          /* an H100 may keep a line in both halves of its L2 */
 #define LAUNCH_S 1e-3          /* the gaps between launches cost under 1% */
 #define BATCH_S 0.05
-#define LONGEST_SIDE 8192
+#define MAX_MATRIX_SIDE 8192
 #define CHECKED_PRODUCTS 256
 #define CHECKED_MIX_THREADS 16 /* each takes the CPU millions of steps */
 #define FIRST_BF16_CAPABILITY 80
@@ -53,10 +53,10 @@ const char *harness_why_unavailable(struct harness *harness, const struct hammer
     return NULL;
 }
 
-/* Of three matrices that fit into the data. */
+/* The largest side for which three matrices fit into the data buffer. */
 static uint32_t matrix_side(const struct harness *harness)
 {
-    size_t side = LONGEST_SIDE;
+    size_t side = MAX_MATRIX_SIDE;
     while (3 * sizeof(uint16_t) * side * side > (size_t)harness->tiles * TILE_BYTES)
         side /= 2;
     return (uint32_t)side;
@@ -81,8 +81,8 @@ static void launch(struct job *job, struct harness *harness)
         launch_kernel(job, harness);
 }
 
-/* The least of a few tries, since the first also loads code and raises the clocks. Short launches
- * are timed several at once, or waiting for them would count. */
+/* The minimum of a few attempts, since the first also loads code and raises the clocks. Short
+ * launches are timed in groups, to amortise the wait. */
 static double time_launch_s(struct job *job, struct harness *harness)
 {
     const int tries = 3, several = 4;
@@ -98,35 +98,35 @@ static double time_launch_s(struct job *job, struct harness *harness)
     return min_s;
 }
 
-/* A launch reads no part of DRAM twice, since a block that lags could find it cached. Returns how
- * long one takes. */
+/* Sizes a launch, and returns its duration. A launch never reads a part of DRAM twice, since a
+ * lagging block could find it cached. */
 static double choose_rounds(struct job *job, struct harness *harness)
 {
-    uint32_t least = 1, most = 1U << 16, *rounds = &job->arguments.rounds;
+    uint32_t min_rounds = 1, max_rounds = 1U << 16, *rounds = &job->arguments.rounds;
     if (job->hammer.source == SOURCE_DRAM) {
         size_t pass_tiles = CACHES_IN_DRAM_PASS * (size_t)harness->driver.l2_bytes / TILE_BYTES;
-        least = MAX((uint32_t)pass_tiles / job->blocks, 1);
-        most = harness->tiles / job->blocks;
+        min_rounds = MAX((uint32_t)pass_tiles / job->blocks, 1);
+        max_rounds = harness->tiles / job->blocks;
     }
     double launch_s;
-    for (*rounds = least;
-         (launch_s = time_launch_s(job, harness)) < LAUNCH_S / 2 && *rounds < most;)
-        *rounds = MIN(2 * *rounds, most);
+    for (*rounds = min_rounds;
+         (launch_s = time_launch_s(job, harness)) < LAUNCH_S / 2 && *rounds < max_rounds;)
+        *rounds = MIN(2 * *rounds, max_rounds);
     double round_s = launch_s / *rounds;
-    *rounds = (uint32_t)CLAMP(LAUNCH_S / round_s, least, most);
+    *rounds = (uint32_t)CLAMP(LAUNCH_S / round_s, min_rounds, max_rounds);
     return *rounds * round_s;
 }
 
-static void work_out_digests(struct job *job)
+static void compute_expected_digests(struct job *job)
 {
     uint32_t threads = job->blocks * HAMMER_THREADS;
     job->checked_stride = job->hammer.steps ? threads / CHECKED_MIX_THREADS + 1 : 1;
     job->expected = new_array(threads, sizeof *job->expected);
     for (uint32_t i = 0; i < threads; i += job->checked_stride) {
-        struct thread_place place = {i / HAMMER_THREADS, job->blocks, i % HAMMER_THREADS};
-        job->expected[i] = place.block && job->hammer.source == SOURCE_NONE
-                               ? job->expected[place.thread]
-                               : job->hammer.digest(&job->arguments, place);
+        struct thread_position position = {i / HAMMER_THREADS, job->blocks, i % HAMMER_THREADS};
+        job->expected[i] = position.block && job->hammer.source == SOURCE_NONE
+                               ? job->expected[position.thread]
+                               : job->hammer.digest(&job->arguments, position);
     }
 }
 
@@ -153,7 +153,7 @@ void job_prepare(struct job *job, struct harness *harness, const struct hammer *
         job->arguments.tiles = MAX((uint32_t)driver->l2_bytes / CACHE_PARTS / TILE_BYTES, 1);
     job_begin(job, harness);
     if (hammer->engine == ENGINE_COPY) {
-        /* The first half goes to the second, which the kernel reads once, for the check. */
+        /* The first half is copied to the second, which the kernel reads once to check the copy. */
         job->arguments.rounds = harness->tiles / 2 / job->blocks;
         job->arguments.tiles = job->arguments.rounds * job->blocks;
         job->arguments.data += (uint64_t)job->arguments.tiles * TILE_BYTES;
@@ -166,7 +166,7 @@ void job_prepare(struct job *job, struct harness *harness, const struct hammer *
                                            job->blocks * TILE_BYTES
                                      : NAN;
     if (hammer->digest && !error_is_set(driver->error))
-        work_out_digests(job);
+        compute_expected_digests(job);
 }
 
 void job_free(struct job *job)

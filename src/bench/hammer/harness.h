@@ -17,12 +17,12 @@ struct job {
     void *function;
     struct hammer_arguments arguments;
     uint32_t blocks;
-    uint32_t batch_launches, launches;  /* the second since job_begin() */
-    double batch_work, batch_bytes;     /* the bytes are from DRAM, and NaN if they are the work */
-    uint32_t *expected, checked_stride; /* the digest of every so many threads */
+    uint32_t batch_launches, launches;  /* `launches` counts from job_begin() */
+    double batch_work, batch_bytes;     /* bytes read from DRAM; NaN if the work is in bytes */
+    uint32_t *expected, checked_stride; /* expected digests, of every `checked_stride`th thread */
 };
 
-/* Close it even if that fails. */
+/* Close the harness even if this fails. */
 bool harness_open(struct harness *harness, struct error *error);
 void harness_close(struct harness *harness);
 /* Why the hammer cannot run here, or NULL. */
@@ -30,9 +30,9 @@ const char *harness_why_unavailable(struct harness *harness, const struct hammer
 
 void job_prepare(struct job *job, struct harness *harness, const struct hammer *hammer);
 void job_free(struct job *job);
-/* Makes its data, and forgets all earlier results. */
+/* Fills the job's input, and clears all earlier results. */
 void job_begin(struct job *job, struct harness *harness);
-/* Returns once the GPU has done about 50 ms of it. */
+/* Runs about 50 ms of launches, and waits for them. */
 void job_run_batch(struct job *job, struct harness *harness);
 /* How many of the results since job_begin() are wrong. */
 size_t job_check(struct job *job, struct harness *harness);

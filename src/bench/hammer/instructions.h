@@ -33,7 +33,7 @@ SHARED_FUNCTION uint32_t multiply_add_halves(uint32_t a, uint32_t b, uint32_t c)
     return a;
 }
 
-// It passes by the L1 cache.
+// Bypasses the L1 cache.
 SHARED_FUNCTION uint4 load_global(const uint4 *from)
 {
     uint4 v;

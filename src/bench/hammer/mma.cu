@@ -4,8 +4,8 @@
 #include "bench/hammer/instructions.h"
 #endif
 
-// Every round takes away what it added. All sums are exact, so only the first product and any
-// errors remain.
+// Every round subtracts what it added. All sums are exact, so only the first product and any errors
+// remain.
 KERNEL hammer_mma(hammer_arguments arguments)
 {
     uint32_t a[4][4], b[MMA_TILES][2], digest = 0;

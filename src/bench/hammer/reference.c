@@ -9,9 +9,9 @@
      }){value}                                                                                     \
          .to)
 
-static uint32_t seed_of(struct thread_place place, uint32_t chain)
+static uint32_t seed_of(struct thread_position position, uint32_t chain)
 {
-    return hammer_random(place.thread * CHAINS + chain);
+    return hammer_random(position.thread * CHAINS + chain);
 }
 
 static double constant_of(uint32_t chain)
@@ -34,25 +34,25 @@ static uint32_t iterate_fp64(double x, uint32_t chain, uint32_t steps)
     return (uint32_t)(bits + (bits >> 32));
 }
 
-uint32_t reference_fp32(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_fp32(const struct hammer_arguments *arguments, struct thread_position position)
 {
     uint32_t digest = 0;
     for (uint32_t chain = 0; chain < CHAINS; chain++)
-        digest += iterate_fp32(hammer_fraction(seed_of(place, chain)), chain,
+        digest += iterate_fp32(hammer_fraction(seed_of(position, chain)), chain,
                                arguments->rounds * ROUND_STEPS);
     return digest;
 }
 
-uint32_t reference_fp64(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_fp64(const struct hammer_arguments *arguments, struct thread_position position)
 {
     uint32_t digest = 0;
     for (uint32_t chain = 0; chain < CHAINS; chain++)
-        digest += iterate_fp64(hammer_fraction(seed_of(place, chain)), chain,
+        digest += iterate_fp64(hammer_fraction(seed_of(position, chain)), chain,
                                arguments->rounds * ROUND_STEPS);
     return digest;
 }
 
-/* Of IEEE half precision, and finite. The square and the sum are exact as doubles. */
+/* One step on a finite IEEE half-precision value. The square and the sum are exact as doubles. */
 static uint16_t step_half(uint16_t half, uint32_t chain)
 {
     int exponent = half >> 10 & 0x1f;
@@ -63,41 +63,43 @@ static uint16_t step_half(uint16_t half, uint32_t chain)
     return (uint16_t)((exact < 0 ? 0x8000 : 0) + ((exponent + 14) << 10) + significand);
 }
 
-/* Halves are so few that every orbit soon repeats, which Brent's method finds. */
+/* There are so few half-precision values that every orbit soon cycles. Brent's algorithm finds the
+ * cycle. */
 static uint32_t iterate_half(uint16_t x, uint32_t chain, uint32_t steps)
 {
-    uint16_t remembered = x;
-    for (uint32_t since = 0, patience = 1; steps;) {
+    uint16_t checkpoint = x;
+    for (uint32_t since = 0, limit = 1; steps;) {
         x = step_half(x, chain);
         steps--;
         since++;
-        if (x == remembered)
+        if (x == checkpoint)
             steps %= since;
-        if (since == patience) {
-            remembered = x;
+        if (since == limit) {
+            checkpoint = x;
             since = 0;
-            patience *= 2;
+            limit *= 2;
         }
     }
     return x;
 }
 
-uint32_t reference_fp16(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_fp16(const struct hammer_arguments *arguments, struct thread_position position)
 {
     uint32_t digest = 0;
     for (uint32_t chain = 0; chain < CHAINS; chain++)
         for (uint32_t shift = 0; shift < 32; shift += 16)
-            digest += iterate_half(0x3000 | (seed_of(place, chain) >> shift & 0x7ff), chain,
+            digest += iterate_half(0x3000 | (seed_of(position, chain) >> shift & 0x7ff), chain,
                                    arguments->rounds * ROUND_STEPS)
                       << shift;
     return digest;
 }
 
-uint32_t reference_integer(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_integer(const struct hammer_arguments *arguments,
+                           struct thread_position position)
 {
     uint32_t x[CHAINS], digest = 0;
     for (uint32_t chain = 0; chain < CHAINS; chain++)
-        x[chain] = seed_of(place, chain);
+        x[chain] = seed_of(position, chain);
     for (uint32_t i = 0; i < arguments->rounds * ROUND_STEPS * CHAINS; i++)
         x[i % CHAINS] = x[i % CHAINS] * INTEGER_FACTOR + x[(i + 1) % CHAINS];
     for (uint32_t chain = 0; chain < CHAINS; chain++)
@@ -105,38 +107,39 @@ uint32_t reference_integer(const struct hammer_arguments *arguments, struct thre
     return digest;
 }
 
-/* Of the indices of the first so many vectors that a thread has in a tile. */
+/* The sum of the indices of a thread's first `count` vectors in a tile. */
 static uint32_t sum_of_indices(uint32_t tile, uint32_t thread, uint32_t count)
 {
     return count * (tile * TILE_VECTORS + thread) + HAMMER_THREADS * count * (count - 1) / 2;
 }
 
-uint32_t reference_shared(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_shared(const struct hammer_arguments *arguments, struct thread_position position)
 {
-    return arguments->rounds * SHARED_PASSES * sum_of_indices(0, place.thread, SHARED_SLOTS);
+    return arguments->rounds * SHARED_PASSES * sum_of_indices(0, position.thread, SHARED_SLOTS);
 }
 
-static uint32_t tile_of(const struct hammer_arguments *arguments, struct thread_place place,
+static uint32_t tile_of(const struct hammer_arguments *arguments, struct thread_position position,
                         uint32_t round)
 {
-    return (place.block + round * place.blocks) % arguments->tiles;
+    return (position.block + round * position.blocks) % arguments->tiles;
 }
 
-uint32_t reference_read(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_read(const struct hammer_arguments *arguments, struct thread_position position)
 {
     uint32_t digest = 0;
     for (uint32_t round = 0; round < arguments->rounds; round++)
-        digest += sum_of_indices(tile_of(arguments, place, round), place.thread, TILE_LOADS);
+        digest += sum_of_indices(tile_of(arguments, position, round), position.thread, TILE_LOADS);
     return digest;
 }
 
-static uint32_t mix(const struct hammer_arguments *arguments, struct thread_place place, bool fp64)
+static uint32_t mix(const struct hammer_arguments *arguments, struct thread_position position,
+                    bool fp64)
 {
     uint32_t digest = 0;
     for (uint32_t round = 0; round < arguments->rounds; round++)
         for (uint32_t i = 0; i < TILE_LOADS * VECTOR_WORDS; i++) {
-            uint32_t index = tile_of(arguments, place, round) * TILE_VECTORS +
-                             i / VECTOR_WORDS * HAMMER_THREADS + place.thread;
+            uint32_t index = tile_of(arguments, position, round) * TILE_VECTORS +
+                             i / VECTOR_WORDS * HAMMER_THREADS + position.thread;
             uint32_t word = vector_word(index, i % VECTOR_WORDS);
             double wide = 0.5 + (word & 0xfffff) * 0x1p-21 + word * 0x1p-53;
             digest +=
@@ -146,14 +149,16 @@ static uint32_t mix(const struct hammer_arguments *arguments, struct thread_plac
     return digest;
 }
 
-uint32_t reference_mix_fp32(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_mix_fp32(const struct hammer_arguments *arguments,
+                            struct thread_position position)
 {
-    return mix(arguments, place, false);
+    return mix(arguments, position, false);
 }
 
-uint32_t reference_mix_fp64(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_mix_fp64(const struct hammer_arguments *arguments,
+                            struct thread_position position)
 {
-    return mix(arguments, place, true);
+    return mix(arguments, position, true);
 }
 
 static double bf16_value(uint32_t pair, uint32_t which)
@@ -163,15 +168,15 @@ static double bf16_value(uint32_t pair, uint32_t which)
 
 /* In "Matrix Fragments for mma.m16n8k16" of the PTX manual, four neighbouring threads hold two rows
  * of A and of C, and one column of B. */
-uint32_t reference_mma(const struct hammer_arguments *arguments, struct thread_place place)
+uint32_t reference_mma(const struct hammer_arguments *arguments, struct thread_position position)
 {
     (void)arguments;
-    uint32_t warp = place.thread - place.thread % WARP_THREADS, digest = 0;
+    uint32_t warp = position.thread - position.thread % WARP_THREADS, digest = 0;
     for (uint32_t tile = 0; tile < MMA_TILES; tile++)
         for (uint32_t i = 0; i < 4; i++) {
-            uint32_t column = 2 * (place.thread % 4) + i % 2;
+            uint32_t column = 2 * (position.thread % 4) + i % 2;
             for (uint32_t k = 0; k < 16; k++) {
-                uint32_t a_thread = place.thread / 4 * 4 + k % 8 / 2;
+                uint32_t a_thread = position.thread / 4 * 4 + k % 8 / 2;
                 uint32_t b_thread = warp + 4 * column + k % 8 / 2;
                 uint32_t a = whole_bf16_pair(16 * a_thread + i / 2 + 2 * (k / 8));
                 uint32_t b = whole_bf16_pair(16 * b_thread + 8 + 2 * tile + k / 8);
@@ -187,6 +192,7 @@ bool reference_product_holds(uint16_t product, uint32_t left, uint32_t right, ui
     for (uint32_t k = 0; k < length; k++)
         exact += bf16_value(bf16_pair((left + k) / 2), (left + k) % 2) *
                  bf16_value(bf16_pair((right + k) / 2), (right + k) % 2);
-    /* For rounding the result, and partial sums, which a library may keep in bf16. */
+    /* The tolerance covers rounding of the result, and of partial sums, which a library may keep in
+     * bf16. */
     return fabs(bf16_value(product, 0) - exact) <= fabs(exact) / 128 + sqrt(length) / 32;
 }

@@ -56,7 +56,7 @@ void journal_send(const char *kind, const char *format, ...)
     send_line(json_pack("{so}", kind, json_text(text)));
 }
 
-static void take_trial(struct journal *journal, const json_t *json, const json_t *ticks)
+static void parse_trial(struct journal *journal, const json_t *json, const json_t *ticks)
 {
     struct trial trial = {0};
     fields_from_json(trial_fields, &trial, json);
@@ -65,25 +65,25 @@ static void take_trial(struct journal *journal, const json_t *json, const json_t
     VEC_PUSH(&journal->trials, trial);
 }
 
-/* The first is the failure, and no later one is lost. */
-static void take_error(struct journal *journal, const char *text)
+/* The first error becomes the failure, and later ones become notes. */
+static void add_error(struct journal *journal, const char *text)
 {
     if (error_is_set(&journal->failure))
         VEC_PUSH(&journal->notes, copy_string(text));
     error_set(&journal->failure, "%s", text);
 }
 
-void journal_take_line(struct journal *journal, const char *line, size_t length)
+void journal_parse_line(struct journal *journal, const char *line, size_t length)
 {
     json_t *json = json_loadb(line, length, 0, NULL);
     const json_t *ticks = json_object_get(json, "ticks_ns");
     const char *text;
     if (json_array_size(ticks) > 1)
-        take_trial(journal, json, ticks);
+        parse_trial(journal, json, ticks);
     else if (json_unpack(json, "{ss}", "note", &text) == 0)
         VEC_PUSH(&journal->notes, copy_string(text));
     else if (json_unpack(json, "{ss}", "error", &text) == 0)
-        take_error(journal, text);
+        add_error(journal, text);
     else
         json_unpack(json, "{sssF}", "activity", &journal->activity, "done",
                     &journal->fraction_done);

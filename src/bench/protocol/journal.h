@@ -1,5 +1,5 @@
-/* What the recorded process tells of its work: one JSON object a line, on a pipe. The Python
- * package's _bench.py writes the same. */
+/* The journal, in which the recorded process reports its trials and progress: one JSON object a
+ * line, on a pipe. The Python package's _bench.py writes the same format. */
 #pragma once
 
 #include <stdint.h>
@@ -10,16 +10,16 @@
 #define JOURNAL_FD 3
 #define REST_TRIAL "" /* a name that no command can have */
 
-/* A stretch of one kind of work, in batches that each do the same. */
+/* A timed run of one kind of work, in identical batches. */
 struct trial {
     const char *name, *unit;
     double work, bytes, steps; /* of a batch; NaN where there are none */
     double peak_per_cycle;     /* of the whole GPU, in the unit of work */
-    double wrong;              /* results; NaN if none were checked */
+    double wrong;              /* the number of wrong results; NaN if none were checked */
     VEC(int64_t) ticks_ns;     /* its beginning, and the end of each batch */
 };
 
-/* It begins now, with no amounts. */
+/* Starts a trial now, with unknown amounts of work. */
 struct trial trial_begin(const char *name);
 void trial_tick(struct trial *trial);
 
@@ -45,8 +45,8 @@ struct journal {
     struct error failure;
     const char *activity; /* the latest, or NULL */
     double fraction_done;
-    json_t *lines; /* they own the text */
+    json_t *lines; /* owns the strings */
 };
 
-void journal_take_line(struct journal *journal, const char *line, size_t length);
+void journal_parse_line(struct journal *journal, const char *line, size_t length);
 void journal_free(struct journal *journal);

@@ -1,4 +1,4 @@
-/* What the recorded process is to do. It travels there as JSON, in one word. */
+/* The plan: what the recorded process is to run. It is passed as one argument, in JSON. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@ struct plan {
     const char *benchmark;
     double trial_s, rest_s;
     int64_t repeats, warmups;
-    const char *only, *precisions, *modes; /* lists, with commas */
+    const char *only, *precisions, *modes; /* comma-separated lists */
     const char *device, *python;
     int64_t batch, sequence; /* 0 for each model's own */
     bool show_output;

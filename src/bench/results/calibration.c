@@ -15,8 +15,8 @@ static double sensor_result(const struct results *results, enum channel channel,
                          (struct result){"sensor", reading_names[channel], .metric = metric});
 }
 
-/* That of the best reading, which is the one that a report fits. */
-static void take_response(struct calibration *calibration, const struct results *results)
+/* Reads the response of the best channel, which is the one that a report fits. */
+static void read_response(struct calibration *calibration, const struct results *results)
 {
     for (enum channel channel = 0; channel < CHANNEL_ENERGY_MJ; channel++) {
         double window_s = sensor_result(results, channel, "window");
@@ -38,7 +38,7 @@ static double model_result(const struct results *results, const char *metric)
     return results_value(results, (struct result){"matrix", .metric = metric});
 }
 
-static void take_roofline(struct calibration *calibration, const struct results *results)
+static void read_roofline(struct calibration *calibration, const struct results *results)
 {
     calibration->joules_per_flop = model_result(results, term_metrics[TERM_FLOP]);
     calibration->joules_per_byte = model_result(results, term_metrics[TERM_BYTE]);
@@ -63,8 +63,8 @@ bool saved_calibration(struct calibration *calibration, const char *path, struct
     if (device) {
         snprintf(calibration->model, sizeof calibration->model, "%s", device->model);
         calibration->limit_w = device->limit_watts;
-        take_response(calibration, &results);
-        take_roofline(calibration, &results);
+        read_response(calibration, &results);
+        read_roofline(calibration, &results);
     }
     results_free(&results);
     bool of_use =

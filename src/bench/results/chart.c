@@ -12,10 +12,10 @@
 #define RIGHT 24.0
 #define LETTER_WIDTH 6.8
 #define ROW_HEIGHT 22.0
-#define LONGEST_NAME 44
+#define MAX_NAME_LENGTH 44
 #define MAX_TICKS 8
 
-/* Okabe and Ito's, which the colour-blind can tell apart. */
+/* The Okabe-Ito palette, which is safe for colour-blind readers. */
 static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                       "#e69f00", "#56b4e9", "#000000"};
 
@@ -149,8 +149,8 @@ static void print_x_axis(FILE *out, const struct chart *chart, const struct axis
 static void print_curve(FILE *out, const struct curve *curve, const struct axis *x,
                         const struct axis *y)
 {
-    const size_t crowd = 40;
-    double thickness = !curve->dotted ? 1.3 : curve->points.count > crowd ? 3.5 : 8;
+    const size_t many_points = 40;
+    double thickness = !curve->dotted ? 1.3 : curve->points.count > many_points ? 3.5 : 8;
     fprintf(out,
             "<path fill='none' stroke='%s' stroke-width='%g' stroke-linecap='round' "
             "stroke-linejoin='round' d='",
@@ -175,13 +175,14 @@ static void print_band(FILE *out, const struct band *band, const struct axis *x,
             y->until_px, until - from, y->from_px - y->until_px);
     if (until - from >= 9)
         print_text(out, 4 - y->from_px, (from + until) / 2 + 3,
-                   "transform='rotate(-90)' font-size='10' fill='#555'", band->name, LONGEST_NAME);
+                   "transform='rotate(-90)' font-size='10' fill='#555'", band->name,
+                   MAX_NAME_LENGTH);
 }
 
 static size_t wider(size_t letters, const char *name)
 {
     size_t own = name ? text_width(name) : 0;
-    return CLAMP(own, letters, LONGEST_NAME);
+    return CLAMP(own, letters, MAX_NAME_LENGTH);
 }
 
 static void print_curves(FILE *out, const struct chart *chart)
@@ -216,7 +217,7 @@ static void print_curves(FILE *out, const struct chart *chart)
                 "<path d='M%.1f %.1fh%d' stroke='%s' stroke-width='%d' stroke-linecap='round'/>\n",
                 x.until_px + (curve->dotted ? 18 : 12), legend_y, curve->dotted ? 0 : 12,
                 colour_of(curve->colour), curve->dotted ? 8 : 2);
-        print_text(out, x.until_px + 30, legend_y + 4, "", curve->name, LONGEST_NAME);
+        print_text(out, x.until_px + 30, legend_y + 4, "", curve->name, MAX_NAME_LENGTH);
         legend_y += 18;
     }
 }
@@ -239,8 +240,8 @@ static void print_bars(FILE *out, const struct chart *chart)
     double middle = TOP + ROW_HEIGHT / 2, zero = place(&x, 0);
     VEC_EACH (bar, &chart->bars) {
         double end = place(&x, bar->value), low = place(&x, bar->low), high = place(&x, bar->high);
-        print_text(out, x.from_px - 8, middle + 4, "text-anchor='end'", bar->name, LONGEST_NAME);
-        print_text(out, x.until_px + 8, middle + 4, "", bar->text, LONGEST_NAME);
+        print_text(out, x.from_px - 8, middle + 4, "text-anchor='end'", bar->name, MAX_NAME_LENGTH);
+        print_text(out, x.until_px + 8, middle + 4, "", bar->text, MAX_NAME_LENGTH);
         if (isfinite(end))
             fprintf(out, "<path d='M%.1f %.1fH%.1f' stroke='%s' stroke-width='%g'/>\n", zero,
                     middle, end, colour_of(bar->colour), ROW_HEIGHT * 0.7);

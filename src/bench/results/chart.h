@@ -12,7 +12,7 @@ struct point {
 struct curve {
     const char *name; /* NULL keeps it out of the legend */
     size_t colour;
-    bool dotted; /* its points stand alone, and are not joined */
+    bool dotted; /* drawn as points, without a line */
     VEC(struct point) points;
 };
 
@@ -38,7 +38,7 @@ struct chart {
     VEC(struct bar) bars;
 };
 
-/* Valid until the next is added. */
+/* The pointer is valid until the next curve is added. */
 struct curve *chart_add_curve(struct chart *chart, const char *name, size_t colour, bool dotted);
 void chart_print(const struct chart *chart, FILE *out);
 void chart_free(struct chart *chart);

@@ -17,7 +17,8 @@ static const struct field columns[] = {
     {0}};
 /* clang-format on */
 
-/* What people are shown; CSV and JSON have everything. The plot has those of efficiency. */
+/* The metrics in the comparison's table; CSV and JSON have all. The plot shows only those of
+ * efficiency. */
 static const struct headline {
     const char *benchmark, *metric, *name;
     bool of_efficiency;
@@ -46,7 +47,7 @@ static const struct headline *headline_of(const struct comparison_row *row)
     return NULL;
 }
 
-/* The row that tells the same as `like`, of that side's own GPU. */
+/* The row of `side` that corresponds to `like`, for that side's own GPU. */
 static const struct result *counterpart(const struct results *side, struct result like)
 {
     like.gpu = text_equal(like.benchmark, IDLE_BENCHMARK) ? side->gpu : NULL;

@@ -16,13 +16,13 @@ struct comparison {
     const struct results *sides;
     char *const *folders;
     size_t count;
-    VEC(struct comparison_row) rows; /* for each figure, one for each side */
+    VEC(struct comparison_row) rows; /* for each metric, one row per side */
 };
 
-/* The first three members are given. */
+/* Fills `rows`. The caller sets the other members. */
 void comparison_make(struct comparison *comparison);
 struct table comparison_table(const struct comparison *comparison);
 void comparison_print(const struct document *document, const struct comparison *comparison);
 void comparison_print_json(FILE *out, const struct comparison *comparison);
-/* As Markdown, CSV, JSON and a plot. */
+/* Writes Markdown, CSV, JSON and a plot. */
 void comparison_write(const char *folder, const struct comparison *comparison, struct error *error);

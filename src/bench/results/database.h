@@ -11,5 +11,5 @@ struct results_batch {
     void (*tell)(const char *message);
 };
 
-/* Of a batch. A folder whose results are there already is left alone. */
+/* Loads a results_batch. Skips a folder whose results are already in the database. */
 sql_loader results_load_into;

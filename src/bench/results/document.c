@@ -45,7 +45,7 @@ static bool column_is_empty(const struct grid *grid, size_t column)
     return true;
 }
 
-/* With no cells, the rule under the headings. */
+/* With NULL cells, prints the rule under the headings. */
 static void print_row(FILE *out, const struct grid *grid, char *const *cells)
 {
     for (size_t column = 0; grid->alignments[column]; column++) {

@@ -1,4 +1,4 @@
-/* Text for people, in the terminal or as Markdown. */
+/* Headings, lists and tables, printed either for the terminal or as Markdown. */
 #pragma once
 
 #include "base/units.h"
@@ -18,7 +18,8 @@ void document_grid(const struct document *document, struct grid *grid);
 /* Only Markdown shows it. */
 void document_image(const struct document *document, const char *title, const char *file);
 
-/* In the way that suits the unit; one that is empty means a share. NaN gives "". */
+/* Formats a value to suit its unit. An empty unit means a fraction, shown as a percentage. NaN
+ * gives "". */
 struct formatted format_quantity(double value, const char *unit);
 /* "+- 1.2%" */
 struct formatted format_relative_margin(struct measurement measured);

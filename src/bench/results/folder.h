@@ -1,4 +1,4 @@
-/* The files of a folder of results. Each takes its name only once it is whole. */
+/* Writes the files of a folder of results. Each is renamed into place once it is complete. */
 #pragma once
 
 #include "bench/results/chart.h"
@@ -10,10 +10,10 @@ void results_write_chart(const char *folder, const char *name, const struct char
                          struct error *error);
 void results_write_table(const char *folder, const char *name, const struct table *table,
                          struct error *error);
-/* As JSON, CSV and Markdown. */
+/* Writes the results as JSON, CSV and Markdown. */
 void results_write(const char *folder, const struct results *results, struct error *error);
-/* Writes them as JSON under a name that is free, and returns its path. */
+/* Writes the results to the first unused results-N.json, and returns its path. */
 char *results_write_backup(const char *folder, const struct results *results, struct error *error);
-/* Makes it BENCHMARK.erg, and an earlier one BENCHMARK-N.erg. */
+/* Renames the recording to BENCHMARK.erg, and an earlier one to BENCHMARK-N.erg. */
 void results_move_recording(const char *folder, const char *benchmark, const char *recording,
                             struct error *error);

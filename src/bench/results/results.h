@@ -35,14 +35,14 @@ struct bench_device {
 
 struct results {
     const char *host;
-    const char *gpu; /* the label of the one that they are about; `idle` may add others */
+    const char *gpu; /* the label of the measured GPU; `idle` may add others */
     VEC(struct bench_run) runs;
     VEC(struct result) rows;
     VEC(struct bench_note) notes;
     VEC(struct bench_plot) plots;
     VEC(struct bench_device) devices;
 
-    struct intern strings; /* owners of the rows' text */
+    struct intern strings; /* `strings` and `loaded` own the rows' text */
     json_t *loaded;
 };
 
@@ -58,7 +58,7 @@ enum results_table {
 struct table results_table(const struct results *results, enum results_table id);
 json_t *results_to_json(const struct results *results);
 void results_print_json(FILE *out, const struct results *results);
-/* `path` is a folder of results, or its JSON file. Free them even if that fails. */
+/* `path` is a folder of results, or its JSON file. Free the results even if this fails. */
 bool results_load(struct results *results, const char *path, struct error *error);
 void results_free(struct results *results);
 
@@ -66,7 +66,7 @@ void results_free(struct results *results);
 PRINTF_LIKE(2) const char *results_text(struct results *results, const char *format, ...);
 void results_forget(struct results *results, const char *benchmark);
 
-/* The first row that agrees with the names of `key` that are not NULL; or NULL. */
+/* The first row that matches all of `key`'s non-NULL strings, or NULL. */
 const struct result *results_find(const struct results *results, struct result key);
 /* Its value, or NaN. */
 double results_value(const struct results *results, struct result key);

@@ -1,4 +1,4 @@
-/* The table of each benchmark. */
+/* Prints each benchmark's table of results. */
 #pragma once
 
 #include "bench/results/document.h"

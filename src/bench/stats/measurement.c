@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define OUTSIDE_CHANCE 0.05
+#define ALPHA 0.05
 
 struct measurement measurement_within(double value, double margin)
 {
@@ -15,8 +15,8 @@ struct measurement measurement_of_spread(const struct spread *spread)
     struct measurement measured = measurement_within(spread->count ? spread->mean : NAN, NAN);
     if (spread->count > 1) {
         double sd = sqrt(spread->squares / (count - 1));
-        measured = measurement_within(
-            spread->mean, critical_value(OUTSIDE_CHANCE, spread->count - 1) * sd / sqrt(count));
+        measured = measurement_within(spread->mean,
+                                      critical_value(ALPHA, spread->count - 1) * sd / sqrt(count));
         measured.sd = sd;
     }
     measured.repeats = count;
@@ -28,8 +28,8 @@ double measurement_margin(struct measurement measured)
     return (measured.high - measured.low) / 2;
 }
 
-/* Each margin has its own t, so this is Banerjee's interval, for the logarithms. It holds whatever
- * the two variances are, and is somewhat wide with few repeats. */
+/* Banerjee's interval, applied to the logarithms: each margin has its own t. It holds for unequal
+ * variances, and is conservative with few repeats. */
 struct measurement measurement_ratio(struct measurement above, struct measurement below)
 {
     if (!(above.value > 0 && below.value > 0))

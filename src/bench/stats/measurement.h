@@ -1,4 +1,4 @@
-/* A measured quantity, and how well it is known. */
+/* A measured value with its confidence interval. */
 #pragma once
 
 #include "base/stats/t_test.h"
@@ -15,8 +15,8 @@ struct measurement measurement_of_spread(const struct spread *spread);
 struct measurement measurement_within(double value, double margin);
 /* Half the interval. */
 double measurement_margin(struct measurement measured);
-/* Of two positive figures that were measured apart. */
+/* The ratio of two positive, independent measurements. */
 struct measurement measurement_ratio(struct measurement above, struct measurement below);
 
-/* Like spread_add(), but it passes over what is unknown. */
+/* Like spread_add(), but skips values that are not finite. */
 void spread_add_known(struct spread *spread, double value);

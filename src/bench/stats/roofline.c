@@ -37,7 +37,7 @@ static struct roofline fit_without(const struct roofline_point *points, size_t c
     return model;
 }
 
-/* The same fits that test the model give its terms' intervals, by the jackknife. */
+/* The leave-one-out fits that validate the model also give jackknife intervals for its terms. */
 bool roofline_fit(struct roofline *model, struct roofline_point *points, size_t count)
 {
     if (count < 2 * TERM_COUNT)

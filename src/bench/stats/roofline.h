@@ -6,7 +6,7 @@
 
 #include "bench/stats/measurement.h"
 
-/* What results call the model, and its terms. */
+/* The model's name in the results. */
 #define MODEL_ROW "model"
 
 enum term {
@@ -20,7 +20,7 @@ extern const char *const term_metrics[TERM_COUNT];
 
 struct roofline_point {
     double amounts[TERM_COUNT], joules;
-    double held_out_error; /* set by the fit: of a model that never saw this point, as a share */
+    double held_out_error; /* set by the fit: the relative leave-one-out error */
 };
 
 struct roofline {
@@ -28,6 +28,7 @@ struct roofline {
     double mean_error, worst_error;       /* on the points that were left out */
 };
 
-/* It makes the relative errors least. Returns false if there are too few points to test it. */
+/* Minimises the squared relative errors. Returns false if there are too few points to validate the
+ * fit. */
 bool roofline_fit(struct roofline *model, struct roofline_point *points, size_t count);
 double roofline_joules(const struct roofline *model, const double amounts[TERM_COUNT]);

@@ -6,7 +6,7 @@
 #include "energy/clock/dejitter.h"
 #include "energy/matrix.h"
 
-#define MIN_COVER 0.9
+#define MIN_COVERAGE 0.9
 
 struct span span_trimmed(struct span span, double share)
 {
@@ -52,7 +52,7 @@ struct power_statistics series_power(const reading_vec *watts, struct span span)
         statistics.min_w = fmin(statistics.min_w, now.value);
         statistics.max_w = fmax(statistics.max_w, now.value);
     }
-    if (covered_s > MIN_COVER * span_seconds(span))
+    if (covered_s > MIN_COVERAGE * span_seconds(span))
         statistics.mean_w = joules / covered_s;
     statistics.sd_w = spread.count > 1 ? sqrt(spread.squares / (double)(spread.count - 1)) : NAN;
     statistics.readings = (double)spread.count;
@@ -74,8 +74,8 @@ double series_level(const reading_vec *series, struct span span)
     return seconds > 0 ? integral / seconds : NAN;
 }
 
-/* Stamps come late and polls see a value late, which strides over several periods average out. A
- * stride is left out if a new value happened to equal the last. */
+/* Timestamps and polls are both late by varying amounts, which averaging over several periods
+ * reduces. A stride is left out if a new value happened to equal the previous one. */
 double series_period_s(const reading_vec *series, struct span span)
 {
     const size_t stride = 5;
@@ -98,7 +98,7 @@ double series_period_s(const reading_vec *series, struct span span)
     return near.count ? near.mean : NAN;
 }
 
-void series_restore_beat(reading_vec *series, double period_s)
+void series_dejitter(reading_vec *series, double period_s)
 {
     struct fit_problem problem = {.period_s = period_s};
     int64_t first_ns = series->count ? series->items->t_ns : 0;

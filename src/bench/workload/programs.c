@@ -13,8 +13,8 @@
 #include "ergtrace.h"
 #include "trace/ipc/messages.h"
 
-/* The value is a list, with colons. */
-static void strike_from(const char *name, char *value, const char *item)
+/* Removes an item from a colon-separated environment variable. */
+static void remove_from_list(const char *name, char *value, const char *item)
 {
     char *kept = NULL;
     for (char *entry; (entry = strsep(&value, ":"));) {
@@ -33,7 +33,7 @@ static void strike_from(const char *name, char *value, const char *item)
 }
 
 /* Takes the probe out of each variable by which a runtime would load it. */
-static void leave_untraced(void)
+static void disable_tracing(void)
 {
     const char *probe = getenv(ENV_PROBE);
     string_vec settings = {0};
@@ -42,7 +42,7 @@ static void leave_untraced(void)
             VEC_PUSH(&settings, copy_string(*setting));
     VEC_EACH (setting, &settings) {
         char *value = *setting, *name = strsep(&value, "=");
-        strike_from(name, value, probe);
+        remove_from_list(name, value, probe);
     }
     string_vec_free(&settings);
 }
@@ -52,7 +52,7 @@ void models_workload(const struct plan *plan, char **operands, struct error *err
     (void)operands;
     json_t *json = fields_to_json(plan_fields, plan, json_object());
     char *word = json_dumps(json, JSON_COMPACT);
-    leave_untraced();
+    disable_tracing();
     execlp(plan->python, plan->python, "-m", "ergtrace._bench", word, NULL);
     error_set(error, "cannot run %s: %s; name a Python that has PyTorch with --python",
               plan->python, strerror(errno));
@@ -62,8 +62,8 @@ void models_workload(const struct plan *plan, char **operands, struct error *err
 
 static volatile pid_t running;
 
-/* The recorder passes such a signal on to this process alone. */
-static void end_with_command(int number)
+/* The recorder forwards SIGTERM only to this process, so pass it on to the command. */
+static void forward_and_exit(int number)
 {
     if (running > 0)
         kill(running, number);
@@ -111,7 +111,7 @@ static void time_command(const struct plan *plan, char **command, size_t number,
     free(name);
 }
 
-/* They take turns, so that drift favours none. */
+/* Runs the commands round-robin, so that drift affects all alike. */
 void commands_workload(const struct plan *plan, char **operands, struct error *error)
 {
     VEC(char **) commands = {0};
@@ -121,10 +121,10 @@ void commands_workload(const struct plan *plan, char **operands, struct error *e
             *word = NULL;
             VEC_PUSH(&commands, word + 1);
         }
-    sleep_trial(REST_TRIAL, 0); /* this process finds the probe while it can */
-    leave_untraced();
+    sleep_trial(REST_TRIAL, 0); /* loads the probe here before its variables are removed */
+    disable_tracing();
     unsetenv(ENV_PROBE);
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_with_command}, NULL);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = forward_and_exit}, NULL);
     size_t turns = commands.count * (size_t)(plan->warmups + plan->repeats);
     for (size_t turn = 0; turn < turns && !error_is_set(error); turn++) {
         char **command = commands.items[turn % commands.count];

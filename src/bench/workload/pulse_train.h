@@ -1,4 +1,4 @@
-/* When to switch the GPU on and off, so that the readings show how the sensor responds. */
+/* A random sequence of on and off times, for identifying the sensor's response. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,10 +6,10 @@
 
 struct pulse_train {
     uint64_t random;
-    /* Besides steps of tens of milliseconds, there are longer ones for slow sensors, and spells of
-     * pulses that are shorter than a converter's tick. */
+    /* Adds longer steps for slow sensors, and bursts of pulses shorter than a converter's period,
+     * to the steps of tens of milliseconds. */
     bool thorough;
-    double chatter_left_s;
+    double fast_burst_left_s;
 };
 
 struct on_and_off {

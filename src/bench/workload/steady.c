@@ -33,20 +33,20 @@ void idle_workload(const struct plan *plan, char **operands, struct error *error
 {
     (void)operands, (void)error;
     idle(plan, WITHOUT_CONTEXT, 0);
-    struct error obstacle = {""};
+    struct error problem = {""};
     struct driver drivers[MAX_GPUS];
-    int count = driver_count(&obstacle);
+    int count = driver_count(&problem);
     for (int i = 0; i < count; i++)
-        driver_open(&drivers[i], i, &obstacle);
-    if (error_is_set(&obstacle))
-        journal_send("note", "power with a context was not measured: %s", obstacle.message);
+        driver_open(&drivers[i], i, &problem);
+    if (error_is_set(&problem))
+        journal_send("note", "power with a context was not measured: %s", problem.message);
     else
         idle(plan, WITH_CONTEXT, 0.5);
     for (int i = 0; i < count; i++)
         driver_close(&drivers[i]);
 }
 
-static void strike(const struct plan *plan, struct job *job, struct harness *harness)
+static void run_hammer_trial(const struct plan *plan, struct job *job, struct harness *harness)
 {
     const struct hammer *hammer = &job->hammer;
     ergtrace_region_begin(hammer->name);
@@ -73,8 +73,10 @@ static void strike(const struct plan *plan, struct job *job, struct harness *har
     VEC_FREE(&trial.ticks_ns);
 }
 
-/* In turns, so that the chip's warming shows as spread, and favours none of them. */
-static void strike_all(const struct plan *plan, const hammer_vec *chosen, struct harness *harness)
+/* Runs the hammers round-robin, so that the chip's warming shows as spread and biases none of them.
+ */
+static void run_hammer_trials(const struct plan *plan, const hammer_vec *chosen,
+                              struct harness *harness)
 {
     struct error *error = harness->driver.error;
     struct job *jobs = new_array(chosen->count, sizeof *jobs);
@@ -87,7 +89,7 @@ static void strike_all(const struct plan *plan, const hammer_vec *chosen, struct
         journal_send_progress(job->hammer.name, (double)turn / (double)turns);
         job_begin(job, harness);
         sleep_trial(REST_TRIAL, plan->rest_s);
-        strike(plan, job, harness);
+        run_hammer_trial(plan, job, harness);
     }
     if (!error_is_set(error))
         sleep_trial(REST_TRIAL, plan->rest_s);
@@ -103,12 +105,12 @@ static void choose_hammers(const struct plan *plan, struct harness *harness, ham
         bool wanted = *plan->only ? list_holds(plan->only, hammer->name) : !hammer->on_request;
         if (!wanted && !(lacks_cublas && hammer->engine == ENGINE_MMA))
             continue;
-        const char *obstacle = harness_why_unavailable(harness, hammer);
-        lacks_cublas |= obstacle && hammer->engine == ENGINE_CUBLAS;
-        if (!obstacle)
+        const char *problem = harness_why_unavailable(harness, hammer);
+        lacks_cublas |= problem && hammer->engine == ENGINE_CUBLAS;
+        if (!problem)
             VEC_PUSH(chosen, *hammer);
         else if (wanted)
-            journal_send("note", "%s was skipped: %s", hammer->name, obstacle);
+            journal_send("note", "%s was skipped: %s", hammer->name, problem);
     }
 }
 
@@ -119,7 +121,7 @@ void hammers_workload(const struct plan *plan, char **operands, struct error *er
     hammer_vec chosen = {0};
     if (harness_open(&harness, error)) {
         choose_hammers(plan, &harness, &chosen);
-        strike_all(plan, &chosen, &harness);
+        run_hammer_trials(plan, &chosen, &harness);
     }
     harness_close(&harness);
     VEC_FREE(&chosen);
@@ -133,7 +135,7 @@ void matrix_workload(const struct plan *plan, char **operands, struct error *err
     for (size_t i = 0; i < MATRIX_POINTS; i++)
         VEC_PUSH(&points, hammer_of_matrix(i, text_equal(plan->precisions, "fp64")));
     if (harness_open(&harness, error))
-        strike_all(plan, &points, &harness);
+        run_hammer_trials(plan, &points, &harness);
     harness_close(&harness);
     VEC_FREE(&points);
 }

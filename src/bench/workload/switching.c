@@ -1,5 +1,5 @@
-/* Switching between levels of power. The host waits for the GPU at every switch, so its own clock
- * tells when that was, where CUPTI is absent. */
+/* Workloads that switch between levels of power. The host waits for the GPU at every switch, so its
+ * own clock times the switches when CUPTI is absent. */
 #include <math.h>
 
 #include "base/clock.h"
@@ -12,7 +12,7 @@
 #define SPIN_NS (2 * NS_PER_MS) /* a sleep is too coarse for less */
 #define CALIBRATIONS 4
 #define CALIBRATION_DWELLS 4
-#define DWELL_SPREAD 0.1 /* so that the switches fall anywhere between two readings */
+#define DWELL_JITTER 0.1 /* so that the switches fall anywhere between two readings */
 
 const char *const load_names[LOAD_COUNT] = {"idle", "memory", "compute"};
 
@@ -82,7 +82,7 @@ void sensor_workload(const struct plan *plan, char **operands, struct error *err
 static void run_dwell(struct switcher *switcher, enum load load, double dwell_s)
 {
     struct trial trial = trial_begin(load_names[load]);
-    hold(switcher, load, dwell_s * (1 + DWELL_SPREAD * random_unit(&switcher->train.random)));
+    hold(switcher, load, dwell_s * (1 + DWELL_JITTER * random_unit(&switcher->train.random)));
     trial_tick(&trial);
     journal_send_trial(&trial);
 }
@@ -90,13 +90,13 @@ static void run_dwell(struct switcher *switcher, enum load load, double dwell_s)
 void transitions_workload(const struct plan *plan, char **operands, struct error *error)
 {
     (void)operands;
-    /* From idle, it takes each of the six ways once. */
-    static const enum load tour[] = {LOAD_MEMORY,  LOAD_COMPUTE, LOAD_IDLE,
-                                     LOAD_COMPUTE, LOAD_MEMORY,  LOAD_IDLE};
+    /* Starting from idle, this makes each of the six transitions once. */
+    static const enum load cycle[] = {LOAD_MEMORY,  LOAD_COMPUTE, LOAD_IDLE,
+                                      LOAD_COMPUTE, LOAD_MEMORY,  LOAD_IDLE};
     struct switcher switcher;
     if (!switcher_open(&switcher, false, error))
         return;
-    int64_t dwells = plan->repeats * (int64_t)COUNT_OF(tour);
+    int64_t dwells = plan->repeats * (int64_t)COUNT_OF(cycle);
     double all = (double)(dwells + CALIBRATIONS * CALIBRATION_DWELLS);
     sleep_trial(REST_TRIAL, plan->rest_s);
     for (int i = 0; i < CALIBRATIONS && !error_is_set(error); i++) {
@@ -105,9 +105,9 @@ void transitions_workload(const struct plan *plan, char **operands, struct error
     }
     run_dwell(&switcher, LOAD_IDLE, plan->trial_s);
     for (int64_t i = 0; i < dwells && !error_is_set(error); i++) {
-        if (i % (int64_t)COUNT_OF(tour) == 0)
+        if (i % (int64_t)COUNT_OF(cycle) == 0)
             journal_send_progress("switching", 1 - (double)(dwells - i) / all);
-        run_dwell(&switcher, tour[i % (int64_t)COUNT_OF(tour)], plan->trial_s);
+        run_dwell(&switcher, cycle[i % (int64_t)COUNT_OF(cycle)], plan->trial_s);
     }
     sleep_trial(REST_TRIAL, plan->rest_s);
     gpu_close(switcher.gpu);

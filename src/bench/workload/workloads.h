@@ -1,4 +1,4 @@
-/* The halves of the benchmarks that run under `ergtrace record`, and write the journal. */
+/* Each benchmark's workload, which runs under `ergtrace record` and writes the journal. */
 #pragma once
 
 #include "bench/protocol/journal.h"
@@ -18,7 +18,7 @@ enum load {
 
 extern const char *const load_names[LOAD_COUNT];
 
-/* `operands` are the user's commands, for the one that has any. */
+/* `operands` are the user's commands; only `bench run` has any. */
 typedef void workload_fn(const struct plan *plan, char **operands, struct error *error);
 
 workload_fn idle_workload, hammers_workload, matrix_workload, sensor_workload, transitions_workload,

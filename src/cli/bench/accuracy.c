@@ -1,3 +1,4 @@
+/* The `bench accuracy` verb. */
 #include <math.h>
 #include <sys/stat.h>
 
@@ -9,9 +10,9 @@
 #include "cli/bench/verbs.h"
 #include "table/grid.h"
 
-#define USUAL_CASE_S 20
+#define DEFAULT_CASE_S 20
 
-static const char *cases, *kept_folder, *script_word;
+static const char *cases, *kept_folder, *script_text;
 static bool verbose;
 
 static const struct option_spec option_specs[] = {
@@ -22,7 +23,7 @@ static const struct option_spec option_specs[] = {
      "keep the recordings there, and reuse those that it has", NULL},
     {"--output", 'o', OPTION_TEXT, &bench_options.folder, "FOLDER", "the same as --keep", NULL},
     {"--verbose", 'v', OPTION_FLAG, &verbose, NULL, "also show each kernel", NULL},
-    {"--play", 0, OPTION_TEXT, &script_word, "SCRIPT", NULL, NULL},
+    {"--play", 0, OPTION_TEXT, &script_text, "SCRIPT", NULL, NULL},
     {0},
 };
 
@@ -81,7 +82,7 @@ static void announce(const char *recording_name)
 
 static void measure_cases(const case_vec *chosen, const char *folder, struct error *error)
 {
-    double seconds = bench_options.trial_ns < 0 ? USUAL_CASE_S : ns_to_s(bench_options.trial_ns);
+    double seconds = bench_options.trial_ns < 0 ? DEFAULT_CASE_S : ns_to_s(bench_options.trial_ns);
     struct accuracy_session session = {folder, seconds, announce};
     struct grid grid = {.alignments = "lrrrrrrrr"};
     grid_cells(&grid, "case", "error", "worst", "+-", "covered", "interpolation", "locked",
@@ -126,8 +127,8 @@ static int run(char **operands)
     struct script script;
     case_vec chosen = {0};
     bool understood = choose_cases(&chosen, &error) &&
-                      (!script_word || script_parse(&script, script_word, &error));
-    if (understood && script_word)
+                      (!script_text || script_parse(&script, script_text, &error));
+    if (understood && script_text)
         script_run(&script, &error);
     else if (understood)
         run_accuracy(&chosen, &error);

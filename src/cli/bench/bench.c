@@ -1,15 +1,16 @@
+/* The `bench` verb: runs the default benchmarks, or dispatches to a verb below it. */
 #include "bench/benchmarks.h"
 #include "cli/bench/verbs.h"
 
-static const char *plan_word;
+static const char *plan_json;
 
 static const struct option_spec option_specs[] = {
     MEASURE_OPTIONS,
     REPEAT_OPTION("trials of each case"),
     DURATION_OPTION("of each trial"),
     REST_OPTION("before and after each trial"),
-    USUAL_TRIM,
-    {"--plan", 0, OPTION_TEXT, &plan_word, "PLAN", NULL, NULL},
+    DEFAULT_TRIM_OPTION,
+    {"--plan", 0, OPTION_TEXT, &plan_json, "PLAN", NULL, NULL},
     {0},
 };
 
@@ -31,8 +32,8 @@ static const struct {
 static int run(char **operands)
 {
     struct error error = {""};
-    if (plan_word)
-        return benchmark_run_workload(plan_word, operands, &error)
+    if (plan_json)
+        return benchmark_run_workload(plan_json, operands, &error)
                    ? 0
                    : fail_usage(&bench_command, &error);
     if (!*operands)

@@ -21,7 +21,7 @@ const struct command idle_command = {
                                             REPEAT_OPTION("trials of each state (3)"),
                                             DURATION_OPTION("of each trial (1.5s)"),
                                             REST_OPTION("before each state (1s)"),
-                                            USUAL_TRIM,
+                                            DEFAULT_TRIM_OPTION,
                                             {0}},
     .run = run_idle,
 };
@@ -119,7 +119,7 @@ const struct command hammer_command = {
             REPEAT_OPTION("trials of each (3; with --matrix 2)"),
             DURATION_OPTION("of each trial (2s; 1.2s)"),
             REST_OPTION("before and after each trial (750ms; 400ms)"),
-            USUAL_TRIM,
+            DEFAULT_TRIM_OPTION,
             {0}},
     .run = run_hammer,
 };

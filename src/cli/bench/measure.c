@@ -8,7 +8,7 @@
 #include "table/csv.h"
 
 #define STATUS_INTERRUPTED 130
-#define SHORTEST_TRIAL_NS (50 * NS_PER_MS)
+#define MIN_TRIAL_NS (50 * NS_PER_MS)
 #define MAX_REPEATS 1000000
 
 struct bench_options bench_options = {.trial_ns = -1, .rest_ns = -1, .format = "table"};
@@ -25,13 +25,13 @@ static void tell_below_progress(const char *message)
     tell(message);
 }
 
-/* In a log, a line for each quarter. */
+/* If stderr is not a terminal, prints one line for each quarter. */
 static void show_progress(const char *benchmark, const char *activity, double fraction_done)
 {
     static const char *shown_benchmark;
     static double shown_quarters;
-    bool is_news = benchmark != shown_benchmark || floor(4 * fraction_done) > shown_quarters;
-    if (bench_options.quiet || !(is_news || isatty(STDERR_FILENO)))
+    bool has_advanced = benchmark != shown_benchmark || floor(4 * fraction_done) > shown_quarters;
+    if (bench_options.quiet || !(has_advanced || isatty(STDERR_FILENO)))
         return;
     shown_benchmark = benchmark;
     shown_quarters = floor(4 * fraction_done);
@@ -95,7 +95,7 @@ static void run_all(struct session *session, const struct benchmark *only,
     size_t done = 0;
     for (const struct benchmark *benchmark = benchmarks; benchmark < benchmarks + benchmark_count;
          benchmark++) {
-        if ((only ? benchmark != only : !benchmark->usual) || error_is_set(error) ||
+        if ((only ? benchmark != only : !benchmark->by_default) || error_is_set(error) ||
             stop_asked_ns())
             continue;
         struct plan plan = plan_for(benchmark);
@@ -142,7 +142,7 @@ int measure(const struct command *command, const char *name, char **operands,
     struct error error = {""};
     double trim_percent;
     int format = CHOOSE("format", bench_options.format, formats, COUNT_OF(formats), &error);
-    if (bench_options.trial_ns >= 0 && bench_options.trial_ns < SHORTEST_TRIAL_NS)
+    if (bench_options.trial_ns >= 0 && bench_options.trial_ns < MIN_TRIAL_NS)
         error_set(&error, "no sensor shows anything of so short a --duration; give at least 50ms");
     if (bench_options.repeats > MAX_REPEATS)
         error_set(&error, "--repeat can be at most %d", MAX_REPEATS);
@@ -155,7 +155,7 @@ int measure(const struct command *command, const char *name, char **operands,
         bench_options.folder, bench_options.gpu, bench_options.on_cpu, words, operands, labels,
         tell_below_progress,  show_progress};
     struct session session;
-    if (session_open(&session, &options, !only || only->reach == REACH_FIRST, &error))
+    if (session_open(&session, &options, !only || only->scope == ON_FIRST_GPU, &error))
         run_all(&session, only, &formats[format], trim_percent, &error);
     if (error_is_set(&session.failure))
         error_set(&error, "%s", session.failure.message);

@@ -1,4 +1,5 @@
-/* The verbs under `bench`, and the options that they share. Those may come before the verb. */
+/* The options and the main loop that the verbs under `bench` share. The options may also come
+ * before the verb. */
 #pragma once
 
 #include "bench/analysis/analysis.h"
@@ -9,7 +10,7 @@ extern struct bench_options {
     size_t repeats;
     const char *gpu, *trim, *folder, *format;
     bool quiet, on_cpu;
-    struct plan plan; /* the rest of it */
+    struct plan plan; /* the options that go straight into the plan */
 } bench_options;
 
 /* clang-format off */
@@ -28,9 +29,9 @@ extern struct bench_options {
     {"--duration", 'd', OPTION_DURATION, &bench_options.trial_ns, "TIME", help, NULL}
 #define REST_OPTION(help) {"--rest", 0, OPTION_DURATION, &bench_options.rest_ns, "TIME", help, NULL}
 #define TRIM_OPTION(help) {"--trim", 0, OPTION_TEXT, &bench_options.trim, "PERCENT", help, NULL}
-#define USUAL_TRIM TRIM_OPTION("cut off each end of a trial (20%)")
+#define DEFAULT_TRIM_OPTION TRIM_OPTION("cut off each end of a trial (20%)")
 /* clang-format on */
 
-/* Runs the benchmark of that name, or with NULL the usual ones. Returns the exit status. */
+/* Runs the named benchmark, or the default ones for NULL. Returns the exit status. */
 int measure(const struct command *command, const char *name, char **operands,
             const struct command_label *labels);

@@ -57,7 +57,7 @@ const struct command models_command = {
             REPEAT_OPTION("trials of each case (3)"),
             DURATION_OPTION("of each trial (2s)"),
             REST_OPTION("before and after each trial (750ms)"),
-            USUAL_TRIM,
+            DEFAULT_TRIM_OPTION,
             {0}},
     .run = run_models,
 };
@@ -95,7 +95,7 @@ static string_vec split_commands(char **operands, struct error *error)
     return commands;
 }
 
-/* Results are known by their names, so those must differ. */
+/* Results are keyed by name, so the names must differ. */
 static void label_commands(label_vec *labels, string_vec *commands, struct error *error)
 {
     if (names.count > commands->count || (amounts.count > 1 && amounts.count != commands->count))
@@ -103,7 +103,7 @@ static void label_commands(label_vec *labels, string_vec *commands, struct error
                   "give --name at most once for each command, and --work once for all or for each");
     for (size_t i = 0; i < commands->count && !error_is_set(error); i++) {
         char **name = i < names.count ? &names.items[i] : &commands->items[i];
-        /* Tables cut the middle out of a long one, which may be all that differs. */
+        /* Tables elide the middle of a long name, which may be the only part that differs. */
         if (i >= names.count && commands->count > 1 && strlen(*name) > CASE_NAME_WIDTH) {
             char *numbered = new_string("%zu: %s", i + 1, *name);
             free(*name);
@@ -158,7 +158,7 @@ const struct command run_command = {
             REST_OPTION("before and after each run (1s)"),
             TRIM_OPTION("cut off each end of a run (0%)"),
             {0}},
-    .least_operands = 1,
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .runs_program = true,
     .run = run_commands,

@@ -72,7 +72,7 @@ const struct command compare_command = {
                                      {"--format", 0, OPTION_TEXT, &bench_options.format, "FORMAT",
                                       "table (the default), csv or json", NULL},
                                      {0}},
-    .least_operands = 1,
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = run_compare,
 };
@@ -119,7 +119,7 @@ const struct command load_command = {
                                      {"--to", 0, OPTION_TEXT, &database_name, "KIND",
                                       "postgres (with :// or = in -o), or else sqlite", NULL},
                                      {0}},
-    .least_operands = 1,
+    .min_operands = 1,
     .max_operands = SIZE_MAX,
     .run = run_load,
 };

@@ -23,7 +23,8 @@ static bool names_time_and_power(const struct csv *csv)
     return time && energy;
 }
 
-/* Before any other header. A header with nothing below it passes too. */
+/* Whether a power column has a number below this row and before the next header. Also true if no
+ * rows follow. */
 static bool has_numbers_below(struct csv *csv, const string_vec *names)
 {
     const size_t max_rows = 20;
@@ -48,7 +49,7 @@ static bool has_numbers_below(struct csv *csv, const string_vec *names)
     return found || !any;
 }
 
-/* From a row such as "s,mW" right under the header. */
+/* Appends units to the names, from a row such as "s,mW" directly under the header. */
 static void add_units(struct csv *csv, string_vec *names)
 {
     struct csv_position below = csv_tell(csv);
@@ -65,8 +66,8 @@ static void add_units(struct csv *csv, string_vec *names)
     csv_seek(csv, below);
 }
 
-/* A title may speak of power too, but has no second column that ergtrace knows, or no numbers under
- * that word. */
+/* A title may mention power too, but it has no second known column, or no numbers below that word.
+ */
 static bool is_header(struct csv *csv, const struct settings *settings, string_vec *names)
 {
     (void)settings;
@@ -94,7 +95,7 @@ bool import_csv_with_header(struct import_session *session, struct stream *strea
     return power_table_read(&dialect, session, stream, error);
 }
 
-static bool fits_given(struct csv *csv, const struct settings *settings, string_vec *names)
+static bool fits_given_columns(struct csv *csv, const struct settings *settings, string_vec *names)
 {
     bool has_power = false;
     for (const char *name = settings->columns; name; name = strchr(name, ',')) {
@@ -110,7 +111,7 @@ static bool fits_given(struct csv *csv, const struct settings *settings, string_
 bool import_given_columns(struct import_session *session, struct stream *stream,
                           struct error *error)
 {
-    static const struct table_dialect dialect = {.begins = fits_given};
+    static const struct table_dialect dialect = {.begins = fits_given_columns};
     const char *columns = settings_for(session->given, stream->path).columns;
     return columns &&
            (power_table_read(&dialect, session, stream, error) ||

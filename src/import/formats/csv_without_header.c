@@ -1,5 +1,5 @@
-/* nvidia-smi with `noheader`: each column is known by the look of its cells. It prints power, and
- * nothing else, with two decimals. */
+/* nvidia-smi with `noheader`. Each column is identified by the format of its cells: power is the
+ * only value that nvidia-smi prints with two decimals. */
 #include <ctype.h>
 
 #include "base/text.h"
@@ -58,7 +58,7 @@ static bool mostly(const struct first_rows *head, size_t column, bool (*is)(cons
     return count && count * 10 >= present * 9;
 }
 
-/* 0, 1, 2, 0, 1, 2, or any other short list of rising numbers, over and over. */
+/* Whether the column repeats a short rising sequence, such as 0, 1, 2, 0, 1, 2. */
 static bool is_cyclic_index(const struct first_rows *head, size_t column)
 {
     size_t distinct = first_rows_distinct(head, column), rows = first_rows_count(head), breaks = 0,
@@ -86,19 +86,19 @@ static bool is_limit(const struct first_rows *head, size_t column)
     return first_rows_distinct(head, column) <= 3;
 }
 
-static const char *name_for(const struct first_rows *head, size_t column, bool has_units)
+static const char *infer_column_name(const struct first_rows *head, size_t column, bool has_units)
 {
     static const struct {
         bool (*is)(const char *);
         const char *name;
-    } looks[] = {{is_pci, "pci.bus_id"},
-                 {timestamp_is_unmistakable, "timestamp"},
-                 {is_date, "date"},
-                 {is_uuid, "uuid"},
-                 {is_model, "name"}};
-    for (size_t i = 0; i < COUNT_OF(looks); i++)
-        if (mostly(head, column, looks[i].is))
-            return looks[i].name;
+    } patterns[] = {{is_pci, "pci.bus_id"},
+                    {timestamp_is_unmistakable, "timestamp"},
+                    {is_date, "date"},
+                    {is_uuid, "uuid"},
+                    {is_model, "name"}};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (mostly(head, column, patterns[i].is))
+            return patterns[i].name;
     if (mostly(head, column, has_units ? is_in_watts : has_two_decimals))
         return is_limit(head, column) ? "power.limit" : "power.draw";
     return is_cyclic_index(head, column) ? "index" : "";
@@ -137,13 +137,13 @@ static bool begins(struct csv *csv, const struct settings *settings, string_vec 
     struct first_rows head = first_rows_read(csv, width, NULL, NULL);
     csv_seek(csv, below);
     for (size_t i = 0; i < width; i++)
-        VEC_PUSH(names, copy_string(name_for(&head, i, has_units)));
+        VEC_PUSH(names, copy_string(infer_column_name(&head, i, has_units)));
     first_rows_free(&head);
-    /* A log in which nothing changes. */
+    /* Constant power looks like a limit. If there is no other power column, it is the power. */
     VEC_EACH (name, names)
         if (text_equal(*name, "power.limit") && !count_named(names, "power.draw"))
             memcpy(*name, "power.draw", sizeof "power.draw");
-    /* Several could be one GPU's instant and average, or several GPUs. */
+    /* Several power columns are ambiguous: one GPU's instant and average power, or several GPUs. */
     return count_named(names, "power.draw") == 1;
 }
 

@@ -12,17 +12,17 @@ bool import_file(struct import_session *session, const char *path, bool required
                  struct error *error)
 {
     struct stream stream;
-    bool taken = false;
+    bool recognised = false;
     stream_open(&stream, path, error);
-    for (size_t i = 0; i < COUNT_OF(importers) && !taken && !error_is_set(error); i++) {
+    for (size_t i = 0; i < COUNT_OF(importers) && !recognised && !error_is_set(error); i++) {
         stream_rewind(&stream);
-        taken = importers[i](session, &stream, error);
+        recognised = importers[i](session, &stream, error);
         stream_check(&stream, error);
     }
-    if (!taken && required && !error_is_set(error))
+    if (!recognised && required && !error_is_set(error))
         power_table_explain(&stream, error);
-    if (taken && stream.truncated)
+    if (recognised && stream.truncated)
         import_note(session, "%s is cut short; what it holds was read", path);
     stream_close(&stream);
-    return taken && !error_is_set(error);
+    return recognised && !error_is_set(error);
 }

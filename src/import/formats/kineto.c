@@ -42,7 +42,7 @@ static int64_t microseconds_as_ns(const char *text)
     return ns;
 }
 
-#define KEEP_TEXT(vec, text)                                                                       \
+#define COPY_TEXT(vec, text)                                                                       \
     (VEC_RESERVE(vec, strlen(text) + 1), (void)memcpy((vec)->items, text, strlen(text) + 1))
 
 static void parse_field(struct trace *trace, const char *key, const char *text)
@@ -53,7 +53,7 @@ static void parse_field(struct trace *trace, const char *key, const char *text)
     else if (text_equal(key, "cat"))
         snprintf(event->category, sizeof event->category, "%s", text);
     else if (text_equal(key, "name"))
-        KEEP_TEXT(&trace->name, text);
+        COPY_TEXT(&trace->name, text);
     else if (text_equal(key, "ts"))
         event->start_ns = microseconds_as_ns(text);
     else if (text_equal(key, "dur"))
@@ -84,7 +84,7 @@ static void parse_argument(struct trace *trace, const char *key, const char *tex
     } else if (text_equal(key, "graph id") && integer_in(text)) {
         event->config.flags |= SITE_IN_GRAPH;
     } else if (text_equal(key, "name")) {
-        KEEP_TEXT(&trace->argument_name, text);
+        COPY_TEXT(&trace->argument_name, text);
     }
 }
 
@@ -172,7 +172,7 @@ static void add_call(struct trace *trace)
                         event->activity.correlation);
 }
 
-/* The profiler numbers its steps, which are stays in one region. */
+/* The profiler numbers its steps. They become instances of one region. */
 static void add_region(struct trace *trace)
 {
     const char *name =
@@ -213,8 +213,8 @@ static void parse_span(struct trace *trace)
 static void clear_event(struct trace *trace)
 {
     trace->event = (struct event){0};
-    KEEP_TEXT(&trace->name, "");
-    KEEP_TEXT(&trace->argument_name, "");
+    COPY_TEXT(&trace->name, "");
+    COPY_TEXT(&trace->argument_name, "");
 }
 
 static void on_object_end(void *context, const struct json_path *path)
@@ -238,7 +238,7 @@ static int next_visible(FILE *file)
     return c;
 }
 
-/* 0 if it does not begin as a trace does. */
+/* The nesting depth of the events, or 0 if the file does not begin like a trace. */
 static size_t event_depth_of(struct stream *stream)
 {
     int first = next_visible(stream->file), second = next_visible(stream->file);
@@ -259,7 +259,7 @@ static void finish(struct trace *trace, bool cut_off, struct error *error)
                   source->path);
         return;
     }
-    /* A version that had just gained the base wrote it beside times that were already whole. */
+    /* One version writes baseTimeNanoseconds although its times are already absolute. */
     if (timestamp_base_of(source->work_range.until_ns) == BASE_RELATIVE)
         source_shift(source, trace->base_ns);
     source->base = timestamp_base_of(source->work_range.until_ns);

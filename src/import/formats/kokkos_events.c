@@ -1,6 +1,6 @@
-/* The events of the Kokkos energy tools, in their three layouts, and the folders that the current
- * tool writes. Their power is an ordinary table. The tools fence around each kernel, so its times
- * on the host are its times on the device. */
+/* The event tables of the Kokkos energy tools, in their three layouts. Their power logs are
+ * ordinary tables. The tools fence around each kernel, so its host times are also its device times.
+ */
 #include "base/text.h"
 #include "import/formats/formats.h"
 #include "import/text/csv_table.h"
@@ -12,7 +12,7 @@ enum {
     CATEGORY
 };
 
-/* By the spelling of a time's column. */
+/* Indexed by the alias of the time column. */
 static const int64_t units_ns[] = {1, 1, 1, NS_PER_MS, NS_PER_MS};
 
 static bool read_time(struct csv_table *table, size_t column, int64_t *t_ns)

@@ -1,6 +1,6 @@
 /* ergtrace's open CSV form, which docs/import.md specifies: a folder with kernels.csv, sensors.csv
- * and meta.json. One that `export` wrote has a source for each recorder, with its metadata records.
- */
+ * and meta.json. A folder written by `export` has one source for each recorder, with that
+ * recorder's metadata. */
 #include <ctype.h>
 
 #include "base/fields.h"
@@ -61,7 +61,7 @@ static bool read_time(struct csv_table *table, size_t column, int64_t *t_ns)
             csv_table_reject(table, column, "is negative; count from an earlier origin"));
 }
 
-/* Without the apostrophe that keeps a spreadsheet from running it. */
+/* Strips the apostrophe that stops a spreadsheet from running the text as a formula. */
 static const char *without_formula_guard(const char *text)
 {
     char first = text[strspn(text, "'")];

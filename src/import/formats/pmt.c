@@ -55,7 +55,7 @@ static void end_region(struct source *source, int64_t t_ns)
         last->until_ns = MAX(t_ns, last->from_ns);
 }
 
-/* Its time counts from the first reading, or, in later versions, from 1970. */
+/* A marker's time counts from the first reading or, in later versions of PMT, from 1970. */
 static bool parse_marker(struct source *source, const struct csv *csv)
 {
     long double seconds;

@@ -14,7 +14,7 @@ static int64_t middle_s(struct time_range range)
     return (range.from_ns / 2 + range.until_ns / 2) / NS_PER_S;
 }
 
-static void place_at_start(struct source *source)
+static void apply_start_time(struct source *source)
 {
     const struct calendar_time *start = &source->settings.start;
     const struct zone *zone = &source->settings.zone;
@@ -29,7 +29,7 @@ static void place_at_start(struct source *source)
     source->base = start->has_zone ? BASE_UTC : BASE_LOCAL;
 }
 
-static void place_on_day_of(struct source *source, struct time_range dated)
+static void infer_date(struct source *source, struct time_range dated)
 {
     int64_t offset_s = zone_offset_s(&source->settings.zone, middle_s(dated));
     int64_t apart_s = middle_s(dated) + offset_s - middle_s(source_range(source));
@@ -54,15 +54,15 @@ void align_clocks(struct import_session *session)
         struct source *source = *each;
         if (source->base < BASE_LOCAL && source->settings.start.has_date &&
             range_exists(source_range(source)))
-            place_at_start(source);
+            apply_start_time(source);
         if (source->base >= BASE_LOCAL)
             dated = range_hull(dated, source_range(source));
     }
     VEC_EACH (each, &session->sources) {
         struct source *source = *each;
         if (source->base == BASE_TIME_OF_DAY && range_exists(dated))
-            place_on_day_of(source, dated);
-        if (source->settings.offset_is_own || source->sensors.count)
+            infer_date(source, dated);
+        if (source->settings.offset_is_per_file || source->sensors.count)
             source_shift(source, source->settings.offset_ns);
     }
     make_times_positive(session);
@@ -88,7 +88,7 @@ static struct formatted format_time(const struct source *source, int64_t t_ns)
     return time;
 }
 
-static char *advise(const struct source *trace, const struct source *log)
+static char *suggest_remedy(const struct source *trace, const struct source *log)
 {
     const struct source *undated = log->base < BASE_LOCAL ? log : trace;
     if ((log->base < BASE_LOCAL) != (trace->base < BASE_LOCAL))
@@ -128,7 +128,7 @@ static void check_work(struct import_session *session, const struct source *trac
                     "no power log goes with %s%s%s, so its kernels have times and no joules",
                     trace->path, *trace->host ? ", from " : "", trace->host);
     } else if (!range_exists(shared)) {
-        char *advice = advise(trace, log);
+        char *advice = suggest_remedy(trace, log);
         import_note(session,
                     "the kernels of %s (from %s) and the power of %s (%s to %s) do not overlap; %s",
                     trace->path, format_time(trace, trace->work_range.from_ns).text, log->path,

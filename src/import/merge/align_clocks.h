@@ -1,9 +1,10 @@
-/* Puts the sources on one clock. It moves them only as the user said, and never to make them fit.
- */
+/* Puts the sources on one clock. Times are shifted only as the user's options say, never to make
+ * the files overlap. */
 #pragma once
 
 #include "import/session.h"
 
 void align_clocks(struct import_session *session);
-/* Notes what was assumed, and work that no log covers, with the setting that would mend it. */
+/* Adds notes on assumed time zones and on launches that no power log covers, each with the option
+ * that fixes it. */
 void align_check(struct import_session *session);

@@ -13,7 +13,7 @@ struct sensor_entry {
 
 typedef VEC(struct sensor_entry) sensor_entry_vec;
 
-/* A file that names no host is from the host that the others name, if they agree. */
+/* A file that names no host gets the host that the others name, if they all agree. */
 static void match_hosts(struct import_session *session)
 {
     const char *named = "";
@@ -44,7 +44,8 @@ static bool has_own_id(const struct log_sensor *sensor)
     return sensor->info.id[0] && !text_equal(sensor->info.id, sensor->info.label);
 }
 
-/* Logs of one GPU each, with nothing to name it, are of different GPUs if they ran at once. */
+/* Two single-GPU logs that do not identify their GPU are of different GPUs if they overlap in time.
+ */
 static bool may_be_same(struct sensor_entry a, struct sensor_entry b)
 {
     if (has_own_id(a.sensor) && has_own_id(b.sensor))
@@ -71,7 +72,8 @@ static void merge(struct import_session *session, struct sensor_entry earlier,
             "--start says when it began",
             undated.source->path, label);
     } else if (overlap(earlier.sensor, sensor)) {
-        sensor->repeated = range_hull(sensor->repeated, log_sensor_range(earlier.sensor));
+        sensor->duplicate_range =
+            range_hull(sensor->duplicate_range, log_sensor_range(earlier.sensor));
         if (later.source->rank == RANK_NONE || !*later.source->host)
             import_note(
                 session,
@@ -136,7 +138,7 @@ static sensor_entry_vec match_sensors(struct import_session *session, const char
     return known;
 }
 
-/* One holding for each GPU. */
+/* One entry for each GPU. */
 static sensor_entry_vec distinct_gpus(const sensor_entry_vec *known)
 {
     sensor_entry_vec gpus = {0};
@@ -147,7 +149,7 @@ static sensor_entry_vec distinct_gpus(const sensor_entry_vec *known)
     return gpus;
 }
 
-/* By its number, or by the start of its UUID. */
+/* Finds a GPU by its index, or by a prefix of its UUID. */
 static const struct log_sensor *gpu_named(const sensor_entry_vec *gpus, const char *name,
                                           size_t length)
 {
@@ -172,14 +174,14 @@ static const struct log_sensor *gpu_visible_as(const sensor_entry_vec *gpus, con
     return ordinal ? NULL : gpu_named(gpus, visible, strcspn(visible, ","));
 }
 
-/* Kokkos deals out a host's GPUs to its ranks in turn. */
-static uint32_t place_among_ranks(const struct import_session *session, const struct source *trace)
+/* Kokkos assigns a host's GPUs to its ranks round-robin. */
+static uint32_t local_rank(const struct import_session *session, const struct source *trace)
 {
-    uint32_t place = 0;
+    uint32_t index = 0;
     VEC_EACH (other, &session->sources)
-        place += (*other)->devices.count && text_equal((*other)->host, trace->host) &&
+        index += (*other)->devices.count && text_equal((*other)->host, trace->host) &&
                  (*other)->rank < trace->rank;
-    return place;
+    return index;
 }
 
 static bool one_device_is_traced(const struct import_session *session, const struct source *trace)
@@ -198,7 +200,7 @@ static void match_device(struct import_session *session, const sensor_entry_vec 
     const char *visible = trace->settings.visible_devices;
     uint32_t ordinal = trace->names_devices || visible
                            ? device->ordinal
-                           : place_among_ranks(session, trace) % (uint32_t)gpus->count;
+                           : local_rank(session, trace) % (uint32_t)gpus->count;
     const struct log_sensor *gpu = gpu_visible_as(gpus, visible, ordinal);
     if (!visible && gpus->count == 1 && one_device_is_traced(session, trace))
         gpu = gpus->items[0].sensor;
@@ -217,7 +219,8 @@ static void match_device(struct import_session *session, const sensor_entry_vec 
                 : "the traces name no device, so each host's ranks were given its GPUs in turn");
 }
 
-/* Kokkos's kernels may run anywhere, and do run on the CPU if that is all that was measured. */
+/* A Kokkos trace does not say where its kernels ran. If only a CPU was measured, assume that they
+ * ran there. */
 static void match_without_gpus(struct import_session *session, const sensor_entry_vec *known,
                                struct source *trace)
 {

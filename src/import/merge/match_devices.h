@@ -1,7 +1,8 @@
+/* Matches hosts, sensors and devices across the imported files. */
 #pragma once
 
 #include "import/session.h"
 
-/* Settles each source's host, which sensors are one and the same, and which ran a trace's work.
- * Afterwards every sensor has an ID. */
+/* Decides each source's host, which sensors of different files are the same, and which GPU ran each
+ * trace's launches. Afterwards every sensor has an ID. */
 void match_sources(struct import_session *session);

@@ -4,12 +4,12 @@
 
 #include "base/units.h"
 
-/* NVML changes a polled value every 100 ms at the slowest, so a value that lasts longer was
- * measured again. */
+/* NVML updates a polled value at least every 100 ms, so a value that lasts longer was measured
+ * again. */
 #define FRESH_AFTER_NS (150 * NS_PER_MS)
 #define PLATEAU_NS (250 * NS_PER_MS)
 
-/* The readings of one time, to be averaged. */
+/* The readings that share one timestamp, which are averaged. */
 struct mean {
     int64_t t_ns, count;
     double sum;
@@ -27,7 +27,7 @@ struct event_writer {
     struct source *source;
     struct writer *writer;
     struct series_state *series; /* by sensor, then channel */
-    uint64_t averaged_times;     /* times that had different readings */
+    uint64_t averaged_times;     /* the number of timestamps whose readings differed */
     bool drops_repeats;
 };
 
@@ -37,7 +37,7 @@ static int64_t shifted(const struct source *source, int64_t t_ns)
     return CLAMP(sum_ns, 0, TIME_MAX_NS);
 }
 
-/* Unless it is written already. */
+/* Writes the series' latest sample, unless it is already written. */
 static void write_latest(const struct event_writer *out, size_t index)
 {
     struct series_state *series = &out->series[index];
@@ -47,7 +47,8 @@ static void write_latest(const struct event_writer *out, size_t index)
     series->written_ns = series->latest.t_ns;
 }
 
-/* A value that stood for long was not stale but steady, so where it ended is kept too. */
+/* Writes the pending mean. A value that lasted for PLATEAU_NS was steady rather than stale, so the
+ * end of the plateau is written too. */
 static void flush_mean(struct event_writer *out, size_t index)
 {
     struct series_state *series = &out->series[index];
@@ -74,8 +75,9 @@ static void write_sample(void *context, const void *record)
     const struct spilled_sample *spilled = record;
     const struct log_sensor *sensor = &out->source->sensors.items[spilled->sensor];
     struct sample sample = {shifted(out->source, spilled->sample.t_ns), spilled->sample.value};
-    if (sensor->excluded || range_exists(range_intersection(
-                                sensor->repeated, (struct time_range){sample.t_ns, sample.t_ns})))
+    if (sensor->excluded ||
+        range_exists(range_intersection(sensor->duplicate_range,
+                                        (struct time_range){sample.t_ns, sample.t_ns})))
         return;
     if (!out->source->polled ||
         (spilled->channel != CHANNEL_INSTANT_MW && spilled->channel != CHANNEL_AVERAGE_MW)) {
@@ -122,8 +124,8 @@ struct edge {
     bool begins;
 };
 
-/* At one time: the ends, then the beginnings from the outermost in, then the ends of those that
- * took no time. */
+/* Order at equal times: ends, then beginnings from the outermost inwards, then the ends of empty
+ * regions. */
 static int compare_edges(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;
@@ -137,7 +139,8 @@ static int compare_edges(const void *left, const void *right)
            (a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(a->region, b->region));
 }
 
-/* Each is a stack of its own, so that its end finds it even if regions cross. */
+/* Each instance gets its own stack ID, so that its end matches it even if regions overlap without
+ * nesting. */
 static void write_regions(const struct source *source, struct writer *writer)
 {
     VEC(struct edge) edges = {0};
@@ -161,7 +164,8 @@ bool write_events(struct source *source, struct writer *writer, struct error *er
 {
     struct import_session *session = source->session;
     size_t series_count = source->sensors.count * CHANNEL_COUNT;
-    /* A fit would take each repeat for fresh evidence. Without one, the log is kept as it is. */
+    /* The estimator would count each repeated value as a new measurement. Without launches nothing
+     * is fitted, so the log is kept as it is. */
     struct event_writer out = {source, writer, new_array(series_count, sizeof *out.series),
                                .drops_repeats = session->launches.count > 0};
     bool written = spill_read(&session->samples, &source->samples, write_sample, &out, error) &&

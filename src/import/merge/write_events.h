@@ -1,4 +1,4 @@
-/* A source's spooled events, moved onto the recording's clock and given to a writer. */
+/* Writes a source's spilled events, shifted to the recording's clock. */
 #pragma once
 
 #include "import/session.h"

@@ -7,7 +7,7 @@
 #include "trace/codec/chunk.h"
 #include "trace/folder.h"
 
-/* All of a host's readings; or all of its work, if it has none. */
+/* The time range of a host's readings, or of its launches if it has none. */
 static struct time_range host_range(const struct import_session *session, const char *host)
 {
     struct time_range measured = EMPTY_RANGE, work_range = EMPTY_RANGE;
@@ -68,8 +68,8 @@ static void write_tracing(const struct source *source, struct time_range host,
             writer, &(struct metadata){METADATA_TRACING, .tracing = {on.until_ns, .on = false}});
 }
 
-static void write_opening(const struct source *source, const char *command, struct time_range host,
-                          struct writer *writer)
+static void write_header_metadata(const struct source *source, const char *command,
+                                  struct time_range host, struct writer *writer)
 {
     int64_t t_ns = host.from_ns;
     struct recorder_metadata recorder = {t_ns,
@@ -95,7 +95,7 @@ static void write_opening(const struct source *source, const char *command, stru
     write_tracing(source, host, writer);
 }
 
-static void write_given_metadata(const struct source *source, bool ends, struct writer *writer)
+static void write_exported_metadata(const struct source *source, bool ends, struct writer *writer)
 {
     struct metadata meta;
     for (size_t i = 0; i < json_array_size(source->metadata); i++)
@@ -116,16 +116,16 @@ static bool write_source(struct source *source, const char *command, const char 
     struct time_range host =
         source->metadata ? (struct time_range){0} : host_range(session, source->host);
     if (source->metadata)
-        write_given_metadata(source, false, writer);
+        write_exported_metadata(source, false, writer);
     else
-        write_opening(source, command, host, writer);
+        write_header_metadata(source, command, host, writer);
     write_events(source, writer, error);
     for (size_t i = 0; source == *VEC_LAST(&session->sources) && i < session->notes.count; i++)
         writer_add_metadata(
             writer,
             &(struct metadata){METADATA_NOTE, .note = {host.from_ns, session->notes.items[i]}});
     if (source->metadata)
-        write_given_metadata(source, true, writer);
+        write_exported_metadata(source, true, writer);
     else
         writer_add_metadata(writer, &(struct metadata){METADATA_END, .end = {host.until_ns, 0}});
     return writer_close(writer, error) && !error_is_set(error);

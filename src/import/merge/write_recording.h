@@ -1,8 +1,9 @@
+/* The last step of an import: writes the recording. */
 #pragma once
 
 #include "import/session.h"
 
-/* Writes the haul as a recording, with a file for each source. On failure, the folder is as it was.
- * `kept_as` is set to where an earlier recording went. */
+/* Writes one file for each source. On failure, the folder is left as it was. `kept_as` is set to
+ * where an earlier recording was moved. */
 bool write_recording(struct import_session *session, const char *command, const char *folder,
                      char **kept_as, struct error *error);

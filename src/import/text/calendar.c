@@ -43,7 +43,7 @@ static const char *skip_spaces(const char *text)
     return text;
 }
 
-/* From the hour, with or without marks between the parts. Returns what follows, or NULL. */
+/* Parses from the hour on, with or without separators. Returns the rest of the text, or NULL. */
 static const char *parse_time(const char *text, struct calendar_time *time)
 {
     long hour = parse_digits(&text, 2), second = 0;
@@ -82,7 +82,8 @@ static long month_named(const char *word, size_t length)
     return 0;
 }
 
-/* Other words, such as a weekday or "CST", which names three zones, are passed over. */
+/* Collects a date's numbers and month name. Skips other words, such as a weekday, or "CST", which
+ * names three zones. */
 static bool collect_parts(const char *text, const char *end, struct date_parts *parts)
 {
     while (text < end) {
@@ -139,8 +140,8 @@ static bool add_date(const struct date_parts *parts, enum date_order *order,
            date.tm_mday == given.tm_mday;
 }
 
-/* At the first colon; or, as in file names, after a date of eight digits that begins with the year.
- */
+/* The hour is before the first colon or, as in file names, after an eight-digit date that begins
+ * with the year. */
 static const char *find_hour(const char *text)
 {
     const char *hour = strchr(text, ':');

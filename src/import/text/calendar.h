@@ -1,4 +1,4 @@
-/* Dates and times of day, as loggers, `date` and spreadsheets spell them. */
+/* Parses dates and times of day, as loggers, `date` and spreadsheets write them. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,5 +18,5 @@ struct calendar_time {
     int64_t zone_offset_s;
 };
 
-/* An order that is unknown is set by the first date that proves it. */
+/* If `*order` is unknown, the first unambiguous date sets it. */
 bool calendar_parse(const char *text, enum date_order *order, struct calendar_time *time);

@@ -9,7 +9,7 @@
 static int next_byte(const struct csv *csv)
 {
     int c;
-    /* A log that was truncated while it was open begins with a hole. */
+    /* Skips NULs: a log that was truncated while it was open begins with a hole. */
     while ((c = getc_unlocked(csv->stream->file)) == '\0') {
     }
     if (c != 0xc2 || csv->verbatim)
@@ -43,8 +43,8 @@ static int read_quoted(struct csv *csv)
     return EOF;
 }
 
-/* From the cell's first character. Returns the one after it. Blanks before it stay in the text, for
- * csv_join(). */
+/* Reads a cell, given its first character, and returns the character after it. Leading blanks stay
+ * in `text`, for csv_join(). */
 static int read_cell(struct csv *csv, int c)
 {
     for (; isblank(c) && (csv->separator == ' ' || c != csv->separator); c = next_byte(csv))
@@ -66,7 +66,8 @@ static int read_cell(struct csv *csv, int c)
     return c;
 }
 
-/* `date -Ins` prints 2025-12-22T21:06:00,162000000+01:00, and scripts put that first in a row. */
+/* `date -Ins` prints 2025-12-22T21:06:00,162000000+01:00, and scripts put that first in a row,
+ * where its comma splits it. */
 static void rejoin_nanoseconds(struct csv *csv)
 {
     const char *next = csv_cell(csv, 1);
@@ -92,7 +93,7 @@ bool csv_read_row(struct csv *csv)
     return true;
 }
 
-bool csv_row_ends(const struct csv *csv, struct error *error)
+bool csv_check_row_end(const struct csv *csv, struct error *error)
 {
     bool spans_lines = csv->next_line > csv->line;
     return (csv->text.count < MAX_ROW_BYTES && !(csv->open_quote && spans_lines)) ||

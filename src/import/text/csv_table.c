@@ -6,11 +6,11 @@
 
 struct search {
     struct csv_table *table;
-    const char *lacking; /* from the row that came nearest */
+    const char *missing; /* the first missing column of the row that matched best */
     size_t max_matches;
 };
 
-/* Which of the names the text is, or COLUMN_ABSENT. */
+/* The index of the alias that the text matches, or COLUMN_ABSENT. */
 static size_t alias_of(const char *text, const char *names)
 {
     for (size_t alias = 0; *names; alias++) {
@@ -27,7 +27,7 @@ static size_t alias_of(const char *text, const char *names)
 static bool is_header(struct csv *csv, void *context)
 {
     struct search *search = context;
-    const char *lacking = NULL;
+    const char *missing = NULL;
     size_t matches = 0;
     for (size_t i = 0; i < search->table->column_count; i++) {
         struct csv_column *column = &search->table->columns[i];
@@ -40,14 +40,14 @@ static bool is_header(struct csv *csv, void *context)
             }
         }
         matches += column->position != COLUMN_ABSENT;
-        if (column->position == COLUMN_ABSENT && !column->optional && !lacking)
-            lacking = column->name;
+        if (column->position == COLUMN_ABSENT && !column->optional && !missing)
+            missing = column->name;
     }
     if (matches > search->max_matches) {
         search->max_matches = matches;
-        search->lacking = lacking;
+        search->missing = missing;
     }
-    return !lacking;
+    return !missing;
 }
 
 bool csv_table_open(struct csv_table *table, struct stream *stream, struct csv_column *columns,
@@ -59,7 +59,7 @@ bool csv_table_open(struct csv_table *table, struct stream *stream, struct csv_c
     table->header_cells = table->csv.starts.count;
     return found ||
            error_set(error, "%s has no header with a column '%.*s'; see `ergtrace import --help`",
-                     stream->path, (int)strcspn(search.lacking, "|"), search.lacking);
+                     stream->path, (int)strcspn(search.missing, "|"), search.missing);
 }
 
 static bool is_data(const struct csv_table *table)
@@ -93,7 +93,7 @@ bool csv_table_next(struct csv_table *table)
     while (!error_is_set(table->error) && csv_read_row(csv)) {
         if (!is_data(table))
             continue;
-        if (!csv_row_ends(csv, table->error))
+        if (!csv_check_row_end(csv, table->error))
             return false;
         join_surplus(table);
         bool too_few = csv->starts.count < cells_needed(table);

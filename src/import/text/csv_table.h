@@ -1,5 +1,5 @@
-/* A table whose columns are known by name, in any order, with blank rows or repeated headers among
- * the data. Any other row that does not fit is an error. */
+/* Reads a CSV table whose columns are found by name, in any order. Blank rows and repeated headers
+ * are skipped, and any other row that does not fit is an error. */
 #pragma once
 
 #include "import/text/csv.h"
@@ -7,11 +7,11 @@
 #define COLUMN_ABSENT SIZE_MAX
 
 struct csv_column {
-    const char *name; /* or several, with | between them */
+    const char *name; /* or several aliases, with | between them */
     bool optional;
-    bool unquoted;   /* its writer does not quote separators */
+    bool unquoted;   /* its text may contain separators, and absorbs a row's extra cells */
     size_t position; /* these two are set by csv_table_open() */
-    size_t alias;    /* which of its names the header uses */
+    size_t alias;    /* the alias that the header uses */
 };
 
 struct csv_table {
@@ -22,7 +22,7 @@ struct csv_table {
     struct error *error;
 };
 
-/* Finds the header. Close it whatever the result. */
+/* Finds the header. Close the table even if this fails. */
 bool csv_table_open(struct csv_table *table, struct stream *stream, struct csv_column *columns,
                     size_t column_count, struct error *error);
 /* False at the end, and on an error. */
@@ -37,5 +37,5 @@ bool csv_table_integer(struct csv_table *table, size_t column, int64_t *value);
 bool csv_table_rounded(struct csv_table *table, size_t column, int64_t *value);
 /* An integer that is not negative; 0 where the cell is missing. */
 bool csv_table_count(struct csv_table *table, size_t column, int64_t *value);
-/* Sets the error, with the place and the cell. Returns false. */
+/* Sets the error, with the file, line and cell. Returns false. */
 bool csv_table_reject(struct csv_table *table, size_t column, const char *problem);

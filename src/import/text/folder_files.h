@@ -8,7 +8,8 @@
 
 /* FOLDER/NAME, or that with .gz, or NULL if there is neither. */
 char *folder_find_file(const char *folder, const char *name);
-/* The names in a folder but for hidden ones, with numbers in order. */
+/* The names in a folder, except hidden ones, in version order (log2 before log10). */
 string_vec folder_list_files(const char *folder);
-/* The JSON object in that file of a folder, or an empty one if there is no file; or NULL. */
+/* Reads a file that holds one JSON object. Returns an empty object if there is no such file, and
+ * NULL on an error. */
 json_t *folder_read_json(const char *folder, const char *name, struct error *error);

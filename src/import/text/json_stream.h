@@ -1,5 +1,5 @@
-/* Reads JSON of any size as a stream of values, each with the keys that lead to it. Numbers stay
- * text, since a double cannot hold a time to the nanosecond. */
+/* A streaming JSON parser, which reports each value with the path of keys that leads to it. Numbers
+ * stay text, since a double cannot hold a time to the nanosecond. */
 #pragma once
 
 #include "import/text/stream.h"
@@ -15,7 +15,7 @@ struct json_path {
 struct json_handler {
     /* A string or a number. */
     void (*value)(void *context, const struct json_path *path, const char *text);
-    /* `path` is where the object was. */
+    /* `path` is that of the object that ended. */
     void (*object_end)(void *context, const struct json_path *path);
     void *context;
 };

@@ -13,7 +13,7 @@
 #define MAX_MAGNITUDE INT64_C(4000000000000000000)
 #define DIGITS "0123456789"
 
-/* The length of a mark between digits that can only group them, or 0. */
+/* The length of a separator that can only group digits, such as a space or an apostrophe; or 0. */
 static size_t spacing_length(const char *text)
 {
     static const char *const marks[] = {" ", "'", "_", "\u00a0", "\u202f", "\u2019", "\xa0"};
@@ -23,8 +23,9 @@ static size_t spacing_length(const char *text)
     return 0;
 }
 
-/* The length of a mark that groups digits here. A point or comma does if it comes twice, or before
- * the other one; or if three digits follow it, and the number is known to be whole. */
+/* The length of the grouping separator at `text`, or 0. A point or comma groups digits if it occurs
+ * twice or precedes the other one, or if three digits follow it in a number known to be an integer.
+ */
 static size_t grouping_length(const char *text, char *mark_used, enum number_precision precision)
 {
     bool punctuation = *text == '.' || *text == ',';
@@ -54,7 +55,7 @@ static const char *parse_exponent(const char *text, enum number_precision precis
     if (!(fabsl(number) < (long double)MAX_MAGNITUDE))
         return TOO_LARGE;
     *value = llroundl(number);
-    /* A spreadsheet shows 1.23E+09, and saves what it shows. */
+    /* A spreadsheet that displays 1.23E+09 also saves only those digits. */
     double shown_digits = (double)strcspn(copy, "eE") - 1;
     if (precision == NUMBER_EXACT && number != 0 && shown_digits < log10(fabs((double)number)))
         return "has lost digits; save the column as plain numbers or as text";

@@ -1,5 +1,4 @@
-/* A file as text, whether it was saved with gzip, as UTF-16 or with a byte order mark, or comes
- * through a pipe. */
+/* Opens a file or pipe as seekable UTF-8, undoing gzip, UTF-16 and byte order marks. */
 #pragma once
 
 #include <stdio.h>
@@ -8,12 +7,13 @@
 
 struct stream {
     const char *path;
-    FILE *file;  /* can seek, though going back in a compressed file is slow far from its start */
-    long origin; /* of the text */
+    FILE *file;     /* seeking backwards is slow far into a compressed file */
+    long origin;    /* the offset of the text, after any byte order mark */
     bool truncated; /* the compressed data stopped short */
 };
 
-/* "-" is stdin. Close it whatever the result, and do not move it. */
+/* "-" is stdin. Close the stream even if this fails, and do not move the struct while it is open.
+ */
 bool stream_open(struct stream *stream, const char *path, struct error *error);
 void stream_rewind(struct stream *stream);
 /* False if a read has failed. */

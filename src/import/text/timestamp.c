@@ -7,11 +7,11 @@
 #include "base/memory.h"
 
 #define DAY_NS (86400 * NS_PER_S)
-/* A count between these is taken to be from 1970: they are in 2001 and 2062. A clock that counts
- * from boot stays below. */
+/* A number in this range (the years 2001 to 2062) is read as Unix time. A clock that counts from
+ * boot stays below it. */
 #define EARLIEST_EPOCH_S 1e9L
 #define LATEST_EPOCH_S 2.9e9L
-#define LATEST_FIRST_ROW_S 100 /* of a count from the start of the log, without a unit */
+#define MAX_FIRST_ROW_S 100 /* a smaller first time with no unit is read as seconds */
 
 enum time_base timestamp_base_of(int64_t t_ns)
 {
@@ -24,7 +24,7 @@ static const char *find_unit(struct timestamp_reader *reader, long double number
     for (size_t i = 0; i < COUNT_OF(units_s); i++)
         if (number * units_s[i] >= EARLIEST_EPOCH_S && number * units_s[i] < LATEST_EPOCH_S)
             reader->unit_s = units_s[i];
-    reader->assumed_seconds = !reader->unit_s && fabsl(number) < LATEST_FIRST_ROW_S;
+    reader->assumed_seconds = !reader->unit_s && fabsl(number) < MAX_FIRST_ROW_S;
     reader->unit_s = reader->assumed_seconds ? 1 : reader->unit_s;
     reader->ambiguous = !reader->unit_s;
     return reader->ambiguous ? "has no unit; name the column time_s, time_ms, time_us, time_ns or, "

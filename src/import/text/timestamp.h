@@ -1,4 +1,4 @@
-/* The times of one log's rows, as nanoseconds on that log's clock. */
+/* Parses a log's timestamps into nanoseconds on that log's clock. */
 #pragma once
 
 #include "import/text/calendar.h"
@@ -16,18 +16,18 @@ struct timestamp_reader {
     const struct zone *zone;
     enum date_order order;
     enum decimal_mark mark;
-    double unit_s; /* of a plain number; 0 if its size must tell */
+    double unit_s; /* of a plain number; 0 to infer it from the magnitude */
 
     bool started;
     bool assumed_seconds;
-    bool ambiguous; /* the last complaint is one that only the user can settle */
+    bool ambiguous; /* the last problem is an ambiguity that only the user can resolve */
     enum time_base base;
     int64_t last_ns;
 };
 
-/* Returns NULL, or what is wrong, to follow "which". */
+/* Returns NULL on success, or else a phrase such as "has no unit". */
 const char *timestamp_read(struct timestamp_reader *reader, const char *text, int64_t *t_ns);
-/* For a number that is known to be in nanoseconds. */
+/* Classifies a time in nanoseconds as Unix time or relative. */
 enum time_base timestamp_base_of(int64_t t_ns);
 /* Whether it can only be a time, whatever its column is called. */
 bool timestamp_is_unmistakable(const char *text);

@@ -4,13 +4,13 @@
 #include "sensor/common/file_sensor.h"
 
 #define FOLDER "cray/pm_counters"
-#define POLL_NS (20 * NS_PER_MS) /* they change at 10 Hz; this dates each change */
+#define POLL_NS (20 * NS_PER_MS) /* they change at 10 Hz; polling faster timestamps each change */
 
 static void add_domain(struct discovery *found, const char *prefix, struct sensor_info info)
 {
     struct sensor sensor = {.info = info, .poll_period_ns = POLL_NS};
     int64_t cap_w = sysfs_number(sysfs_path(FOLDER "/%spower_cap", prefix));
-    /* On a GPU a limit would be taken for a bound on its readings, which this cap is not. */
+    /* The analysis treats a GPU's limit as a bound on its readings, which this cap is not. */
     sensor.info.limit_w = sensor_is_gpu(&info) ? 0 : (double)MAX(cap_w, 0);
     file_sensor_offer(&sensor, CHANNEL_ENERGY_MJ, sysfs_path(FOLDER "/%senergy", prefix), 1e3,
                       found);

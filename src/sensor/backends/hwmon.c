@@ -9,7 +9,7 @@
 #define CHIPS "class/hwmon"
 #define POLL_NS (50 * NS_PER_MS)
 #define ACPI_POLL_NS (100 * NS_PER_MS)
-#define LONGEST_AVERAGE_MS 5000 /* beyond which a node's meter cannot follow a run */
+#define MAX_AVERAGE_MS 5000 /* a node's meter that averages longer cannot follow a run */
 
 /* Labels that say what is measured. Each is followed by the socket's number. */
 static const struct {
@@ -26,7 +26,7 @@ struct chip {
     char folder[128]; /* of its attributes */
     struct sysfs_line name;
     char pci[32];     /* of a GPU */
-    unsigned *meters; /* how many on this machine have no known place */
+    unsigned *meters; /* the machine's count of meters with no known scope */
 };
 
 static struct sysfs_line attribute(const struct chip *chip, const char *kind, long number,
@@ -63,8 +63,8 @@ static struct sensor_info describe(const struct discovery *found, const struct c
     long average_ms = strtol(attribute(chip, "power", number, "average_interval").text, NULL, 10);
     if (chip->pci[0]) {
         info = gpu_at(chip->pci);
-    } else if (is_acpi(chip) && average_ms <= LONGEST_AVERAGE_MS &&
-               !strcasestr(label.text, "socket") && !discovery_has(found, SCOPE_NODE)) {
+    } else if (is_acpi(chip) && average_ms <= MAX_AVERAGE_MS && !strcasestr(label.text, "socket") &&
+               !discovery_has(found, SCOPE_NODE)) {
         info = cpu_domain(SCOPE_NODE, UNDIVIDED, UNDIVIDED);
     } else {
         SET_TEXT(info.id, "%s/%ld", chip->folder + strlen(CHIPS "/"), number);
@@ -148,7 +148,7 @@ static void add_chip(struct discovery *found, const char *entry, unsigned *meter
     find_gpu_address(&chip);
     if (add_inputs(found, &chip))
         return;
-    /* Where ACPI's driver keeps them. */
+    /* ACPI's driver keeps its attributes one folder down. */
     SET_TEXT(chip.folder, CHIPS "/%s/device", entry);
     if (!chip.name.text[0])
         SET_TEXT(chip.name.text, "power_meter");

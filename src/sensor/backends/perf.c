@@ -8,8 +8,9 @@
 #include "sensor/common/sysfs.h"
 
 #define PMU "bus/event_source/devices/power"
-#define RANGE (INT64_C(1) << 62) /* of the 64 bits; at 2^-32 J a tick, a month of a large CPU */
-#define MOST_CPUS 65536
+#define RANGE                                                                                      \
+    (INT64_C(1) << 62) /* uses 62 of the 64 bits: at 2^-32 J a tick, a month of a large CPU */
+#define MAX_CPUS 65536
 
 static const struct domain {
     const char *event, *scope;
@@ -54,7 +55,7 @@ static reader_vec list_readers(void)
     char *rest = NULL, *end;
     for (char *span = strtok_r(mask.text, ",", &rest); span; span = strtok_r(NULL, ",", &rest)) {
         long first = strtol(span, &end, 10), last = *end == '-' ? strtol(end + 1, NULL, 10) : first;
-        for (long cpu = first; cpu >= 0 && cpu <= last && last < MOST_CPUS; cpu++)
+        for (long cpu = first; cpu >= 0 && cpu <= last && last < MAX_CPUS; cpu++)
             add_reader(&readers, (int)cpu);
     }
     return readers;
@@ -98,7 +99,7 @@ static void add_event(struct discovery *found, const struct domain *domain, stru
         return;
     }
     info.counter_is_best = true;
-    info.may_mirror[0] = '\0'; /* every event starts at 0, so they would all look alike */
+    info.may_mirror[0] = '\0'; /* every event starts at 0, so all would look like mirrors */
     VEC_PUSH(&found->sensors, (struct sensor){.info = info,
                                               .channels = CHANNELS(ENERGY_MJ),
                                               .poll_period_ns = RAPL_POLL_NS,

@@ -10,7 +10,7 @@ struct zone {
     struct counter counter;
 };
 
-struct place {
+struct location {
     int socket, die;
 };
 
@@ -20,18 +20,18 @@ static int number_after(const char *text, const char *mark, int otherwise)
     return found ? (int)strtol(found + strlen(mark), NULL, 10) : otherwise;
 }
 
-/* A subzone's name says only what it is. Where it is comes from the zone above. */
-static bool describe(const char *name, struct place *place, struct sensor_info *info)
+/* A subzone's name gives only its scope. Its socket and die come from the zone above. */
+static bool describe(const char *name, struct location *location, struct sensor_info *info)
 {
     if (text_starts_with(name, "package-")) {
-        *place = (struct place){number_after(name, "package-", 0),
-                                number_after(name, "-die-", UNDIVIDED)};
-        *info = cpu_domain(SCOPE_PACKAGE, place->socket, place->die);
+        *location = (struct location){number_after(name, "package-", 0),
+                                      number_after(name, "-die-", UNDIVIDED)};
+        *info = cpu_domain(SCOPE_PACKAGE, location->socket, location->die);
     } else if (text_starts_with(name, "psys")) {
         *info = cpu_domain(SCOPE_PLATFORM, UNDIVIDED, UNDIVIDED);
     } else if (text_equal(name, SCOPE_CORE) || text_equal(name, SCOPE_UNCORE) ||
                text_equal(name, SCOPE_DRAM)) {
-        *info = cpu_domain(name, place->socket, place->die);
+        *info = cpu_domain(name, location->socket, location->die);
     } else {
         return false;
     }
@@ -39,11 +39,11 @@ static bool describe(const char *name, struct place *place, struct sensor_info *
     return true;
 }
 
-static void add_zone(struct discovery *found, const char *folder, struct place *place)
+static void add_zone(struct discovery *found, const char *folder, struct location *location)
 {
     struct sensor_info info;
     struct zone zone = {.counter.mj_per_tick = 1e-3};
-    if (!describe(sysfs_line(sysfs_path("%s/name", folder)).text, place, &info) ||
+    if (!describe(sysfs_line(sysfs_path("%s/name", folder)).text, location, &info) ||
         discovery_has(found, info.id) ||
         !sysfs_open(&zone.energy_uj, sysfs_path("%s/energy_uj", folder), found))
         return;
@@ -61,14 +61,14 @@ static void add_zone(struct discovery *found, const char *folder, struct place *
 static size_t add_zones(struct discovery *found, const char *folder, const char *prefix)
 {
     string_vec names = sysfs_list(sysfs_path("%s", folder), prefix);
-    struct place place = {0, UNDIVIDED};
+    struct location location = {0, UNDIVIDED};
     VEC_EACH (name, &names) {
         char *zone = new_string("%s/%s", folder, *name);
-        add_zone(found, zone, &place);
+        add_zone(found, zone, &location);
         string_vec subzones = sysfs_list(sysfs_path("%s", zone), prefix);
         VEC_EACH (subname, &subzones) {
             char *subzone = new_string("%s/%s", zone, *subname);
-            add_zone(found, subzone, &place);
+            add_zone(found, subzone, &location);
             free(subzone);
         }
         string_vec_free(&subzones);

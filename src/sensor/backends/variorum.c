@@ -1,4 +1,4 @@
-/* Whatever Variorum, from 0.8 on, was built for. One call gives the whole node's power as
+/* The hardware that Variorum (0.8 or later) was built for. One call gives the whole node's power as
  * {HOST: {"power_node_watts": W, "socket_0": {"power_cpu_watts": W, "power_mem_watts": W,
  * "power_gpu_watts": {"GPU_0": W}}}}, with -1 for unknown. */
 #include <jansson.h>
@@ -10,52 +10,52 @@
 #include "sensor/common/vendor_library.h"
 
 #define POLL_NS (100 * NS_PER_MS)
-#define TRIAL_S 5
+#define CHILD_TIMEOUT_S 5
 #define NODE_KEY "power_node_watts"
 
 static int (*get_power_json)(char **text);
 
-/* The sensors share one answer for each round. */
+/* The sensors share one reply in each round of polls. */
 static struct {
     json_t *json;
     uint64_t number;
     size_t readers;
-} answer;
+} reply;
 
 struct entry {
     char keys[3][32]; /* the path from the host's object; the last ones may be empty */
-    uint64_t answer_number;
+    uint64_t reply_number;
 };
 
-static json_t *ask(void)
+static json_t *query(void)
 {
     char *text = NULL;
-    json_decref(answer.json);
-    answer.json = get_power_json(&text) == 0 && text ? json_loads(text, 0, NULL) : NULL;
-    answer.number++;
+    json_decref(reply.json);
+    reply.json = get_power_json(&text) == 0 && text ? json_loads(text, 0, NULL) : NULL;
+    reply.number++;
     free(text);
-    return json_object_iter_value(json_object_iter(answer.json));
+    return json_object_iter_value(json_object_iter(reply.json));
 }
 
 static double watts_at(const struct entry *entry)
 {
-    const json_t *json = json_object_iter_value(json_object_iter(answer.json));
+    const json_t *json = json_object_iter_value(json_object_iter(reply.json));
     for (size_t i = 0; i < COUNT_OF(entry->keys) && entry->keys[i][0]; i++)
         json = json_object_get(json, entry->keys[i]);
     return json_is_number(json) ? json_number_value(json) : -1;
 }
 
-/* Returns its watts. Intel's first answer is 0. */
+/* Returns the entry's watts. 0 is accepted, since that is Intel's first reply. */
 static double add_entry(struct discovery *found, struct sensor_info info, const char *first,
                         const char *second, const char *third)
 {
-    struct entry entry = {.answer_number = answer.number};
+    struct entry entry = {.reply_number = reply.number};
     SET_TEXT(entry.keys[0], "%s", first);
     SET_TEXT(entry.keys[1], "%s", second);
     SET_TEXT(entry.keys[2], "%s", third);
     if (watts_at(&entry) < 0 || discovery_has(found, info.id))
         return 0;
-    answer.readers++;
+    reply.readers++;
     VEC_PUSH(&found->sensors,
              (struct sensor){info, CHANNELS(INSTANT_MW), CHANNELS(INSTANT_MW), POLL_NS,
                              .state = copy_array(&entry, 1, sizeof entry)});
@@ -79,16 +79,16 @@ static double add_socket(struct discovery *found, const char *key, json_t *socke
     return watts;
 }
 
-/* Variorum calls exit() on a machine that it cannot read, so a child asks first. */
-static bool survives_asking(void)
+/* Variorum calls exit() on a machine that it cannot read, so a child process tries first. */
+static bool query_works_in_child(void)
 {
     int result[2];
     if (pipe(result) != 0)
         return false;
     pid_t child = fork();
     if (child == 0) {
-        alarm(TRIAL_S);
-        _exit(ask() && write(result[1], "y", 1) == 1 ? 0 : 1);
+        alarm(CHILD_TIMEOUT_S);
+        _exit(query() && write(result[1], "y", 1) == 1 ? 0 : 1);
     }
     close(result[1]);
     char mark;
@@ -122,8 +122,8 @@ static void variorum_discover(struct discovery *found)
         return;
     }
     struct muted muted = output_mute();
-    if (survives_asking())
-        add_node(found, ask());
+    if (query_works_in_child())
+        add_node(found, query());
     output_restore(muted);
     if (!found->sensors.count)
         error_set(&found->error,
@@ -135,9 +135,9 @@ static void variorum_read(struct sensor *sensor, channel_set wanted, const struc
 {
     (void)wanted;
     struct entry *entry = sensor->state;
-    if (entry->answer_number == answer.number)
-        ask();
-    entry->answer_number = answer.number;
+    if (entry->reply_number == reply.number)
+        query();
+    entry->reply_number = reply.number;
     double watts = watts_at(entry);
     sink_put(sink, CHANNEL_INSTANT_MW, watts > 0 && watts < 1e9 ? llround(watts * 1e3) : NO_VALUE);
 }
@@ -145,10 +145,10 @@ static void variorum_read(struct sensor *sensor, channel_set wanted, const struc
 static void variorum_close(struct sensor *sensor)
 {
     (void)sensor;
-    if (--answer.readers > 0)
+    if (--reply.readers > 0)
         return;
-    json_decref(answer.json);
-    answer.json = NULL;
+    json_decref(reply.json);
+    reply.json = NULL;
 }
 
 const struct sensor_backend variorum_backend = {

@@ -1,5 +1,5 @@
-/* The names and the nesting of a CPU's parts, which must be the same whichever back end reads
- * them. An ID is also the label. */
+/* The names and nesting of a CPU's power domains, which must be the same for every back end. A
+ * domain's ID is also its label. */
 #pragma once
 
 #include "sensor/sensor.h"
@@ -7,5 +7,5 @@
 #define UNDIVIDED (-1) /* for `die`, a whole package; for `socket`, all of them */
 #define RAPL_POLL_NS (20 * NS_PER_MS)
 
-/* `scope` is a package, a part of one, DRAM, a module, the platform or the node. */
+/* `scope` is any but a GPU's: package, core, uncore, DRAM, module, platform or node. */
 struct sensor_info cpu_domain(const char *scope, int socket, int die);

@@ -4,7 +4,7 @@
 
 #include "sensor/common/energy_counter.h"
 
-#define HIGHEST_LEVEL 1e9 /* in milliwatts, far below ACPI's all ones */
+#define MAX_VALUE 1e9 /* in milliwatts; far below the all-ones value that ACPI uses for unknown */
 
 struct files {
     struct sysfs_file files[CHANNEL_COUNT];
@@ -39,11 +39,11 @@ void file_sensor_finish(struct sensor *sensor, struct discovery *found)
     free(sensor->state);
 }
 
-/* Nothing that runs draws 0 W, and a limit of 0 is none. */
-static int64_t level_of(int64_t raw, double scale)
+/* 0 is treated as unknown: no running device draws 0 W, and a limit of 0 means none. */
+static int64_t scaled_value(int64_t raw, double scale)
 {
     double level = (double)raw * scale;
-    return raw > 0 && raw != UINT32_MAX && level < HIGHEST_LEVEL ? llround(level) : NO_VALUE;
+    return raw > 0 && raw != UINT32_MAX && level < MAX_VALUE ? llround(level) : NO_VALUE;
 }
 
 void file_sensor_read(struct sensor *sensor, channel_set wanted, const struct sample_sink *sink)
@@ -56,7 +56,7 @@ void file_sensor_read(struct sensor *sensor, channel_set wanted, const struct sa
         if (channel == CHANNEL_ENERGY_MJ)
             counter_put(&state->counter, raw, sink);
         else
-            sink_put(sink, channel, level_of(raw, state->scales[channel]));
+            sink_put(sink, channel, scaled_value(raw, state->scales[channel]));
     }
 }
 

@@ -1,10 +1,10 @@
-/* What the kernel knows of AMD's and Intel's GPUs, whichever back end reads them. */
+/* Describes AMD's and Intel's GPUs from sysfs, for any back end that reads them. */
 #pragma once
 
 #include "sensor/sensor.h"
 
-/* A GPU known by its PCI address, without a label yet. An APU lies within its package. */
+/* The GPU at a PCI address, without a label yet. An APU's parent is its CPU package. */
 struct sensor_info gpu_at(const char *pci);
-/* The same, from AMD's packed address, less the partition's number. */
+/* Like gpu_at(), from AMD's packed bus/device/function. The partition number is ignored. */
 struct sensor_info gpu_at_bdf(uint64_t bdf);
 bool kernel_has_module(const char *name);

@@ -77,7 +77,7 @@ bool sysfs_open(struct sysfs_file *file, struct sysfs_path path, struct discover
     *file = (struct sysfs_file){open_for_reading(&path), path};
     struct statfs system;
     if (file->fd >= 0) {
-        /* Outside the kernel's own file system, a writer may replace the file. */
+        /* Outside real sysfs a writer may replace the file, so reopen it for every read. */
         if (fstatfs(file->fd, &system) != 0 || system.f_type != SYSFS_MAGIC)
             sysfs_close(file);
         return true;

@@ -8,7 +8,7 @@ struct sysfs_path {
 };
 
 PRINTF_LIKE(1) struct sysfs_path sysfs_path(const char *format, ...);
-/* The names in a folder that begin with `prefix`, with numbers in order. */
+/* The names in a folder that begin with `prefix`, in version order (hwmon2 before hwmon10). */
 string_vec sysfs_list(struct sysfs_path folder, const char *prefix);
 
 /* A short file's first line; empty if it cannot be read. */
@@ -17,16 +17,18 @@ struct sysfs_line {
 };
 
 struct sysfs_line sysfs_line(struct sysfs_path path);
-/* The number that a file begins with, or NO_VALUE: also for all ones, which means unknown. */
+/* The number that a file begins with. NO_VALUE if there is none, or for all ones, which means
+ * unknown. */
 int64_t sysfs_number(struct sysfs_path path);
 
-/* A file that is read again and again. */
+/* A file that is polled. */
 struct sysfs_file {
     int fd; /* or -1 */
     struct sysfs_path path;
 };
 
-/* Returns false if it cannot be read, and says why in `found` unless the file is just not there. */
+/* Returns false if the file cannot be read, and sets the error in `found` unless it does not exist.
+ */
 bool sysfs_open(struct sysfs_file *file, struct sysfs_path path, struct discovery *found);
 int64_t sysfs_read(struct sysfs_file *file);
 void sysfs_close(struct sysfs_file *file);

@@ -79,7 +79,7 @@ static void decode_sites(struct activity_batch *batch, struct cursor *in)
 
 static void decode_times(struct activity_batch *batch, struct cursor *in)
 {
-    /* The durations wait in end_ns until the starts are known. */
+    /* end_ns holds the duration until the start is decoded. */
     uint64_t *last_duration_ns = new_array(batch->sites.count, sizeof *last_duration_ns);
     VEC_EACH (item, &batch->activities) {
         last_duration_ns[item->site] = cursor_difference(in, last_duration_ns[item->site]);

@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 
-/* The columns that are stored as differences from the site's last. */
-static const size_t steady_columns[] = {offsetof(struct api_call, correlation),
-                                        offsetof(struct api_call, object),
-                                        offsetof(struct api_call, bytes)};
+/* The columns that are delta-encoded against the previous call of the same site. */
+static const size_t delta_columns[] = {offsetof(struct api_call, correlation),
+                                       offsetof(struct api_call, object),
+                                       offsetof(struct api_call, bytes)};
 
 static uint64_t *cell(struct sited_call *item, size_t column)
 {
-    return (uint64_t *)((char *)&item->call + steady_columns[column]);
+    return (uint64_t *)((char *)&item->call + delta_columns[column]);
 }
 
 void call_batch_encode(const struct call_batch *batch, byte_vec *out)
@@ -31,7 +31,7 @@ void call_batch_encode(const struct call_batch *batch, byte_vec *out)
         bytes_put_difference(out, (uint64_t)item->call.start_ns, last_end_ns);
         last_end_ns = (uint64_t)item->call.end_ns;
     }
-    for (size_t column = 0; column < COUNT_OF(steady_columns); column++) {
+    for (size_t column = 0; column < COUNT_OF(delta_columns); column++) {
         uint64_t *last = new_array(batch->sites.count, sizeof *last);
         VEC_EACH (item, &batch->calls) {
             bytes_put_difference(out, *cell(item, column), last[item->site]);
@@ -75,7 +75,7 @@ bool call_batch_decode(struct call_batch *batch, struct cursor *in)
         return false;
 
     decode_times(batch, in);
-    for (size_t column = 0; column < COUNT_OF(steady_columns); column++) {
+    for (size_t column = 0; column < COUNT_OF(delta_columns); column++) {
         uint64_t *last = new_array(batch->sites.count, sizeof *last);
         VEC_EACH (item, &batch->calls)
             *cell(item, column) = last[item->site] = cursor_difference(in, last[item->site]);

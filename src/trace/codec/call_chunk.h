@@ -7,7 +7,7 @@
 struct sited_call {
     struct api_call call;
     uint32_t site;      /* an index into the batch's sites */
-    uint32_t arguments; /* where its string begins among the batch's */
+    uint32_t arguments; /* the offset of its string in the batch's `arguments` */
 };
 
 struct call_batch {
@@ -29,7 +29,7 @@ static inline const char *call_arguments(const struct call_batch *batch,
 
 /* The parts of a site's text. One that is missing is empty. */
 struct call_label {
-    char *interface; /* owns the others */
+    char *interface; /* owns the memory of the other strings */
     const char *function, *result, *kernel;
     unsigned flags; /* enum call_flag */
 };

@@ -7,7 +7,8 @@
 
 #define MAX_WORDS 12
 
-/* Each with a space on both sides, so that a list of words can be searched for it. */
+/* The words of a column's name. Each has a space on both sides, so that strstr() finds it in a list
+ * of words. */
 struct words {
     char each[MAX_WORDS][32];
     size_t count;
@@ -19,16 +20,16 @@ struct words {
 #define PART_WORDS                                                                                 \
     " cpu pkg package rapl die core uncore dram node system sys wall psys platform module "
 #define POWER_WORDS " power pwr watts watt w mw uw kw milliwatts microwatts "
-#define POWER_FILLERS                                                                              \
+#define OPTIONAL_POWER_WORDS                                                                       \
     " draw usage used consumption consumed current total in" POWER_WORDS GPU_WORDS PART_WORDS
-#define TIME_FILLERS                                                                               \
+#define OPTIONAL_TIME_WORDS                                                                        \
     " time timestamp stamp ts t date datetime epoch unix system utc local iso wall clock sample "  \
     "in s sec secs "                                                                               \
     "seconds ms milliseconds us microseconds ns nanoseconds days "
-#define DEVICE_FILLERS " gpu device id index idx number no "
+#define OPTIONAL_DEVICE_WORDS " gpu device id index idx number no "
 
-/* A name must have a word of `needs`, one of `also`, and no word but those and `allows`. The first
- * rule that fits is taken. */
+/* A name matches a rule if it has a word from `needs`, a word from `also`, and no words outside
+ * those and `allows`. The first match wins. */
 static const struct rule {
     const char *needs, *also, *allows;
     enum column_role role;
@@ -36,22 +37,22 @@ static const struct rule {
 } rules[] = {
     {" buffered ", " sec ", GPU_WORDS, COLUMN_BUFFER_TIME, 0},
     {" date day ", NULL, " utc local ", COLUMN_DATE, 0},
-    {" elapsed relative rel mono monotonic ", NULL, TIME_FILLERS, COLUMN_ELAPSED, 0},
-    {" time timestamp ts t datetime epoch unix ", NULL, TIME_FILLERS, COLUMN_TIME, 0},
-    {" uuid serial unique ", NULL, DEVICE_FILLERS, COLUMN_UUID, 0},
-    {" bus bdf ", NULL, " pci" DEVICE_FILLERS, COLUMN_PCI, 0},
-    {" tile tileid ", NULL, DEVICE_FILLERS, COLUMN_TILE, 0},
+    {" elapsed relative rel mono monotonic ", NULL, OPTIONAL_TIME_WORDS, COLUMN_ELAPSED, 0},
+    {" time timestamp ts t datetime epoch unix ", NULL, OPTIONAL_TIME_WORDS, COLUMN_TIME, 0},
+    {" uuid serial unique ", NULL, OPTIONAL_DEVICE_WORDS, COLUMN_UUID, 0},
+    {" bus bdf ", NULL, " pci" OPTIONAL_DEVICE_WORDS, COLUMN_PCI, 0},
+    {" tile tileid ", NULL, OPTIONAL_DEVICE_WORDS, COLUMN_TILE, 0},
     {" name model series ", NULL, " gpu device card product ", COLUMN_MODEL, 0},
-    {" gpu device deviceid gpuid card index idx ", NULL, DEVICE_FILLERS, COLUMN_INDEX, 0},
+    {" gpu device deviceid gpuid card index idx ", NULL, OPTIONAL_DEVICE_WORDS, COLUMN_INDEX, 0},
     {" host hostname node ", NULL, " name ", COLUMN_HOST, 0},
     {" domain ", NULL, "", COLUMN_DOMAIN, 0},
-    {" limit cap ", POWER_WORDS, " enforced" POWER_FILLERS, COLUMN_LIMIT, 0},
-    {" max ", " graphics ", POWER_FILLERS, COLUMN_LIMIT, 0},
-    {" memory mem hbm ", POWER_WORDS, " average avg instant" POWER_FILLERS, COLUMN_READING,
+    {" limit cap ", POWER_WORDS, " enforced" OPTIONAL_POWER_WORDS, COLUMN_LIMIT, 0},
+    {" max ", " graphics ", OPTIONAL_POWER_WORDS, COLUMN_LIMIT, 0},
+    {" memory mem hbm ", POWER_WORDS, " average avg instant" OPTIONAL_POWER_WORDS, COLUMN_READING,
      CHANNEL_MEMORY_AVERAGE_MW},
-    {" buffered ", POWER_WORDS, POWER_FILLERS, COLUMN_READING, CHANNEL_BUFFERED_MW},
-    {" average avg mean ", POWER_WORDS, POWER_FILLERS, COLUMN_READING, CHANNEL_AVERAGE_MW},
-    {POWER_WORDS, NULL, " instant instantaneous inst" POWER_FILLERS, COLUMN_READING,
+    {" buffered ", POWER_WORDS, OPTIONAL_POWER_WORDS, COLUMN_READING, CHANNEL_BUFFERED_MW},
+    {" average avg mean ", POWER_WORDS, OPTIONAL_POWER_WORDS, COLUMN_READING, CHANNEL_AVERAGE_MW},
+    {POWER_WORDS, NULL, " instant instantaneous inst" OPTIONAL_POWER_WORDS, COLUMN_READING,
      CHANNEL_INSTANT_MW},
     {" energy joules ", NULL,
      " total consumed consumption counter cumulative integrated relative j mj uj kj wh "
@@ -66,7 +67,7 @@ static const struct rule {
      CHANNEL_THROTTLE_BITS},
 };
 
-/* Letters and digits are words apart: "gpu0_power" has three. */
+/* Runs of letters and of digits are separate words: "gpu0_power" has three. */
 static struct words split(const char *name)
 {
     struct words words = {.number = INDEX_UNKNOWN};
@@ -162,7 +163,8 @@ const char *column_scope(const char *text)
     return scope_among(&words);
 }
 
-/* Power of something that has no word here, such as "fan_power_w"; or a sum of other columns. */
+/* Whether the name is the power of an unknown component, such as "fan_power_w", or a sum of other
+ * columns. */
 static bool is_other_power(const struct words *words)
 {
     return has_any(words, POWER_WORDS) &&
@@ -172,7 +174,7 @@ static bool is_other_power(const struct words *words)
 }
 
 /* The name without its words for power: "cpu0_die1" from "cpu0_die1_power_w". */
-static void label_after(const char *name, struct column *column)
+static void label_from_name(const char *name, struct column *column)
 {
     char *label = column->label;
     for (size_t length = 0; *name; name += MAX(length, 1)) {
@@ -197,13 +199,13 @@ struct column column_named(const char *name)
     if (is_other_power(&words) && (!known || (!column.scope && has_any(&words, " total ")))) {
         column = (struct column){COLUMN_READING, CHANNEL_INSTANT_MW, .scope = SCOPE_OTHER,
                                  .index = INDEX_UNKNOWN};
-        label_after(name, &column);
+        label_from_name(name, &column);
     } else if (known && (rule->role > COLUMN_ROLE_COUNT || rule->role == COLUMN_BUFFER_TIME ||
                          words.number == INDEX_UNKNOWN)) {
         column.role = rule->role;
         column.channel = rule->channel;
         if (has_any(&words, " die "))
-            label_after(name, &column);
+            label_from_name(name, &column);
     }
     column.unqualified =
         column.channel == CHANNEL_INSTANT_MW && !has_any(&words, " instant instantaneous inst ");

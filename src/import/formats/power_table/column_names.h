@@ -1,5 +1,5 @@
-/* What a column of a power log holds, from the words of its name. One vocabulary serves nvidia-smi,
- * dmon, xpu-smi, rocm-smi, amd-smi, the Kokkos tools and people's own scripts. */
+/* Infers what a column of a power log holds from the words in its name. One vocabulary covers
+ * nvidia-smi, dmon, xpu-smi, rocm-smi, amd-smi, the Kokkos tools and users' own scripts. */
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +12,7 @@ enum column_role {
     COLUMN_ELAPSED, /* a time that is used only where there is no other */
     COLUMN_DATE,
     COLUMN_BUFFER_TIME, /* of the buffered reading to its left, on the elapsed time's clock */
-    /* These say which sensor a row is of. */
+    /* The roles from here to COLUMN_MODEL identify a row's sensor. */
     COLUMN_INDEX,
     COLUMN_TILE,
     COLUMN_UUID,
@@ -37,7 +37,7 @@ struct column {
 };
 
 struct column column_named(const char *name);
-/* In watts for "W" or "mW", and so on for joules; 0 for any other text. */
+/* The size of a unit such as "mW" or "kJ" in watts or joules, or 0 for any other text. */
 double column_unit(const char *text, enum channel channel);
 /* The scope that words such as "CPU_PKG" name, or NULL. */
 const char *column_scope(const char *text);

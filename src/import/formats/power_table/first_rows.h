@@ -1,4 +1,4 @@
-/* A table's first rows, which tell what its header does not. */
+/* A table's first rows, from which the layout infers what the header does not say. */
 #pragma once
 
 #include "import/text/csv.h"
@@ -9,7 +9,7 @@ struct first_rows {
     string_vec cells; /* row by row */
 };
 
-/* Of the rows that follow and have this many cells. The reader stays where it was. */
+/* Reads ahead, keeping the data rows that have `width` cells. The reader's position is restored. */
 struct first_rows first_rows_read(struct csv *csv, size_t width, void (*prepare)(void *context),
                                   void *context);
 void first_rows_free(struct first_rows *head);
@@ -28,8 +28,8 @@ static inline const char *first_rows_cell(const struct first_rows *head, size_t 
 size_t first_rows_distinct(const struct first_rows *head, size_t column);
 /* In how many rows it differs from the row above. */
 size_t first_rows_changes(const struct first_rows *head, size_t column);
-/* Whether its numbers never fall from one row to the next but `stride`. */
+/* Whether the column rises between rows that are `stride` apart, in all but 2% of the rows. */
 bool first_rows_rises(const struct first_rows *head, size_t column, size_t stride,
                       enum decimal_mark mark);
-/* The characters that follow the whole part, as in ".25 W", if all rows agree; else 0. */
+/* The length of what follows the integer part, as in ".25 W", if all rows agree; otherwise 0. */
 size_t first_rows_suffix_length(const struct first_rows *head, size_t column);

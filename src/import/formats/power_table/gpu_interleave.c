@@ -9,8 +9,8 @@
 #define MAX_QUERY_NS (150 * NS_PER_MS) /* of one GPU */
 #define PAUSE_RATIO 3
 
-/* With `first` as the first row of a burst. Returns the shortest pause, or 0 if they are no bursts.
- */
+/* Tests for bursts of `gpus` rows, starting at row `first`. Returns the shortest pause between
+ * them, or 0 if under 90% are clear bursts. */
 static int64_t pause_between_bursts(const int64_t *times_ns, size_t row_count, size_t gpus,
                                     size_t first)
 {
@@ -68,7 +68,7 @@ size_t interleave_from_power(const double *watts, size_t row_count)
 
 size_t interleave_next_slot(struct gpu_interleave *interleave, int64_t gap_ns)
 {
-    /* A pause puts the count right again, after a row that was lost. */
+    /* A pause resynchronises the cycle after a lost row. */
     if (interleave->min_pause_ns && gap_ns >= interleave->min_pause_ns)
         interleave->next = 0;
     size_t slot = interleave->next;

@@ -16,11 +16,11 @@ static bool same_sensor(const struct column *a, const struct column *b)
 }
 
 static bool has_channel(const struct layout *layout, const struct column *like,
-                        enum channel channel, bool settled_only)
+                        enum channel channel, bool qualified_only)
 {
     VEC_EACH (column, &layout->columns)
         if (column != like && column->role == COLUMN_READING && column->channel == channel &&
-            same_sensor(column, like) && (settled_only ? !column->unqualified : column < like))
+            same_sensor(column, like) && (qualified_only ? !column->unqualified : column < like))
             return true;
     return false;
 }
@@ -33,8 +33,8 @@ static bool has_energy(const struct layout *layout, const struct column *like)
     return false;
 }
 
-/* power.draw is the instant value on some boards and the average on others, so it takes the place
- * that the log leaves free. */
+/* power.draw is the instant value on some boards and the average on others, so it gets whichever of
+ * the two channels the log does not have. */
 static void choose_readings(struct layout *layout)
 {
     VEC_EACH (column, &layout->columns) {
@@ -66,7 +66,7 @@ static void choose_time(size_t *of_role)
     }
 }
 
-bool layout_plan(struct layout *layout, const string_vec *names)
+bool layout_from_names(struct layout *layout, const string_vec *names)
 {
     *layout = (struct layout){.interleave = {.count = 1}};
     VEC_EACH (name, names)
@@ -97,14 +97,14 @@ static enum decimal_mark find_mark(const struct layout *layout, const struct fir
     }
     if (votes[MARK_POINT] || votes[MARK_COMMA])
         return votes[MARK_POINT] >= votes[MARK_COMMA] ? MARK_POINT : MARK_COMMA;
-    /* 1.143 after 987 is more likely to have thousands than decimals. */
+    /* Beside integers such as 987, 1.143 more likely has a thousands separator than decimals. */
     if (any_whole || (separator == ';' && !any_comma))
         return MARK_AMBIGUOUS;
     return separator == ';' ? MARK_COMMA : MARK_UNKNOWN;
 }
 
-/* The first that varies, since a script that asks each GPU in turn gets index 0 from each. A column
- * that never repeats is a count of rows. */
+/* Picks the first index column that varies, since a script that queries each GPU separately gets
+ * index 0 from each. A column that never repeats is a row number. */
 static void choose_index(struct layout *layout, const struct first_rows *head)
 {
     size_t *chosen = &layout->of_role[COLUMN_INDEX], rows = first_rows_count(head);
@@ -120,8 +120,8 @@ static void choose_index(struct layout *layout, const struct first_rows *head)
     }
 }
 
-/* Under a name that ergtrace does not know. A count of bytes can look like seconds since 1970,
- * so a number must come first in its row, and rise. */
+/* Looks for a time column with an unknown name. A count of bytes can look like Unix time, so a
+ * plain number qualifies only if it is in the first column and rises. */
 static void find_time(struct layout *layout, const struct first_rows *head)
 {
     for (size_t i = 0;
@@ -197,7 +197,7 @@ static size_t interleave_by_power(const struct layout *layout, const struct firs
     return count;
 }
 
-/* Rows that were saved twice come in bursts too. */
+/* Detects duplicated rows, which come in bursts just as interleaved GPUs do. */
 static bool rows_repeat(const struct first_rows *head)
 {
     size_t repeats = 0, rows = first_rows_count(head);
@@ -241,7 +241,7 @@ static bool choose_interleave(struct layout *layout, const struct first_rows *he
     return true;
 }
 
-/* A column of energy may hold each interval's joules, and is then no counter. */
+/* Drops an energy column that does not rise: it holds joules per interval, and is not a counter. */
 static bool check_counters(struct layout *layout, const struct first_rows *head,
                            const struct source *source, struct error *error)
 {
@@ -270,7 +270,7 @@ bool layout_refine(struct layout *layout, const struct first_rows *head, int sep
         layout->columns.items[last].role ? first_rows_suffix_length(head, last) : 0;
     find_time(layout, head);
     choose_index(layout, head);
-    /* A name that changes seldom is of a phase, not of a GPU. */
+    /* A name that seldom changes labels a phase, not a GPU. */
     layout->model_identifies_gpu =
         model != NO_COLUMN && first_rows_changes(head, model) * 8 > first_rows_count(head);
     return (names_its_gpus(layout) || choose_interleave(layout, head, source, error)) &&

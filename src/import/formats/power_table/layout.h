@@ -1,4 +1,4 @@
-/* How the rows of a power log are to be read: from its columns' names and its first rows. */
+/* The layout of a power log, inferred from its column names and its first rows. */
 #pragma once
 
 #include "import/formats/power_table/column_names.h"
@@ -17,16 +17,16 @@ struct layout {
     struct gpu_interleave interleave;
 };
 
-/* From the names alone. False if none is of power or energy. */
-bool layout_plan(struct layout *layout, const string_vec *names);
-/* Then from the rows. */
+/* The first step, from the names alone. False if no column holds power or energy. */
+bool layout_from_names(struct layout *layout, const string_vec *names);
+/* The second step, from the first rows. */
 bool layout_refine(struct layout *layout, const struct first_rows *head, int separator,
                    struct source *source, struct error *error);
 /* A reader for the time column. */
 struct timestamp_reader layout_clock(const struct layout *layout, const struct source *source);
 void layout_free(struct layout *layout);
 
-/* The roles from COLUMN_INDEX to this one tell the rows' sensors apart. */
+/* The roles from COLUMN_INDEX to the one returned identify a row's sensor. */
 static inline enum column_role layout_last_identity(const struct layout *layout)
 {
     return layout->model_identifies_gpu ? COLUMN_MODEL : COLUMN_DOMAIN;

@@ -25,12 +25,12 @@ struct table {
     struct row_sensors sensors;
     struct timestamp_reader clock;
 
-    int64_t t_ns; /* of the row above, or of the stamp above */
+    int64_t t_ns; /* of the previous row, or of the last date line */
     bool stamped;
-    VEC(struct history) histories; /* by what a row says of itself */
+    VEC(struct history) sensor_rows; /* indexed by row_sensors_identify() */
     uint64_t steps_back, step_back_line;
     uint64_t good_rows, bad_rows;
-    struct error first_bad, *error;
+    struct error first_row_error, *error;
 };
 
 static bool begins_table(struct csv *csv, void *context)
@@ -39,7 +39,7 @@ static bool begins_table(struct csv *csv, void *context)
     string_vec names = {0};
     struct layout layout = {0};
     bool begins =
-        table->dialect->begins(csv, &table->settings, &names) && layout_plan(&layout, &names);
+        table->dialect->begins(csv, &table->settings, &names) && layout_from_names(&layout, &names);
     string_vec_free(begins ? &table->names : &names);
     layout_free(begins ? &table->layout : &layout);
     if (begins) {
@@ -49,7 +49,7 @@ static bool begins_table(struct csv *csv, void *context)
     return begins;
 }
 
-/* A time may hold the separator: a space or a comma after its date. */
+/* Rejoins a timestamp that contains the separator, such as a space or a comma after its date. */
 static void rejoin_time(void *context)
 {
     struct table *table = context;
@@ -114,7 +114,8 @@ static bool has_digit(const struct csv *csv)
     return false;
 }
 
-/* Tools that print no time are often run in a loop after `date`. */
+/* Parses a line that holds only a time. Tools that print none are often run in a loop after `date`.
+ */
 static bool parse_date_line(struct table *table)
 {
     size_t in_use = csv_cells_in_use(&table->csv);
@@ -139,7 +140,7 @@ static bool parse_date_line(struct table *table)
     return table->stamped = true;
 }
 
-static bool read_time(struct table *table, int64_t *t_ns, struct error *bad)
+static bool read_time(struct table *table, int64_t *t_ns, struct error *row_error)
 {
     size_t time = table->layout.of_role[COLUMN_TIME], date = table->layout.of_role[COLUMN_DATE];
     *t_ns = table->t_ns;
@@ -156,11 +157,12 @@ static bool read_time(struct table *table, int64_t *t_ns, struct error *bad)
     snprintf(text, sizeof text, "%s%s%s", needs_date ? csv_cell(&table->csv, date) : "",
              needs_date ? " " : "", cell);
     const char *problem = timestamp_read(&table->clock, text, t_ns);
-    return !problem || reject(table, table->clock.ambiguous ? table->error : bad,
+    return !problem || reject(table, table->clock.ambiguous ? table->error : row_error,
                               needs_date && table->clock.ambiguous ? date : time, problem);
 }
 
-/* In the channel's own unit. A negative reading is a meter's way to say that it has none. */
+/* Converts a cell to the channel's unit. A negative value means no reading, as it does for meters.
+ */
 static const char *parse_reading(const struct table *table, size_t position, int64_t *value)
 {
     const struct column *column = &table->layout.columns.items[position];
@@ -207,7 +209,7 @@ static int64_t time_of_reading(const struct table *table, size_t position, int64
 }
 
 static bool read_readings(struct table *table, int64_t t_ns, size_t slot, uint32_t row,
-                          struct error *bad)
+                          struct error *row_error)
 {
     for (size_t i = 0; i < table->names.count; i++) {
         const struct column *column = &table->layout.columns.items[i];
@@ -215,7 +217,7 @@ static bool read_readings(struct table *table, int64_t t_ns, size_t slot, uint32
         const char *problem =
             column->role > COLUMN_ROLE_COUNT ? parse_reading(table, i, &value) : "";
         if (problem && column_is_energy(column))
-            reject(table, strstr(problem, "--decimal") ? table->error : bad, i, problem);
+            reject(table, strstr(problem, "--decimal") ? table->error : row_error, i, problem);
         if (problem || (value < 0 && !column_is_energy(column)))
             continue;
         uint32_t sensor =
@@ -227,7 +229,7 @@ static bool read_readings(struct table *table, int64_t t_ns, size_t slot, uint32
             source_add_sample(table->source, sensor, column->channel,
                               (struct sample){time_of_reading(table, i, t_ns), value});
     }
-    return !error_is_set(bad);
+    return !error_is_set(row_error);
 }
 
 static bool is_cut_off(const struct table *table)
@@ -240,11 +242,12 @@ static bool is_cut_off(const struct table *table)
                                     csv->open_quote || csv->stream->truncated);
 }
 
-/* After the earlier rows of its sensor. Gives it a time if the log has none. */
-static bool place_row(struct table *table, uint32_t row, int64_t *t_ns)
+/* Counts rows that go back in time for their sensor. If the log has no times, derives one from
+ * --interval. */
+static bool order_row(struct table *table, uint32_t row, int64_t *t_ns)
 {
-    VEC_EXTEND(&table->histories, (size_t)row + 1);
-    struct history *history = &table->histories.items[row];
+    VEC_EXTEND(&table->sensor_rows, (size_t)row + 1);
+    struct history *history = &table->sensor_rows.items[row];
     if (table->layout.of_role[COLUMN_TIME] == NO_COLUMN && !table->stamped &&
         !number_round((long double)history->rows * table->settings.interval_ns, t_ns))
         return error_set(table->error, "--interval is too long for %s", table->source->path);
@@ -254,19 +257,19 @@ static bool place_row(struct table *table, uint32_t row, int64_t *t_ns)
     return true;
 }
 
-static bool read_data(struct table *table, struct error *bad)
+static bool read_data(struct table *table, struct error *row_error)
 {
     const struct csv *csv = &table->csv;
     size_t width = table->names.count;
     int64_t t_ns;
     if ((csv_cells_in_use(csv) > width && !table->dialect->ragged) || csv->starts.count < width)
         return error_set(
-            bad, "%s:%" PRIu64 ": %zu cells where the table has %zu%s", table->source->path,
+            row_error, "%s:%" PRIu64 ": %zu cells where the table has %zu%s", table->source->path,
             csv->line, csv->starts.count, width,
             csv->separator == ',' && csv->starts.count > width
                 ? "; numbers with decimal commas need quotes, or semicolons between them"
                 : "");
-    if (!read_time(table, &t_ns, bad))
+    if (!read_time(table, &t_ns, row_error))
         return false;
     size_t slot =
         interleave_next_slot(&table->layout.interleave, table->good_rows ? t_ns - table->t_ns : 0);
@@ -277,10 +280,11 @@ static bool read_data(struct table *table, struct error *bad)
             "%s seems to name thousands of sensors; say what its columns are with --columns",
             table->source->path);
     table->t_ns = t_ns;
-    return place_row(table, row, &t_ns) && read_readings(table, t_ns, slot, row, bad);
+    return order_row(table, row, &t_ns) && read_readings(table, t_ns, slot, row, row_error);
 }
 
-/* Blank rows, comments, units and headers. A header that differs begins another table. */
+/* Consumes blank rows, comments, units, date lines and headers, and returns false for a data row. A
+ * different header starts a new table. */
 static bool skip_non_data_row(struct table *table)
 {
     struct csv *csv = &table->csv;
@@ -305,21 +309,22 @@ static bool skip_non_data_row(struct table *table)
 static void read_rows(struct table *table)
 {
     struct csv *csv = &table->csv;
-    while (!error_is_set(table->error) && csv_read_row(csv) && csv_row_ends(csv, table->error)) {
+    while (!error_is_set(table->error) && csv_read_row(csv) &&
+           csv_check_row_end(csv, table->error)) {
         rejoin_time(table);
         if (skip_non_data_row(table))
             continue;
-        struct error bad;
-        bad.message[0] = '\0';
+        struct error row_error;
+        row_error.message[0] = '\0';
         if (is_cut_off(table))
             import_note(table->source->session, "the import skipped the cut-off last line of %s",
                         table->source->path);
-        else if (read_data(table, &bad))
+        else if (read_data(table, &row_error))
             table->good_rows++;
         else
             table->bad_rows++;
-        if (error_is_set(&bad))
-            error_set(&table->first_bad, "%s", bad.message);
+        if (error_is_set(&row_error))
+            error_set(&table->first_row_error, "%s", row_error.message);
     }
 }
 
@@ -328,13 +333,13 @@ static void report_problems(struct table *table)
     struct source *source = table->source;
     if (table->bad_rows && (!table->good_rows ||
                             (double)table->bad_rows > 3 + BAD_ROW_SHARE * (double)table->good_rows))
-        error_set(table->error, "%s", table->first_bad.message);
+        error_set(table->error, "%s", table->first_row_error.message);
     else if (table->bad_rows)
         import_note(source->session, "the import skipped %s of %s rows, the first at %s",
                     format_count(table->bad_rows).text,
                     format_count(table->bad_rows + table->good_rows).text,
-                    table->first_bad.message);
-    /* Many steps back mean only that it was sorted otherwise. */
+                    table->first_row_error.message);
+    /* If over a quarter of the rows step back, the log is just sorted by another column. */
     if (table->steps_back && table->steps_back * 4 < table->good_rows)
         import_note(source->session,
                     "%s:%" PRIu64
@@ -373,7 +378,7 @@ bool power_table_read(const struct table_dialect *dialect, struct import_session
     string_vec_free(&table.names);
     layout_free(&table.layout);
     row_sensors_free(&table.sensors);
-    VEC_FREE(&table.histories);
+    VEC_FREE(&table.sensor_rows);
     return ours;
 }
 

@@ -27,7 +27,7 @@ uint32_t row_sensors_identify(struct row_sensors *sensors, const struct layout *
     return intern_bytes(&sensors->rows, sensors->key.items, sensors->key.count);
 }
 
-/* Of "3", "3.0", "card3" or "GPU 3". */
+/* Parses "3", "3.0", "card3" or "GPU 3". */
 static int64_t index_in(const char *text)
 {
     size_t letters = 0;
@@ -40,8 +40,8 @@ static int64_t index_in(const char *text)
     return whole && index >= 0 && index < 10000 ? index : INDEX_UNKNOWN;
 }
 
-/* In the order of their first rows, where they have no number; unknown, where nothing tells them
- * apart. */
+/* The index of the row's GPU. GPUs with no number are numbered in order of appearance.
+ * INDEX_UNKNOWN if nothing identifies the GPU. */
 static int64_t row_index(struct row_sensors *sensors, const struct layout *layout,
                          const struct csv *csv, size_t slot)
 {
@@ -63,7 +63,7 @@ static bool is_within_cpu(const char *scope)
     return text_equal(scope, SCOPE_CORE) || text_equal(scope, SCOPE_UNCORE);
 }
 
-/* As `record` names them. */
+/* Gives the label that `record` would. */
 static void label_part(char *label, size_t size, const char *scope, int64_t index)
 {
     bool in_cpu = is_within_cpu(scope);
@@ -115,7 +115,8 @@ static struct log_sensor describe(struct row_sensors *sensors, const struct layo
     return (struct log_sensor){info, index};
 }
 
-/* The log is of the first host that it names. The sensors of any other carry their host's name. */
+/* The log belongs to the first host that it names. Other hosts' sensors get their host's name as a
+ * prefix. */
 static uint32_t find_sensor(struct row_sensors *sensors, const char *host, struct log_sensor found)
 {
     struct source *source = sensors->source;

@@ -4,7 +4,7 @@
 #include "sensor/common/pci_gpu.h"
 
 #define INIT_AMD_GPUS 2
-#define MOST_HANDLES 128
+#define MAX_HANDLES 128
 
 union reply {
     uint32_t words[1024];
@@ -42,8 +42,8 @@ static const struct symbol symbols[] = {
 
 #define CALL(function, ...) (smi.function && smi.function(__VA_ARGS__) == AMD_SUCCESS)
 
-/* The struct began with the current and the average watts. Later releases put a 64-bit copy of one
- * of the two in front. */
+/* In early releases the struct starts with the current and the average watts. Later releases put a
+ * 64-bit copy of one of the two in front. */
 static int64_t read_power_mw(void *handle, bool average)
 {
     union reply reply = {{0}};
@@ -51,14 +51,15 @@ static int64_t read_power_mw(void *handle, bool average)
         return NO_VALUE;
     const uint32_t *words = reply.words;
     bool has_copy = words[1] == 0 && (words[0] == words[2] || words[0] == words[3]);
-    return amd_level(words[(has_copy ? 2 : 0) + average], 1e3);
+    return amd_scaled_value(words[(has_copy ? 2 : 0) + average], 1e3);
 }
 
-static int64_t read_celsius(void *handle, int place)
+static int64_t read_celsius(void *handle, int location)
 {
     int64_t value = 0;
-    return CALL(celsius, handle, place, AMD_TEMP_CURRENT, &value) ? amd_level((uint64_t)value, 1)
-                                                                  : NO_VALUE;
+    return CALL(celsius, handle, location, AMD_TEMP_CURRENT, &value)
+               ? amd_scaled_value((uint64_t)value, 1)
+               : NO_VALUE;
 }
 
 static int64_t read_channel(struct amd_gpu *gpu, enum channel channel)
@@ -75,7 +76,7 @@ static int64_t read_channel(struct amd_gpu *gpu, enum channel channel)
     case CHANNEL_AVERAGE_MW:
         return read_power_mw(gpu->handle, channel == CHANNEL_AVERAGE_MW);
     case CHANNEL_LIMIT_MW:
-        return CALL(power_cap, gpu->handle, 0, &reply) ? amd_level(reply.power_cap_uw, 1e-3)
+        return CALL(power_cap, gpu->handle, 0, &reply) ? amd_scaled_value(reply.power_cap_uw, 1e-3)
                                                        : NO_VALUE;
     case CHANNEL_TEMP_C:
         celsius = read_celsius(gpu->handle, AMD_TEMP_EDGE);
@@ -108,11 +109,11 @@ static struct sensor_info describe(void *handle, size_t number)
 
 static void add_socket(struct discovery *found, void *socket)
 {
-    void *handles[MOST_HANDLES];
-    uint32_t count = MOST_HANDLES;
+    void *handles[MAX_HANDLES];
+    uint32_t count = MAX_HANDLES;
     if (!CALL(processors, socket, &count, handles))
         return;
-    for (uint32_t i = 0; i < MIN(count, MOST_HANDLES); i++) {
+    for (uint32_t i = 0; i < MIN(count, MAX_HANDLES); i++) {
         struct sensor_info info = describe(handles[i], found->sensors.count);
         /* Boards without a serial number share a UUID. */
         if (discovery_has(found, info.id) && info.pci[0])
@@ -129,11 +130,11 @@ static void amdsmi_discover(struct discovery *found)
     symbols_load(library, symbols, COUNT_OF(symbols));
     struct muted muted = output_mute();
     int status = smi.init ? smi.init(INIT_AMD_GPUS) : -1;
-    void *sockets[MOST_HANDLES];
-    uint32_t count = MOST_HANDLES;
+    void *sockets[MAX_HANDLES];
+    uint32_t count = MAX_HANDLES;
     if (status != AMD_SUCCESS || !CALL(sockets, &count, sockets))
         count = 0;
-    for (uint32_t i = 0; i < MIN(count, MOST_HANDLES); i++)
+    for (uint32_t i = 0; i < MIN(count, MAX_HANDLES); i++)
         add_socket(found, sockets[i]);
     output_restore(muted);
     amd_explain_absence(found, "AMD SMI", status);

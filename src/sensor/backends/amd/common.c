@@ -5,7 +5,7 @@
 #include "sensor/common/pci_gpu.h"
 
 #define POLL_NS (10 * NS_PER_MS)
-#define HIGHEST_LEVEL 1e7 /* in milliwatts, below 0xffff W */
+#define MAX_VALUE 1e7 /* in milliwatts, below 0xffff W */
 
 static const enum channel channels[] = {
     CHANNEL_ENERGY_MJ,     CHANNEL_INSTANT_MW, CHANNEL_AVERAGE_MW,   CHANNEL_TEMP_C,
@@ -27,10 +27,10 @@ void *amd_open_library(const char *pattern, struct discovery *found)
     return library;
 }
 
-int64_t amd_level(uint64_t raw, double scale)
+int64_t amd_scaled_value(uint64_t raw, double scale)
 {
     double level = (double)raw * scale;
-    bool known = raw && raw != UINT16_MAX && raw != UINT32_MAX && level < HIGHEST_LEVEL;
+    bool known = raw && raw != UINT16_MAX && raw != UINT32_MAX && level < MAX_VALUE;
     return known ? llround(level) : NO_VALUE;
 }
 
@@ -42,8 +42,8 @@ int64_t amd_ticks(struct amd_gpu *gpu, uint64_t ticks, float microjoules_per_tic
     return (int64_t)ticks;
 }
 
-/* An MI250X reports both dies on the even one and nothing on the odd one, and an MI300's
- * partitions all report their socket. Neither adds a sensor. */
+/* An MI250X reports both dies on the even one and nothing on the odd one, and every partition of an
+ * MI300 reports the whole socket. Odd dies and further partitions are therefore skipped. */
 void amd_add_gpu(struct discovery *found, struct amd_gpu gpu, struct sensor_info info)
 {
     struct sensor sensor = {.info = info, .poll_period_ns = POLL_NS};

@@ -1,4 +1,4 @@
-/* What AMD SMI and ROCm SMI have in common: the hardware's habits. */
+/* Code that the AMD SMI and ROCm SMI back ends share. */
 #pragma once
 
 #include "sensor/common/energy_counter.h"
@@ -22,12 +22,12 @@ struct amd_gpu {
 
 /* `pattern` is as for library_anywhere(). */
 void *amd_open_library(const char *pattern, struct discovery *found);
-/* Adds the GPU with the channels that answer now. */
+/* Adds the GPU, with the channels that can be read now. */
 void amd_add_gpu(struct discovery *found, struct amd_gpu gpu, struct sensor_info info);
-/* Says why, if no GPU was added. */
+/* Sets the error if no GPU was added. */
 void amd_explain_absence(struct discovery *found, const char *library, int status);
 void amd_read(struct sensor *sensor, channel_set wanted, const struct sample_sink *sink);
 
 /* A reading in the channel's unit. Zero and all ones, of any width, are unknown. */
-int64_t amd_level(uint64_t raw, double scale);
+int64_t amd_scaled_value(uint64_t raw, double scale);
 int64_t amd_ticks(struct amd_gpu *gpu, uint64_t ticks, float microjoules_per_tick);

@@ -30,11 +30,11 @@ static const struct symbol symbols[] = {
 
 #define CALL(function, ...) (rsmi.function && rsmi.function(__VA_ARGS__) == AMD_SUCCESS)
 
-static int64_t read_celsius(uint32_t index, uint32_t place)
+static int64_t read_celsius(uint32_t index, uint32_t location)
 {
     int64_t value = 0;
-    return CALL(millidegrees, index, place, AMD_TEMP_CURRENT, &value)
-               ? amd_level((uint64_t)(value / 1000), 1)
+    return CALL(millidegrees, index, location, AMD_TEMP_CURRENT, &value)
+               ? amd_scaled_value((uint64_t)(value / 1000), 1)
                : NO_VALUE;
 }
 
@@ -49,11 +49,11 @@ static int64_t read_channel(struct amd_gpu *gpu, enum channel channel)
         return CALL(energy, index, &raw, &tick_uj, &stamp) ? amd_ticks(gpu, raw, tick_uj)
                                                            : NO_VALUE;
     case CHANNEL_INSTANT_MW:
-        return CALL(current_uw, index, &raw) ? amd_level(raw, 1e-3) : NO_VALUE;
+        return CALL(current_uw, index, &raw) ? amd_scaled_value(raw, 1e-3) : NO_VALUE;
     case CHANNEL_AVERAGE_MW:
-        return CALL(average_uw, index, 0, &raw) ? amd_level(raw, 1e-3) : NO_VALUE;
+        return CALL(average_uw, index, 0, &raw) ? amd_scaled_value(raw, 1e-3) : NO_VALUE;
     case CHANNEL_LIMIT_MW:
-        return CALL(limit_uw, index, 0, &raw) ? amd_level(raw, 1e-3) : NO_VALUE;
+        return CALL(limit_uw, index, 0, &raw) ? amd_scaled_value(raw, 1e-3) : NO_VALUE;
     case CHANNEL_TEMP_C:
         celsius = read_celsius(index, AMD_TEMP_EDGE);
         return celsius != NO_VALUE ? celsius : read_celsius(index, AMD_TEMP_JUNCTION);

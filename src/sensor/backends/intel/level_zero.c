@@ -10,7 +10,7 @@
 #define LIBRARY "libze_loader.so*"
 #define ENV_SYSMAN "ZES_ENABLE_SYSMAN"
 #define POLL_NS (20 * NS_PER_MS)
-#define MOST_HANDLES 64
+#define MAX_HANDLES 64
 
 typedef int (*enumerator)(void *owner, uint32_t *count, void **handles);
 
@@ -54,7 +54,7 @@ static const struct symbol symbols[] = {
 
 struct handles {
     uint32_t count;
-    void *items[MOST_HANDLES];
+    void *items[MAX_HANDLES];
 };
 
 struct gpu {
@@ -69,12 +69,12 @@ static struct handles enumerate(enumerator list, void *owner)
     uint32_t count = 0;
     if (!list || list(owner, &count, NULL) != L0_SUCCESS || !count)
         return handles;
-    count = MIN(count, MOST_HANDLES);
-    handles.count = list(owner, &count, handles.items) == L0_SUCCESS ? MIN(count, MOST_HANDLES) : 0;
+    count = MIN(count, MAX_HANDLES);
+    handles.count = list(owner, &count, handles.items) == L0_SUCCESS ? MIN(count, MAX_HANDLES) : 0;
     return handles;
 }
 
-static bool counts(void *domain, struct discovery *found)
+static bool has_counter(void *domain, struct discovery *found)
 {
     struct l0_energy energy;
     int status = domain && l0.energy ? l0.energy(domain, &energy) : -1;
@@ -91,12 +91,12 @@ static struct handles choose_domains(void *device, struct discovery *found)
 {
     struct handles all = enumerate(l0.domains, device), tiles = {0};
     void *card = NULL;
-    if (CALL(card_domain, device, &card) && counts(card, found))
+    if (CALL(card_domain, device, &card) && has_counter(card, found))
         return (struct handles){1, {card}};
     uint64_t tiles_seen = 0;
     for (uint32_t i = 0; i < all.count; i++) {
         struct l0_power domain = {{L0_TYPE_POWER}};
-        if (!CALL(domain, all.items[i], &domain) || !counts(all.items[i], found))
+        if (!CALL(domain, all.items[i], &domain) || !has_counter(all.items[i], found))
             continue;
         if (!domain.on_subdevice)
             return (struct handles){1, {all.items[i]}};
@@ -115,11 +115,11 @@ static channel_set choose_thermometers(void *device, struct gpu *gpu)
     for (uint32_t i = 0; i < all.count; i++) {
         struct l0_temperature thermometer = {{L0_TYPE_TEMPERATURE}};
         if (!CALL(thermometer, all.items[i], &thermometer) ||
-            thermometer.place > L0_TEMPERATURE_MEMORY)
+            thermometer.location > L0_TEMPERATURE_MEMORY)
             continue;
         enum channel channel =
-            thermometer.place == L0_TEMPERATURE_MEMORY ? CHANNEL_MEMORY_TEMP_C : CHANNEL_TEMP_C;
-        if (!gpu->thermometers[channel] || thermometer.place == L0_TEMPERATURE_GPU)
+            thermometer.location == L0_TEMPERATURE_MEMORY ? CHANNEL_MEMORY_TEMP_C : CHANNEL_TEMP_C;
+        if (!gpu->thermometers[channel] || thermometer.location == L0_TEMPERATURE_GPU)
             gpu->thermometers[channel] = all.items[i];
         channels |= CHANNEL_BIT(channel);
     }
@@ -149,7 +149,7 @@ static void add_gpu(struct discovery *found, void *device)
 {
     struct gpu gpu = {choose_domains(device, found), .counter.mj_per_tick = 1e-3};
     struct sensor_info info = describe(device, found->sensors.count);
-    /* Where tiles are shown as devices, each leads to the same card. */
+    /* If tiles are exposed as devices, they all lead to the same card. */
     if (!gpu.domains.count || discovery_has(found, info.id))
         return;
     channel_set channels = CHANNELS(ENERGY_MJ) | choose_thermometers(device, &gpu);
@@ -159,11 +159,11 @@ static void add_gpu(struct discovery *found, void *device)
 
 static bool add_gpus(struct discovery *found, const struct entry_points *entry, uint32_t flags)
 {
-    struct handles drivers = {MOST_HANDLES};
+    struct handles drivers = {MAX_HANDLES};
     if (!entry->init || !entry->drivers || entry->init(flags) != L0_SUCCESS ||
         entry->drivers(&drivers.count, drivers.items) != L0_SUCCESS)
         return false;
-    for (uint32_t i = 0; i < MIN(drivers.count, MOST_HANDLES); i++) {
+    for (uint32_t i = 0; i < MIN(drivers.count, MAX_HANDLES); i++) {
         struct handles devices = enumerate(entry->devices, drivers.items[i]);
         for (uint32_t j = 0; j < devices.count; j++)
             add_gpu(found, devices.items[j]);
@@ -171,7 +171,7 @@ static bool add_gpus(struct discovery *found, const struct entry_points *entry, 
     return true;
 }
 
-/* The old way is switched on by a variable, which must not reach the user's program. */
+/* Older loaders enable Sysman through a variable, which must not reach the user's program. */
 static void add_gpus_through_core(struct discovery *found)
 {
     const char *setting = getenv(ENV_SYSMAN);
@@ -213,7 +213,7 @@ static int64_t read_microjoules(const struct gpu *gpu)
     for (uint32_t i = 0; i < gpu->domains.count; i++) {
         struct l0_energy energy;
         if (!CALL(energy, gpu->domains.items[i], &energy) ||
-            energy.microjoules >= INT64_MAX / MOST_HANDLES)
+            energy.microjoules >= INT64_MAX / MAX_HANDLES)
             return NO_VALUE;
         sum += (int64_t)energy.microjoules;
     }

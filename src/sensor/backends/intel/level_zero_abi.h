@@ -1,5 +1,5 @@
 /* The part of Level Zero Sysman's ABI that ergtrace uses, so that building needs no header.
- * tests/unit/test_sensor_abi.c holds it against the real zes_api.h. */
+ * tests/unit/test_sensor_abi.c checks it against the real zes_api.h. */
 #pragma once
 
 #include <stdint.h>
@@ -46,7 +46,7 @@ struct l0_power {
     uint8_t on_subdevice;
     uint32_t subdevice;
     uint8_t can_control, has_threshold;
-    int32_t default_limit_mw, least_limit_mw, greatest_limit_mw;
+    int32_t default_limit_mw, min_limit_mw, max_limit_mw;
 };
 
 struct l0_energy {
@@ -55,7 +55,7 @@ struct l0_energy {
 
 struct l0_temperature {
     struct l0_head head;
-    int place;
+    int location;
     uint8_t on_subdevice;
     uint8_t unused[27];
 };

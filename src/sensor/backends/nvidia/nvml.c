@@ -6,7 +6,7 @@
 #include "sensor/common/sysfs.h"
 
 #define BUFFER_SAMPLES 512 /* the driver keeps about 120 */
-#define LONGEST_HISTORY_NS (30 * NS_PER_S)
+#define MAX_HISTORY_NS (30 * NS_PER_S)
 #define MEMORY_PERIOD_NS (95 * NS_PER_MS)
 #define CLOCK_STEP_NS (5 * NS_PER_MS)
 
@@ -33,14 +33,14 @@ struct gpu {
     int64_t last_sample_ns, wall_offset_ns;
 };
 
-/* A sensor's state. */
-struct view {
+/* A sensor's state: one scope (board, memory or module) of a GPU. */
+struct gpu_scope {
     struct gpu *gpu;
     unsigned scope;
-    int64_t queried_ns; /* of the fields that it last passed on */
+    int64_t queried_ns; /* when the fields that it last emitted were queried */
 };
 
-/* Nothing that is asked of a field is 0 on a GPU that runs. */
+/* 0 is treated as unknown, since no queried field is 0 on a running GPU. */
 static int64_t field_value(const struct nv_field *field)
 {
     int64_t value = 0;
@@ -55,7 +55,7 @@ static int64_t field_value(const struct nv_field *field)
     return field->status == NV_SUCCESS && value > 0 && value < UINT32_MAX ? value : NO_VALUE;
 }
 
-/* The memory's field, a mean over a second, rides along only now and then. */
+/* The memory's field is a mean over a second, so it is queried only every MEMORY_PERIOD_NS. */
 static void query_fields(struct gpu *gpu, bool memory_too)
 {
     struct nv_field fields[COUNT_OF(power_fields)];
@@ -76,17 +76,17 @@ static void query_fields(struct gpu *gpu, bool memory_too)
 }
 
 /* Returns the channels that it served. */
-static channel_set read_fields(struct view *view, channel_set wanted,
+static channel_set read_fields(struct gpu_scope *state, channel_set wanted,
                                const struct sample_sink *sink)
 {
-    struct gpu *gpu = view->gpu;
-    if (view->scope == NV_SCOPE_GPU || view->queried_ns == gpu->queried_ns)
-        query_fields(gpu, view->scope == NV_SCOPE_MEMORY);
-    view->queried_ns = gpu->queried_ns;
+    struct gpu *gpu = state->gpu;
+    if (state->scope == NV_SCOPE_GPU || state->queried_ns == gpu->queried_ns)
+        query_fields(gpu, state->scope == NV_SCOPE_MEMORY);
+    state->queried_ns = gpu->queried_ns;
     channel_set served = 0;
     for (size_t i = 0; i < COUNT_OF(power_fields); i++) {
         enum channel channel = power_fields[i].channel;
-        if (!gpu->has_field[i] || power_fields[i].scope != view->scope ||
+        if (!gpu->has_field[i] || power_fields[i].scope != state->scope ||
             !(wanted & CHANNEL_BIT(channel)))
             continue;
         sink->emit(sink->context, channel, (struct sample){gpu->queried_ns, gpu->field_mw[i]});
@@ -186,8 +186,8 @@ static int fetch_buffer(const struct gpu *gpu, struct nv_sample samples[BUFFER_S
 
 static void drain_buffer(struct gpu *gpu, const struct sample_sink *sink)
 {
-    /* The driver stamps samples with wall time. After a step of that clock, which stamps came
-     * before the step cannot be told: they are given up, as a gap. */
+    /* The driver stamps samples with wall time. After that clock is stepped, stamps from before and
+     * after the step cannot be distinguished, so the buffer is dropped and reported as a gap. */
     int64_t offset_ns = clock_wall_offset_ns();
     if (gpu->wall_offset_ns && llabs(offset_ns - gpu->wall_offset_ns) > CLOCK_STEP_NS) {
         gpu->last_sample_ns = clock_now_ns();
@@ -204,7 +204,7 @@ static void drain_buffer(struct gpu *gpu, const struct sample_sink *sink)
     for (int i = 0; i < count; i++) {
         struct sample sample = {(int64_t)(samples[i].wall_us * NS_PER_US - (uint64_t)offset_ns),
                                 samples[i].value.unsigned_int};
-        if (sample.t_ns <= MAX(gpu->last_sample_ns + RESTAMPING_NS, now_ns - LONGEST_HISTORY_NS) ||
+        if (sample.t_ns <= MAX(gpu->last_sample_ns + RESTAMPING_NS, now_ns - MAX_HISTORY_NS) ||
             sample.t_ns > now_ns + CLOCK_STEP_NS)
             continue;
         gpu->last_sample_ns = sample.t_ns;
@@ -216,22 +216,22 @@ static void drain_buffer(struct gpu *gpu, const struct sample_sink *sink)
 
 static void nvml_read(struct sensor *sensor, channel_set wanted, const struct sample_sink *sink)
 {
-    struct view *view = sensor->state;
+    struct gpu_scope *state = sensor->state;
     if (wanted & (CHANNELS(INSTANT_MW) | CHANNELS(AVERAGE_MW)))
-        wanted &= ~read_fields(view, wanted, sink);
+        wanted &= ~read_fields(state, wanted, sink);
     for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++)
         if (wanted & CHANNEL_BIT(channel) && readers[channel]) {
             struct sample sample = {.t_ns = clock_now_ns()};
-            sample.value = readers[channel](view->gpu->device);
+            sample.value = readers[channel](state->gpu->device);
             sink->emit(sink->context, channel, sample);
         }
     if (wanted & CHANNELS(BUFFERED_MW))
-        drain_buffer(view->gpu, sink);
+        drain_buffer(state->gpu, sink);
 }
 
 static bool nvml_list_processes(struct sensor *sensor, pid_vec *pids)
 {
-    const struct gpu *gpu = ((struct view *)sensor->state)->gpu;
+    const struct gpu *gpu = ((struct gpu_scope *)sensor->state)->gpu;
     struct nv_process processes[256];
     unsigned count = COUNT_OF(processes);
     if (!CALL(processes, gpu->device, &count, processes))
@@ -261,8 +261,9 @@ static struct sensor_info describe(nv_device device, unsigned index)
     return info;
 }
 
-/* A GPU's own field may just be failing for a moment, so it is dropped only if the driver disowns
- * it. Another scope must also differ from the GPU's, or the driver is ignoring the scope. */
+/* A GPU's own field may fail briefly, so it is dropped only if the driver calls it unsupported or
+ * invalid. Another scope's value must differ from the GPU's by over 2%; otherwise the driver is
+ * ignoring the scope. */
 static bool offers_field(nv_device device, const struct power_field *wanted)
 {
     struct nv_field fields[] = {{wanted->id, NV_SCOPE_GPU}, {wanted->id, wanted->scope}};
@@ -291,7 +292,7 @@ static void add_sensor(struct discovery *found, struct gpu *gpu, unsigned scope,
                        struct sensor sensor)
 {
     gpu->sensors++;
-    sensor.state = copy_array(&(struct view){gpu, scope, 0}, 1, sizeof(struct view));
+    sensor.state = copy_array(&(struct gpu_scope){gpu, scope, 0}, 1, sizeof(struct gpu_scope));
     VEC_PUSH(&found->sensors, sensor);
 }
 
@@ -347,7 +348,7 @@ static void nvml_discover(struct discovery *found)
         count = 0;
     for (unsigned index = 0; index < count; index++) {
         nv_device device;
-        if (CALL(handle, index, &device)) /* or it is withheld by a cgroup, or lost */
+        if (CALL(handle, index, &device)) /* fails if a cgroup hides it, or it is lost */
             add_gpu(found, device, index);
     }
     if (!found->sensors.count)
@@ -357,11 +358,11 @@ static void nvml_discover(struct discovery *found)
 
 static void nvml_close(struct sensor *sensor)
 {
-    const struct view *view = sensor->state;
+    const struct gpu_scope *state = sensor->state;
     for (size_t i = 0; i < COUNT_OF(power_fields); i++)
-        view->gpu->has_field[i] &= power_fields[i].scope != view->scope;
-    if (--view->gpu->sensors == 0)
-        free(view->gpu);
+        state->gpu->has_field[i] &= power_fields[i].scope != state->scope;
+    if (--state->gpu->sensors == 0)
+        free(state->gpu);
 }
 
 const struct sensor_backend nvml_backend = {

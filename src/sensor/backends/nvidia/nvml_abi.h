@@ -1,5 +1,5 @@
 /* The part of NVML's ABI that ergtrace uses, so that building needs no NVIDIA header.
- * tests/unit/test_nvml_abi.c holds it against the real nvml.h. */
+ * tests/unit/test_nvml_abi.c checks it against the real nvml.h. */
 #pragma once
 
 #include <stdint.h>

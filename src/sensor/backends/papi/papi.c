@@ -9,8 +9,8 @@
 
 #define PREFIX "papi:"
 #define POLL_NS (20 * NS_PER_MS)
-#define MOST_EVENTS 64
-#define MOST_COMPONENTS 64
+#define MAX_EVENTS 64
+#define MAX_COMPONENTS 64
 
 static struct {
     int (*option)(int, void *);
@@ -39,7 +39,7 @@ static const struct symbol symbols[] = {
 /* A component runs one set of events at a time. */
 static struct event_set {
     int handle, count;
-} sets[MOST_COMPONENTS];
+} sets[MAX_COMPONENTS];
 
 struct event {
     const struct event_set *set;
@@ -59,7 +59,7 @@ static const struct {
     {"rapl:::DRAM_ENERGY:PACKAGE", SCOPE_DRAM},
 };
 
-static struct sensor_info place(const char *name, size_t number)
+static struct sensor_info describe_event(const char *name, size_t number)
 {
     struct sensor_info info = {.scope = SCOPE_OTHER};
     SET_TEXT(info.id, "papi%zu", number);
@@ -106,7 +106,7 @@ static int join_set(struct event_set *set, int code)
     return status;
 }
 
-static bool refuse(struct discovery *found, const char *name, int status)
+static bool set_papi_error(struct discovery *found, const char *name, int status)
 {
     const char *reason = papi.error_string(status);
     return error_set(&found->error,
@@ -120,8 +120,8 @@ static bool add_event(struct discovery *found, const char *name, const char *uni
     struct pa_event info = {0};
     int code = 0, status = papi.code_of(name, &code);
     if (status != PA_OK || (status = papi.describe(code, &info)) != PA_OK)
-        return refuse(found, name, status);
-    struct event_set *set = &sets[(unsigned)info.component % MOST_COMPONENTS];
+        return set_papi_error(found, name, status);
+    struct event_set *set = &sets[(unsigned)info.component % MAX_COMPONENTS];
     struct event event = {set, set->count, info.data_type == PA_DATATYPE_FP64};
     enum channel channel = parse_unit(unit ? unit : info.units, &event.milli_per_tick);
     if (channel == CHANNEL_COUNT)
@@ -130,14 +130,14 @@ static bool add_event(struct discovery *found, const char *name, const char *uni
             "the unit of %s, '%s', is not one of energy or power; give it as in " PREFIX
             "%s@uJ or @mW",
             name, unit ? unit : info.units, name);
-    struct sensor sensor = {place(name, found->sensors.count), CHANNEL_BIT(channel),
+    struct sensor sensor = {describe_event(name, found->sensors.count), CHANNEL_BIT(channel),
                             CHANNEL_BIT(channel), POLL_NS};
     if (discovery_has(found, sensor.info.id))
         return true;
-    if (set->count == MOST_EVENTS)
-        return error_set(&found->error, "name at most %d PAPI events", MOST_EVENTS);
+    if (set->count == MAX_EVENTS)
+        return error_set(&found->error, "name at most %d PAPI events", MAX_EVENTS);
     if ((status = join_set(set, code)) != PA_OK)
-        return refuse(found, name, status);
+        return set_papi_error(found, name, status);
     sensor.info.counter_is_best = channel == CHANNEL_ENERGY_MJ;
     event.counter.mj_per_tick = 1;
     sensor.state = copy_array(&event, 1, sizeof event);
@@ -150,7 +150,7 @@ static bool papi_start(struct error *error)
     void *library = library_anywhere("libpapi.so*", getenv("PAPI_DIR"), error);
     if (!library || symbols_load(library, symbols, COUNT_OF(symbols)))
         return error_set(error, "libpapi.so was not found; put its folder in LD_LIBRARY_PATH");
-    /* It starts only if it is told its own version. */
+    /* PAPI_library_init() must be given the library's own version. */
     int version = (int)((unsigned)papi.option(PA_LIB_VERSION, NULL) & PA_VERSION_MASK);
     return papi.init(version) == version ||
            error_set(error, "PAPI did not start; check that papi_component_avail works here");
@@ -166,10 +166,10 @@ static void add_events(struct discovery *found, const string_vec *selectors)
             *unit++ = '\0';
         add_event(found, *selector + strlen(PREFIX), unit);
     }
-    for (const struct event_set *set = sets; set < sets + MOST_COMPONENTS; set++) {
+    for (const struct event_set *set = sets; set < sets + MAX_COMPONENTS; set++) {
         int status = set->count ? papi.start(set->handle) : PA_OK;
         if (status != PA_OK)
-            refuse(found, "these events", status);
+            set_papi_error(found, "these events", status);
     }
 }
 
@@ -190,7 +190,7 @@ static void papi_discover(struct discovery *found)
 
 static int64_t read_milli(const struct event *event)
 {
-    long long values[MOST_EVENTS];
+    long long values[MAX_EVENTS];
     if (papi.read(event->set->handle, values) != PA_OK)
         return NO_VALUE;
     double ticks = (double)values[event->position];

@@ -1,5 +1,5 @@
 /* The part of PAPI's ABI that ergtrace uses, so that building needs no header.
- * tests/unit/test_sensor_abi.c holds it against the real papi.h. */
+ * tests/unit/test_sensor_abi.c checks it against the real papi.h. */
 #pragma once
 
 enum {
