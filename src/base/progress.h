@@ -1,8 +1,8 @@
+/* A callback through which long work reports its progress. A zeroed one does nothing. */
 #pragma once
 
 #include <stdbool.h>
 
-/* A callback through which long work reports its progress. A zeroed one does nothing. */
 struct progress {
     void (*report)(void *context, double fraction_done);
     void *context;

@@ -206,7 +206,7 @@ static void run_all_tasks(struct worker *worker)
         run_task(task, clock_now_ns());
 }
 
-/* Returns the lane's next deadline. */
+/* Returns the worker's next deadline. */
 static int64_t run_due_tasks(struct worker *worker)
 {
     struct sampler *sampler = worker->sampler;

@@ -42,7 +42,7 @@ TEST(a_period_survives_late_stamps_and_equal_values)
         watts.items[i].value = watts.items[i - (i % 11 == 0)].value;
     }
     assert_near(series_period_s(&watts, (struct span){0, TIME_MAX_NS}), 0.02, 0.01);
-    series_restore_beat(&watts, 0.02);
+    series_dejitter(&watts, 0.02);
     assert_near(ns_to_s(watts.items[70].t_ns), 1.4, 1e-6);
     VEC_FREE(&watts);
 }

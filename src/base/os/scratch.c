@@ -43,7 +43,7 @@ FILE *scratch_file(struct error *error)
     char *folder = scratch_create(error);
     if (!folder)
         return NULL;
-    char *path = new_string("%s/spool", folder);
+    char *path = new_string("%s/file", folder);
     FILE *file = fopen(path, "w+e");
     if (!file)
         scratch_file_failed(error);
