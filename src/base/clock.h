@@ -26,8 +26,8 @@ static inline int64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
-/* Wall time minus monotonic time. Uses the fastest of three attempts, since one may be preempted.
- */
+/* Wall time minus monotonic time. Uses the fastest of three attempts, since one may be
+ * preempted. */
 static inline int64_t clock_wall_offset_ns(void)
 {
     int64_t offset_ns = 0, fastest_ns = INT64_MAX;

@@ -125,8 +125,8 @@ void source_add_mark(struct source *source, struct mark_site site, struct mark m
               &(struct spilled_mark){mark, intern_bytes(&session->mark_sites, &site, sizeof site)});
 }
 
-/* The mark is put 1 ns late, so that it falls inside a region that began at the same rounded time.
- */
+/* The mark is put 1 ns late, so that it falls inside a region that began at the same rounded
+ * time. */
 void source_add_call(struct source *source, uint32_t thread, int64_t t_ns, uint64_t correlation)
 {
     source_add_mark(source, (struct mark_site){"", .thread = thread, .type = {MARK_LAUNCH}},

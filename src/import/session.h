@@ -1,5 +1,5 @@
-/* The state of one import: everything read so far, before clocks are aligned and devices matched.
- */
+/* The state of one import: everything read so far, before clocks are aligned and devices
+ * matched. */
 #pragma once
 
 #include "base/intern.h"
@@ -19,8 +19,7 @@ struct log_sensor {
     struct time_range channels[CHANNEL_COUNT];
     /* Set when sensors are matched. */
     bool excluded;
-    struct time_range
-        duplicate_range; /* the time for which an earlier source has the same sensor */
+    struct time_range duplicate_range; /* when an earlier source has the same sensor */
 };
 
 /* A device that ran a trace's work. */
@@ -99,8 +98,8 @@ void source_add_sample(struct source *source, uint32_t sensor, enum channel chan
                        struct sample sample);
 void source_add_launch(struct source *source, struct site site, struct activity activity);
 void source_add_mark(struct source *source, struct mark_site site, struct mark mark);
-/* Records that `thread` made the launch with this correlation ID, in a call that began at `t_ns`.
- */
+/* Records that `thread` made the launch with this correlation ID, in a call that began at
+ * `t_ns`. */
 void source_add_call(struct source *source, uint32_t thread, int64_t t_ns, uint64_t correlation);
 void source_add_region(struct source *source, const char *name, uint32_t thread,
                        struct time_range range);

@@ -118,8 +118,8 @@ static bool finds_any(const char *selector, const sensor_vec *sensors)
     return false;
 }
 
-/* Explains why a selector matched nothing. A denied permission is preferred, since it has a remedy.
- */
+/* Explains why a selector matched nothing. A denied permission is preferred, since it has a
+ * remedy. */
 static char *explain_no_match(const char *selector, const struct discovery *outcomes)
 {
     const struct discovery *cause = NULL;

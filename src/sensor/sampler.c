@@ -12,8 +12,8 @@
 
 #define SLOW_PERIOD_NS (500 * NS_PER_MS) /* NVML's buffer holds 2.4 s */
 #define OCCASIONAL_PERIOD_NS (100 * NS_PER_MS)
-/* The update period of NVML's energy counter. Two reads at the same phase of it are equally stale.
- */
+/* The update period of NVML's energy counter. Two reads at the same phase of it are equally
+ * stale. */
 #define COUNTER_UPDATE_NS (100 * NS_PER_MS)
 #define REPEAT_PERIOD_NS NS_PER_S /* repeats an unchanged value, to distinguish it from a gap */
 #define PLATEAU_NS (250 * NS_PER_MS)

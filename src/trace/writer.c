@@ -109,8 +109,8 @@ static void flush_metadata(struct writer *writer)
     write_chunk(writer, CHUNK_METADATA, &writer->pending_metadata);
 }
 
-/* Metadata goes first, so that a truncated file never refers to a process or sensor that it lacks.
- */
+/* Metadata goes first, so that a truncated file never refers to a process or sensor that it
+ * lacks. */
 static void flush_samples(struct writer *writer)
 {
     if (!writer->pending_samples.count)

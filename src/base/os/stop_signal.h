@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-/* Installs the handlers. Also ignores SIGPIPE and SIGXFSZ, so that such writes fail with an error.
- */
+/* Installs the handlers. Also ignores SIGPIPE and SIGXFSZ, so that such writes fail with an
+ * error. */
 void stop_listen(void);
 /* The time of the first stop signal, or 0. */
 int64_t stop_asked_ns(void);

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Starts a thread with every signal blocked, so that signals still go to the program's own threads.
- */
+/* Starts a thread with every signal blocked, so that signals still go to the program's own
+ * threads. */
 static inline bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
                                 void *argument)
 {

@@ -10,7 +10,7 @@ struct quantiles {
 };
 
 void quantiles_add(struct quantiles *quantiles, double value, double weight);
-/* Returns an added value that has `share` of the weight at or below it, or NaN if none was added.
- */
+/* Returns an added value that has `share` of the weight at or below it, or NaN if none was
+ * added. */
 double quantiles_at(const struct quantiles *quantiles, double share);
 void quantiles_free(struct quantiles *quantiles);

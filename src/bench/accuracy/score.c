@@ -1,6 +1,6 @@
 /* The ground truth uses no model: it is the mean of steady readings, minus idle power. It is
- * accurate to about 2%, since power drifts with temperature, and the coverage test allows for that.
- */
+ * accurate to about 2%, since power drifts with temperature, and the coverage test allows for
+ * that. */
 #include "bench/accuracy/score.h"
 
 #include <math.h>

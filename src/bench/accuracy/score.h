@@ -4,8 +4,8 @@
 #include "bench/cuda/kernel_launcher.h"
 
 struct truth {
-    /* Above idle, for one launch. NaN for a kernel that was throttled, or not steady, when alone.
-     */
+    /* Above idle, for one launch. NaN for a kernel that was throttled, or not steady, when
+     * alone. */
     double launch_j[MIXED_KERNEL_COUNT];
 };
 

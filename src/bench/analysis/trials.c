@@ -178,8 +178,8 @@ static void add_case(struct bench_analysis *analysis, const trial_row_vec *rows,
                   first->name, wrong);
 }
 
-/* Needs two listings in a row, since a single one may show a process of ours that was just ending.
- */
+/* Needs two listings in a row, since a single one may show a process of ours that was just
+ * ending. */
 void trials_note_neighbours(struct bench_analysis *analysis)
 {
     const reading_vec *listings = &analysis->board->channels[CHANNEL_OTHER_PROCESSES];

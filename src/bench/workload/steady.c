@@ -73,8 +73,8 @@ static void run_hammer_trial(const struct plan *plan, struct job *job, struct ha
     VEC_FREE(&trial.ticks_ns);
 }
 
-/* Runs the hammers round-robin, so that the chip's warming shows as spread and biases none of them.
- */
+/* Runs the hammers round-robin, so that the chip's warming shows as spread and biases none of
+ * them. */
 static void run_hammer_trials(const struct plan *plan, const hammer_vec *chosen,
                               struct harness *harness)
 {

@@ -18,7 +18,7 @@ const char *const load_names[LOAD_COUNT] = {"idle", "memory", "compute"};
 
 struct switcher {
     struct gpu *gpu;
-    size_t builtin_kernels[LOAD_COUNT];
+    size_t kernels[LOAD_COUNT];
     uint32_t rounds[LOAD_COUNT];
     struct pulse_train train;
 };
@@ -30,8 +30,7 @@ static bool switcher_open(struct switcher *switcher, bool thorough, struct error
                           {0, builtin_kernel_named("dram_read"), builtin_kernel_named("fp32")},
                           .train = {(uint64_t)clock_now_ns(), thorough}};
     for (enum load load = LOAD_MEMORY; switcher->gpu && load < LOAD_COUNT; load++)
-        switcher->rounds[load] =
-            gpu_rounds_for(switcher->gpu, switcher->builtin_kernels[load], LAUNCH_US);
+        switcher->rounds[load] = gpu_rounds_for(switcher->gpu, switcher->kernels[load], LAUNCH_US);
     return switcher->gpu;
 }
 
@@ -45,7 +44,7 @@ static void hold(struct switcher *switcher, enum load load, double seconds)
     if (load == LOAD_IDLE)
         return;
     for (long left = MAX(lround(1e6 * seconds / LAUNCH_US), 1); left; left--)
-        gpu_launch(switcher->gpu, switcher->builtin_kernels[load], switcher->rounds[load], 0);
+        gpu_launch(switcher->gpu, switcher->kernels[load], switcher->rounds[load], 0);
     gpu_wait(switcher->gpu);
 }
 

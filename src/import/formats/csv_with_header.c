@@ -66,8 +66,8 @@ static void add_units(struct csv *csv, string_vec *names)
     csv_seek(csv, below);
 }
 
-/* A title may mention power too, but it has no second known column, or no numbers below that word.
- */
+/* A title may mention power too, but it has no second known column, or no numbers below that
+ * word. */
 static bool is_header(struct csv *csv, const struct settings *settings, string_vec *names)
 {
     (void)settings;

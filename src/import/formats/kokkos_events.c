@@ -1,6 +1,6 @@
 /* The event tables of the Kokkos energy tools, in their three layouts. Their power logs are
- * ordinary tables. The tools fence around each kernel, so its host times are also its device times.
- */
+ * ordinary tables. The tools fence around each kernel, so its host times are also its device
+ * times. */
 #include "base/text.h"
 #include "import/formats/formats.h"
 #include "import/text/csv_table.h"

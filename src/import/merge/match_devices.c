@@ -44,8 +44,8 @@ static bool has_own_id(const struct log_sensor *sensor)
     return sensor->info.id[0] && !text_equal(sensor->info.id, sensor->info.label);
 }
 
-/* Two single-GPU logs that do not identify their GPU are of different GPUs if they overlap in time.
- */
+/* Two single-GPU logs that do not identify their GPU are of different GPUs if they overlap in
+ * time. */
 static bool may_be_same(struct sensor_entry a, struct sensor_entry b)
 {
     if (has_own_id(a.sensor) && has_own_id(b.sensor))

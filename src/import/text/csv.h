@@ -39,8 +39,8 @@ void csv_seek(struct csv *csv, struct csv_position place);
 const char *csv_cell(const struct csv *csv, size_t position);
 /* The number of cells, without trailing empty ones. */
 size_t csv_cells_in_use(const struct csv *csv);
-/* Joins a cell with the `more` after it, for text that contains the separator but was not quoted.
- */
+/* Joins a cell with the `more` after it, for text that contains the separator but was not
+ * quoted. */
 void csv_join(struct csv *csv, size_t position, size_t more);
 
 /* Compares without regard to case, spaces and punctuation. */

@@ -24,8 +24,8 @@ static size_t spacing_length(const char *text)
 }
 
 /* The length of the grouping separator at `text`, or 0. A point or comma groups digits if it occurs
- * twice or precedes the other one, or if three digits follow it in a number known to be an integer.
- */
+ * twice or precedes the other one, or if three digits follow it in a number known to be an
+ * integer. */
 static size_t grouping_length(const char *text, char *mark_used, enum number_precision precision)
 {
     bool punctuation = *text == '.' || *text == ',';

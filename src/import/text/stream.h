@@ -12,8 +12,8 @@ struct stream {
     bool truncated; /* the compressed data stopped short */
 };
 
-/* "-" is stdin. Close the stream even if this fails, and do not move the struct while it is open.
- */
+/* "-" is stdin. Close the stream even if this fails, and do not move the struct while it is
+ * open. */
 bool stream_open(struct stream *stream, const char *path, struct error *error);
 void stream_rewind(struct stream *stream);
 /* False if a read has failed. */

@@ -38,8 +38,8 @@ bool zone_parse(const char *text, struct zone *zone, struct error *error)
     *zone = (struct zone){.name = text};
     const char *rest = zone_parse_offset(text_equal(text, "utc") ? "UTC" : text, &zone->offset_s);
     zone->fixed = rest && !*rest;
-    /* The C library silently treats an unknown name as UTC, so check that the zone's file exists.
-     */
+    /* The C library silently treats an unknown name as UTC, so check that the zone's file
+     * exists. */
     const char *folder = getenv("TZDIR");
     char *path = new_string("%s/%s", folder ? folder : "/usr/share/zoneinfo", text);
     bool known = zone->fixed || (access(path, R_OK) == 0 && access(path, X_OK) != 0);

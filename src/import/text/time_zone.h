@@ -18,6 +18,6 @@ bool zone_parse(const char *text, struct zone *zone, struct error *error);
 const char *zone_parse_offset(const char *text, int64_t *offset_s);
 
 int64_t zone_offset_s(const struct zone *zone, int64_t utc_s);
-/* One hour occurs twice when summer time ends. This returns the occurrence nearer to `near_utc_s`.
- */
+/* One hour occurs twice when summer time ends. This returns the occurrence nearer to
+ * `near_utc_s`. */
 int64_t zone_to_utc_s(const struct zone *zone, int64_t local_s, int64_t near_utc_s);

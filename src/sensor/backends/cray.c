@@ -1,5 +1,5 @@
-/* The blade controller's counters on HPE Cray nodes. Each file reads like "724 W 7810213855886 us".
- */
+/* The blade controller's counters on HPE Cray nodes. Each file reads like "724 W 7810213855886
+ * us". */
 #include "sensor/common/cpu_domain.h"
 #include "sensor/common/file_sensor.h"
 

@@ -27,8 +27,8 @@ struct sysfs_file {
     struct sysfs_path path;
 };
 
-/* Returns false if the file cannot be read, and sets the error in `found` unless it does not exist.
- */
+/* Returns false if the file cannot be read, and sets the error in `found` unless it does not
+ * exist. */
 bool sysfs_open(struct sysfs_file *file, struct sysfs_path path, struct discovery *found);
 int64_t sysfs_read(struct sysfs_file *file);
 void sysfs_close(struct sysfs_file *file);

@@ -114,8 +114,8 @@ static bool has_digit(const struct csv *csv)
     return false;
 }
 
-/* Parses a line that holds only a time. Tools that print none are often run in a loop after `date`.
- */
+/* Parses a line that holds only a time. Tools that print none are often run in a loop after
+ * `date`. */
 static bool parse_date_line(struct table *table)
 {
     size_t in_use = csv_cells_in_use(&table->csv);
@@ -161,8 +161,8 @@ static bool read_time(struct table *table, int64_t *t_ns, struct error *row_erro
                               needs_date && table->clock.ambiguous ? date : time, problem);
 }
 
-/* Converts a cell to the channel's unit. A negative value means no reading, as it does for meters.
- */
+/* Converts a cell to the channel's unit. A negative value means no reading, as it does for
+ * meters. */
 static const char *parse_reading(const struct table *table, size_t position, int64_t *value)
 {
     const struct column *column = &table->layout.columns.items[position];
