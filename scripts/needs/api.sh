@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# An interface whose headers are missing is left out of the build, so they need not be there.
+# The headers are optional: the build leaves out an interface that has none.
 case $1 in
 build)
     if has apt-get; then

@@ -4,9 +4,7 @@ case $1 in
 test)
     if [[ ! -x .deps/torch/bin/python ]] && ! has_module torch; then
         has micromamba || { say "the tests need PyTorch, or micromamba to fetch it; install one"; exit 1; }
-        say "fetching into .deps/torch/: PyTorch for the CPU"
-        micromamba create --quiet --yes --no-pyc --prefix "$PWD/.deps/torch" --channel conda-forge \
-            'pytorch=2.10=cpu_generic*' python=3.12 >/dev/null
+        download install_conda_packages torch 'pytorch=2.10=cpu_generic*' python=3.12
     fi
     ;;
 esac

@@ -6,12 +6,12 @@ build)
     need_header sqlite3.h libsqlite3-dev
     ;;
 test)
-    # Installing the package would start a server. Root's tests run it as nobody, though, who may
-    # not be able to reach .deps/.
-    if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && [[ ! -d .deps/usr/lib/postgresql ]]; then
+    # Installing the package would start a server, so other users unpack it. Root installs it: its
+    # tests run the server as the user nobody, who may not be able to reach .deps/.
+    if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; then
         if ((EUID == 0)) || ! has apt-get; then
             need_program initdb postgresql
-        elif ! has initdb; then
+        elif ! has initdb && [[ ! -d .deps/usr/lib/postgresql ]]; then
             say "unpacking into .deps/: postgresql"
             unpack_debian_packages postgresql >/dev/null
         fi

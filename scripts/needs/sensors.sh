@@ -6,10 +6,8 @@ test)
     need_header level_zero/zes_api.h libze-dev
     need_header sde_lib.h libpapi-dev
     # Unpacked, since installing the package would start a Prometheus server.
-    if ! has promtool && has apt-get; then
-        say "unpacking into .deps/: prometheus, for promtool"
-        mkdir -p .deps/usr/lib
-        unpack_debian_packages prometheus >/dev/null
+    if ! has promtool && [[ ! -x .deps/usr/bin/promtool ]] && has apt-get; then
+        download unpack_program promtool prometheus
     fi
     ;;
 esac

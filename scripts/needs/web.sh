@@ -9,15 +9,13 @@ test)
     need_program go golang-go
     need_program nytprofhtml libdevel-nytprof-perl # it ships flamegraph.pl
     need_module playwright 'playwright>=1.45'
-    need_module perfetto.protos.perfetto.trace.perfetto_trace_pb2 'perfetto>=0.14'
+    need_module perfetto.protos 'perfetto>=0.14'
     ;;
 lint)
     # Debian 12's eslint cannot parse today's JavaScript.
     if [[ ! -x .deps/web/bin/eslint ]]; then
         has micromamba || { say "the JavaScript linters need micromamba; install it"; exit 1; }
-        say "fetching into .deps/web/: eslint, tsc and prettier"
-        micromamba create --quiet --yes --prefix "$PWD/.deps/web" --channel conda-forge \
-            eslint=10 typescript=5.9 prettier=3.8 >/dev/null
+        download install_conda_packages web eslint=10 typescript=5.9 prettier=3.8
     fi
     ;;
 esac

@@ -1,0 +1,53 @@
+"""scripts/setup.sh, copied beside needs of its own, with an apt-get that does nothing."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import ROOT
+
+NEEDS = """
+need_header ergtrace-absent.h header-dev
+need_library libergtrace-absent.so library-dev
+need_program ergtrace-absent program
+"""
+UNPACKED = ("include/ergtrace-absent.h", "lib/any/libergtrace-absent.so", "bin/ergtrace-absent")
+
+pytestmark = pytest.mark.unsanitized
+
+
+def write_script(path, text=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+
+
+def set_up(folder, needs, *words):
+    (folder / "scripts/needs").mkdir(parents=True)
+    (folder / "scripts/needs/own.sh").write_text(needs)
+    script = shutil.copy(ROOT / "scripts/setup.sh", folder / "scripts")
+    write_script(folder / "bin/apt-get", "#!/bin/sh\n")
+    write_script(folder / "bin/sudo", '#!/bin/sh\nshift\nexec "$@"\n')
+    # As the Makefile sets it.
+    env = os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}:{folder}/.deps/usr/bin"}
+    return subprocess.run([script, *words], env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("test", "setup: installing header-dev library-dev program\n"),
+        ("build", ""),
+        ("--no-system test", ""),
+    ],
+)
+def test_unpacked_packages_serve_unless_the_tests_can_have_them_installed(tmp_path, words, message):
+    for path in UNPACKED:
+        write_script(tmp_path / ".deps/usr" / path)
+    result = set_up(tmp_path, NEEDS, *words.split())
+    assert (result.returncode, result.stderr) == (0, message)
+
+
+def test_a_failed_download_fails_the_set_up(tmp_path):
+    assert set_up(tmp_path, f"{NEEDS}download false\ndownload true", "test").returncode == 1
