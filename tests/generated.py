@@ -18,6 +18,7 @@ import csv
 import json
 import struct
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +26,7 @@ NS_PER_S = 10**9
 START_NS = 1000 * NS_PER_S  # the monotonic clock at the start of every run
 WALL_START_S = 1_700_000_000
 PERIOD_NS = 20 * 10**6  # between readings, as on an H100
+CALL_NS = 5000  # of a launch that the thread does not wait for
 MARK_THREAD, MARK_BEGIN, MARK_END, MARK_WORK, MARK_LAUNCH = range(5)
 REGION_PUSHED, REGION_RANGE, REGION_PARALLEL_FOR = range(3)
 ON_HOST = 1  # a loop's execution space; 0 is a traced device
@@ -76,28 +78,41 @@ class Sensor:
 
 
 class Process:
-    """One thread that waits for each of its launches. Every step advances its own clock."""
+    """One thread. Every step advances its clock, and by default it waits for each launch."""
 
     def __init__(self, recorder, number, gpu, pid):
         self.recorder, self.number, self.gpu, self.pid = recorder, number, gpu, pid
         self.now_ns = 0
+        self.busy_until_ns = Counter()  # by stream
         self.kernels, self.marks = [], []
 
     def sleep(self, seconds):
         self.now_ns += to_ns(seconds)
 
-    def launch(self, name, seconds, watts=None, count=1, kind="kernel", stream=0, callpath=()):
+    def launch(
+        self,
+        name,
+        seconds,
+        watts=None,
+        count=1,
+        kind="kernel",
+        stream=0,
+        callpath=(),
+        wait=True,
+    ):
         """The GPU draws `watts` in all meanwhile. A call path names the outermost frame first."""
         frames = "".join(f"@1\t{function}\tapp.py\n" for function in reversed(callpath))
         for _ in range(count):
-            start_ns, correlation = self.now_ns, len(self.kernels) + 1
+            correlation = len(self.kernels) + 1
             if self.marks or frames:  # as in the probe, launches are marked from the first region
                 self.mark(MARK_LAUNCH, frames, correlation)
-            self.sleep(seconds)
-            times = (START_NS + start_ns, START_NS + self.now_ns)
+            start_ns = max(self.now_ns, self.busy_until_ns[stream])
+            self.busy_until_ns[stream] = end_ns = start_ns + to_ns(seconds)
+            self.now_ns = end_ns if wait else self.now_ns + CALL_NS
+            times = (START_NS + start_ns, START_NS + end_ns)
             self.kernels.append((*times, name, kind, stream, 264, 128, self.number, 0, correlation))
             if watts is not None:
-                self.gpu.loads.append((start_ns, self.now_ns, watts - self.gpu.watts))
+                self.gpu.loads.append((start_ns, end_ns, watts - self.gpu.watts))
 
     def host_loop(self, name, seconds, count=1):
         """A Kokkos parallel_for on the CPU."""
@@ -174,7 +189,8 @@ class Recorder:
         return self.processes[-1]
 
     def end_ns(self):
-        return max([to_ns(self.seconds), *(process.now_ns for process in self.processes)])
+        ends_ns = (max([p.now_ns, *p.busy_until_ns.values()]) for p in self.processes)
+        return max([to_ns(self.seconds), *ends_ns])
 
     def all_facts(self):
         end_ns = START_NS + self.end_ns()

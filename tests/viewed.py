@@ -1,12 +1,11 @@
-"""Recordings for the tests of the page and of the other viewers' formats."""
+"""Recordings that the tests of the page and of the exports share. Each function returns a name."""
 
 import collections
 import csv
-import json
 import shutil
 
-from conftest import BUILD, ROOT
-from fake_sysfs import FakeSysfs
+from conftest import ROOT
+from generated import Recorder, write
 
 MS = 10**6
 HOSTILE_NAMES = [
@@ -55,63 +54,83 @@ def hostile(erg):
     return imported(erg, readings, launches)
 
 
-def two_ranks(fake):
-    """Each on its own GPU, with a kernel of its own."""
-    job = {"FAKE_GPU_COUNT": "2", "SLURM_JOB_ID": "5", "SLURM_STEP_ID": "0"}
-    ranks = [
-        fake.start_recording(
-            f"device {rank} sleep 200 launch {kernel} 50 10000 sync sleep 200",
-            env=job | {"SLURM_PROCID": str(rank)},
-        )
-        for rank, kernel in enumerate(("hot@400", "cold@100"))
-    ]
-    for rank in ranks:
-        rank.communicate()
-        assert rank.returncode == 0
-    return "ergtrace.erg"
+def rank_with_a_kernel(rank, **fields):
+    """Runs for 0.9 s on its own GPU. Rank 0 spends 240 J in all, and rank 1 spends 140 J."""
+    recorder = Recorder(rank=rank, ranks=2, **fields)
+    app = recorder.process(recorder.gpu(rank))
+    name, watts = [("hot", 400), ("cold", 200)][rank]
+    app.sleep(0.2)
+    app.launch(name, 0.01, watts, count=50)
+    app.sleep(0.2)
+    return recorder
 
 
-def two_hosts(fake, later_s):
-    """Those ranks as if on the hosts a and b, with b's wall clock ahead."""
-    fake.run("export", two_ranks(fake), "--to", "csv", "-o", "in")
-    path = fake.folder / "in/meta.json"
-    meta = json.loads(path.read_text())
-    sensors = [fact for facts in meta["recorders"] for fact in facts if fact["fact"] == "sensor"]
-    for facts in meta["recorders"]:
-        (recorder,) = (fact for fact in facts if fact["fact"] == "recorder")
-        rank = recorder["rank"]
-        recorder["host"] = "ab"[rank]
-        facts += sensors
-        for clock in (fact for fact in facts if fact["fact"] == "clock"):
-            clock["wall_ns"] += rank * later_s * 1000 * MS
-    path.write_text(json.dumps(meta))
-    # The readings all stand under the first recorder, and now each host needs them.
-    path = fake.folder / "in/sensors.csv"
-    header, *lines = path.read_text().splitlines()
-    path.write_text("\n".join([header, *lines, *(line[:-1] + "1" for line in lines), ""]))
-    fake.run("import", "in", "-o", "hosts.erg")
-    return "hosts.erg"
+def two_ranks(erg):
+    return write(erg, rank_with_a_kernel(0), rank_with_a_kernel(1))
 
 
-def regions(fake):
-    """Two steps of nested regions, and a range that begins within one and ends after it."""
-    heat = "begin heat launch hot@400 10 10000 sync end"
-    step = f"begin step {heat} push cool launch cold@100 10 10000 sync pop end"
-    fake.record(f"device 0 launch first 2 1000 {step} begin brief start 0 long end {step} stop 0")
-    return "ergtrace.erg"
+def two_hosts(erg, wall_ahead_s):
+    """The same ranks on the hosts a and b. The wall clock of b is ahead."""
+    second = rank_with_a_kernel(1, host="b", wall_ahead_s=wall_ahead_s)
+    return write(erg, rank_with_a_kernel(0, host="a"), second)
 
 
-def callpaths(fake):
-    fake.run("record", "--callpaths", BUILD / "tests/callers")
-    return "ergtrace.erg"
+def regions(erg):
+    """Two steps with nested regions, and a range that begins inside a region and outlasts it."""
+    node = Recorder()
+    app = node.process(node.gpu())
+
+    def step():
+        with app.region("step"):
+            for region, kernel, watts in ("heat", "hot", 400), ("cool", "cold", 200):
+                app.sleep(0.001)
+                with app.region(region):
+                    app.launch(kernel, 0.01, watts, count=10)
+                    app.sleep(0.02)
+            app.sleep(0.001)
+
+    app.launch("first", 0.001, 300, count=2)
+    step()
+    with app.region("brief"):
+        app.sleep(0.001)
+        app.start_range("long", 1)
+        app.sleep(0.001)
+    step()
+    app.sleep(0.04)
+    app.stop_range(1)
+    return write(erg, node)
 
 
-def kokkos(fake):
-    """The real Kokkos, on a CPU of 100 W."""
-    with FakeSysfs(fake.folder / "sys") as sysfs:
-        sysfs.package(0, watts=100)
-        fake.run("record", BUILD / "tests/kokkos", "compute,memory", "20")
-    return "ergtrace.erg"
+def callpaths(erg):
+    """One kernel from two callers, three to one: 180 J and 60 J of 280 J."""
+    node = Recorder()
+    app = node.process(node.gpu())
+    app.sleep(0.2)
+    for _ in range(1000):
+        app.launch("k", 150e-6, 400, count=3, callpath=("main", "often", "helper", "launch"))
+        app.launch("k", 150e-6, 400, callpath=("main", "seldom", "launch"))
+    app.sleep(0.2)
+    return write(erg, node)
+
+
+def host_loops(erg):
+    """Kokkos loops on a CPU of 100 W: 40 J for polynomial, and 20 J for triad."""
+    node = Recorder()
+    node.package(watts=100)
+    app = node.process()
+    for _ in range(20):
+        with app.region("compute"):
+            app.host_loop("polynomial", 0.001, count=20)
+        with app.region("memory"):
+            app.host_loop("triad", 0.0005, count=20)
+    return write(erg, node)
+
+
+def unmeasured(erg):
+    """20 launches on a machine without a sensor."""
+    node = Recorder()
+    node.process().launch("k", 0.001, count=20)
+    return write(erg, node)
 
 
 def self_joules(rows):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 from conftest import APP
+from generated import Recorder, write
 
 ROOFLINE = {
     "joules_per_flop": 5e-12,
@@ -38,17 +39,33 @@ def save(folder, figures=ROOFLINE, **device):
     )
 
 
-def test_a_region_of_microseconds_gets_a_labelled_estimate(fake):
-    save(fake.folder / "saved")
-    fake.record(BRIEF_REGIONS)
-    assert fake.report("--by=region")["tiny"]["roofline_joules"] is None
-    report = fake.report("--by=region", "--calibration=saved")
+def write_brief_regions(erg):
+    """Generates what BRIEF_REGIONS records."""
+    node = Recorder()
+    app = node.process(node.gpu(model="Fake GPU 0"))
+    for _ in range(3):
+        with app.region("tiny"):
+            app.launch("k", 5e-6, count=2)
+            app.work(1e9, "flop")
+            app.work(1e6, "bytes")
+    with app.region("half"):
+        app.launch("k", 5e-6)
+        app.work(5, "FLOP")
+    app.sleep(0.04)
+    write(erg, node)
+
+
+def test_a_region_of_microseconds_gets_a_labelled_estimate(erg):
+    save(erg.folder / "saved")
+    write_brief_regions(erg)
+    assert erg.report("--by=region")["tiny"]["roofline_joules"] is None
+    report = erg.report("--by=region", "--calibration=saved")
     assert report["tiny"]["roofline_joules"] == pytest.approx(3 * (5e-3 + 1e-4 + 100 * 10e-6))
     assert report["half"]["roofline_joules"] is None
     assert "a model, not a measurement: 5.00 pJ for each fp32 FLOP" in report.notes
     assert "up to 4.0%" in report.notes
     assert "must declare both" in report.notes
-    table = fake.run("report", "--by=region", "--calibration=saved").stdout
+    table = erg.run("report", "--by=region", "--calibration=saved").stdout
     assert table.partition("by the roofline")[2].splitlines()[1].split() == [
         "tiny",
         "3",
@@ -57,7 +74,7 @@ def test_a_region_of_microseconds_gets_a_labelled_estimate(fake):
         "6.10",
         "mJ",
     ]
-    assert fake.report("--by=region")["tiny"]["roofline_joules"] is None
+    assert erg.report("--by=region")["tiny"]["roofline_joules"] is None
 
 
 def test_a_recording_keeps_its_calibration_and_a_report_can_replace_it(fake):
@@ -74,10 +91,10 @@ def test_a_recording_keeps_its_calibration_and_a_report_can_replace_it(fake):
     assert "a limit of 350 W, and this run had 700 W" in replaced.notes
 
 
-def test_another_models_calibration_is_not_used(fake):
-    save(fake.folder / "saved", model="Another GPU")
-    fake.record(BRIEF_REGIONS, "--calibration=saved")
-    report = fake.report("--by=region")
+def test_another_models_calibration_is_not_used(erg):
+    save(erg.folder / "saved", model="Another GPU")
+    write_brief_regions(erg)
+    report = erg.report("--by=region", "--calibration=saved")
     assert report["tiny"]["roofline_joules"] is None
     assert "is of Another GPU, and is not used for Fake GPU 0" in report.notes
 
@@ -90,9 +107,17 @@ def test_a_folder_of_no_use_is_refused_before_the_program_runs(fake):
         assert refusal.stdout == ""
 
 
-def test_long_tables_of_work_say_what_they_leave_out(fake):
-    save(fake.folder / "saved")
-    steps = " ".join(f"begin r{i} launch k 1 5 work 1 FLOP work 1 B end" for i in range(12))
-    fake.record(f"device 0 {steps} sync", "--calibration=saved")
-    assert re.findall(r"\((\d+) more", fake.run("report", "--by=region").stdout) == ["14", "2"]
-    assert " more;" not in fake.run("report", "--by=region", "-n30").stdout
+def test_long_tables_of_work_say_what_they_leave_out(erg):
+    save(erg.folder / "saved")
+    node = Recorder()
+    app = node.process(node.gpu(model="Fake GPU 0"))
+    for i in range(12):
+        with app.region(f"r{i}"):
+            app.launch("k", 5e-6)
+            app.work(1, "FLOP")
+            app.work(1, "B")
+    app.sleep(0.04)
+    write(erg, node)
+    words = ("report", "--by=region", "--calibration=saved")
+    assert re.findall(r"\((\d+) more", erg.run(*words).stdout) == ["14", "2"]
+    assert " more;" not in erg.run(*words, "-n30").stdout

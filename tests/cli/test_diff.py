@@ -6,27 +6,22 @@ import json
 
 import logs
 import pytest
+from generated import Recorder, write
 
 
-def make(erg, name, kernels, cpu=False, **meta):
+def make(erg, name, kernels, cpu=False, pause=False, **gpu):
     """Each kernel is (watts, seconds). They run in turn, between half seconds at 100 W."""
-    folder = erg.folder / f"{name}-in"
-    folder.mkdir()
-    launches, watts = ["start_ns,end_ns,name"], [100] * 25
-    for kernel, (power, seconds) in kernels.items():
-        start_ns = (len(watts) * 20 - 10) * 10**6
-        launches.append(f"{start_ns},{start_ns + round(seconds * 1e9)},{kernel}")
-        watts += [power] * round(seconds * 50) + [100] * 25
-    readings = [f"buffered_mw,{i * 20 * 10**6},{round(w * 1000)}" for i, w in enumerate(watts)]
-    (folder / "kernels.csv").write_text("\n".join(launches))
-    (folder / "sensors.csv").write_text("\n".join(["channel,t_ns,value", *readings]))
-    (folder / "meta.json").write_text(json.dumps({"device": "H100", "power_limit_w": 700} | meta))
-    more = []
+    node = Recorder()
+    app = node.process(node.gpu(**{"model": "H100"} | gpu))
     if cpu:
-        more = [folder / "cpu.csv"]
-        more[0].write_text(f"time_ms,cpu_watts\n0,1\n{20 * (len(watts) - 1)},1\n")
-    erg.run("import", folder, *more, "-o", name)
-    return name
+        node.package(watts=1)
+    app.sleep(0.5)
+    for kernel, (watts, seconds) in kernels.items():
+        app.launch(kernel, seconds, watts)
+        app.sleep(0.5)
+    if pause:
+        app.launch("ergtrace_pause", 0.2, kind="pause")
+    return write(erg, node, name=name)
 
 
 def diff(erg, *words):
@@ -45,12 +40,13 @@ def test_totals_then_kernels_and_those_on_one_side(erg):
         "same": "same",
         "=old()": "gone",
         "fresh": "new",
-        "[idle]": "same",
+        "[idle with context]": "same",
     }
     total = rows["[total]"]
     assert (total["joules_before"], total["joules"]) == tuple(
         pytest.approx(erg.report(name).data["joules"]) for name in "ab"
     )
+    assert (total["joules_before"], total["joules"]) == pytest.approx((1800, 2206))
     assert total["joules_margin"] == pytest.approx(0.05 * total["joules_before"])
     assert rows["slow"]["joules_percent"] == pytest.approx(50, abs=1)
     assert not notes
@@ -100,14 +96,14 @@ def test_spread_decides_and_the_gate_follows(erg):
 @pytest.mark.parametrize(
     ("other", "warning"),
     [
-        ({"device": "A100"}, "boards: H100 before, A100 after"),
-        ({"power_limit_w": 400}, "caps: 700 W before, 400 W after"),
+        ({"model": "A100"}, "boards: H100 before, A100 after"),
+        ({"limit_w": 400}, "caps: 700 W before, 400 W after"),
         ({"cpu": True}, "differ in their sensors"),
-        ({"dither_kernel": "nap"}, "dither: off before, on after"),
+        ({"pause": True}, "dither: off before, on after"),
     ],
 )
 def test_different_conditions_are_flagged(erg, other, warning):
-    kernels = {"k": (300, 1), "nap": (110, 0.2)}
+    kernels = {"k": (300, 1)}
     assert warning in diff(erg, make(erg, "a", kernels), make(erg, "b", kernels, **other))[1]
 
 
@@ -127,8 +123,9 @@ def test_saving_that_an_unmeasured_cpu_may_undo(erg, cpu):
 
 def test_unknown_energy_is_not_zero_and_fails_the_gate(erg):
     make(erg, "a", {"k": (300, 1)})
-    (erg.folder / "a-in/sensors.csv").unlink()
-    erg.run("import", "a-in", "-o", "b")
+    no_sensor = Recorder()
+    no_sensor.process().launch("k", 1)
+    write(erg, no_sensor, name="b")
     row = diff(erg, "a", "b")[0]["k"]
     assert (row["joules"], row["joules_verdict"], row["seconds_verdict"]) == (None, "", "same")
     assert "needs the energy" in erg.run("diff", "a", "b", "--fail-above=5", status=1).stderr

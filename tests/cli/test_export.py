@@ -1,15 +1,16 @@
 """The export verb, and the open CSV form there and back."""
 
 import csv
+import fcntl
 import json
+import os
 import resource
 import shutil
 import signal
-import subprocess
-import time
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import ROOT
+from generated import Recorder, write
 
 VIEWS = ("kernel", "process", "sensor", "region", "callpath")
 
@@ -33,24 +34,39 @@ def test_real_recording_there_and_back(heat):
     assert_same_reports(heat)
 
 
-def test_ranks_gpus_copies_idle_states_and_dither_there_and_back(fake):
-    job = {"FAKE_GPU_COUNT": "3", "SLURM_JOB_ID": "5", "SLURM_STEP_ID": "0"}
-    steps = "sleep 200 device {0} launch k{0}@300 3000 100 transfer 4096 sync sleep 200 release {0}"
-    ranks = [
-        fake.start_recording(steps.format(r), "--dither=30", env=job | {"SLURM_PROCID": str(r)})
-        for r in (0, 1)
-    ]
-    for rank in ranks:
-        rank.communicate()
-    assert {"dither", "copy", "idle"} <= {row["kind"] for row in fake.report().rows}
-    assert_same_reports(fake)
+@pytest.mark.parametrize("name", ["format-1", "marks-1"])
+def test_what_a_recorder_wrote_there_and_back(erg, name):
+    shutil.copytree(ROOT / f"tests/data/{name}.erg", erg.folder / "ergtrace.erg")
+    assert_same_reports(erg)
 
 
-def test_regions_labels_and_call_paths_there_and_back(fake):
-    steps = "device 0 begin outer push =inner launch a@300 500 500 work 2.5 tokens pop end sync"
-    fake.record(steps, "--callpaths")
-    assert {"outer", "outer/=inner"} <= {row["path"] for row in fake.report("--by", "region").rows}
-    assert_same_reports(fake)
+def test_ranks_gpus_copies_idle_states_and_dither_there_and_back(erg):
+    ranks = [Recorder(rank=rank, ranks=2, dither_percent=30) for rank in (0, 1)]
+    ranks[0].gpu(2)  # unused
+    for number, rank in enumerate(ranks):
+        app = rank.process(rank.gpu(number))
+        app.sleep(0.2)
+        for turn in range(30):
+            app.launch(f"k{number}", 100e-6, 400, count=100)
+            app.launch("ergtrace_pause", 0.001 * (1 + turn % 5), kind="pause")
+        app.launch("[memcpy HtoD]", 5e-6, kind="copy")
+        rank.fact("context", at_s=0.7, process=0, ordinal=0, open=False)
+        app.sleep(0.4)
+    write(erg, *ranks)
+    assert {"dither", "copy", "idle"} <= {row["kind"] for row in erg.report().rows}
+    assert_same_reports(erg)
+
+
+def test_regions_labels_and_call_paths_there_and_back(erg):
+    node = Recorder()
+    app = node.process(node.gpu())
+    with app.region("outer"), app.region("=inner"):
+        app.launch("a", 0.0005, 400, count=500, callpath=("main", "solve"))
+        app.work(2.5, "tokens")
+    write(erg, node)
+    assert erg.report("--by", "region")["outer/=inner"]["work"] == 2.5
+    assert erg.report("--by", "callpath")["main/solve/a"]["calls"] == 500
+    assert_same_reports(erg)
 
 
 def test_the_plain_columns_and_keys_stand_alone(heat):
@@ -122,12 +138,15 @@ def test_wrong_use(heat, words, status, complaint):
     assert complaint in heat.run("export", *words.split(), status=status).stderr
 
 
-def test_an_interrupted_export_leaves_no_draft(erg):
-    subprocess.run([BUILD / "benchmarks/simulate", "60", erg.folder], check=True)
-    with erg.start("export", ".", "-o", "out.pftrace") as export:
-        while not list(erg.folder.glob("*.part")):
-            assert export.poll() is None
-            time.sleep(0.002)
-        export.terminate()
-    assert export.returncode == -signal.SIGTERM
-    assert not list(erg.folder.glob("out.*"))
+def test_an_interrupted_export_leaves_no_draft(heat):
+    def terminate_at_the_first_write():
+        """Has the kernel send the signal, by dnotify, so that it cannot come early or late."""
+        folder = os.open(heat.folder / "out", os.O_RDONLY)
+        os.set_inheritable(folder, True)
+        fcntl.fcntl(folder, fcntl.F_SETSIG, signal.SIGTERM)
+        fcntl.fcntl(folder, fcntl.F_NOTIFY, fcntl.DN_MODIFY)
+
+    (heat.folder / "out").mkdir()
+    options = {"preexec_fn": terminate_at_the_first_write, "close_fds": False}
+    heat.run("export", "-o", "out/x.pftrace", status=-signal.SIGTERM, **options)
+    assert not list((heat.folder / "out").iterdir())

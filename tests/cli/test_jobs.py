@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from conftest import APP, BUILD, ROOT, needs_installed
-from fake_sysfs import FakeSysfs
+from generated import Recorder, write
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--mca", "btl", "self,tcp"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
@@ -67,7 +67,7 @@ def run_job(fake, hosts, own_gpu):
     return summary
 
 
-def generate(fake, name, hosts, seconds):
+def simulate_cluster(fake, name, hosts, seconds):
     command = [BUILD / "benchmarks/cluster", str(hosts), "1", str(seconds), name]
     subprocess.run(command, cwd=fake.folder, check=True)
 
@@ -77,7 +77,7 @@ def processes(fake, *words):
     return sorted((row for row in rows if row["pid"]), key=lambda row: row["rank"])
 
 
-@pytest.mark.parametrize(("hosts", "own_gpu"), [(1, False), (1, True), (2, False)])
+@pytest.mark.parametrize(("hosts", "own_gpu"), [(1, False), (1, True), (2, False), (2, True)])
 @needs_mpi
 def test_four_ranks_count_each_sensor_once(fake, hosts, own_gpu):
     summary = run_job(fake, hosts, own_gpu)
@@ -93,28 +93,44 @@ def assert_counted_once(fake, hosts, gpus):
     assert "another process" not in sensors.notes
     # What the launches add to a fake board is known, whoever ran them and when.
     added_j = 1.4 * 300 + 1.0 * 40
-    least_j, most_j = (added_j + sum(row["seconds"] for row in counted) * w for w in (70, 120))
-    assert 0.98 * least_j < sensors["[total]"]["joules"] < 1.02 * most_j
+    min_j, max_j = (added_j + sum(row["seconds"] for row in counted) * w for w in (70, 120))
+    assert 0.98 * min_j < sensors["[total]"]["joules"] < 1.02 * max_j
     for row in counted:
         assert row["calls"] == pytest.approx(row["seconds"] / 0.02, abs=5)
     rows = processes(fake, "job.erg")
     assert [(row["rank"], row["calls"]) for row in rows] == [(r, 100 * r + 201) for r in range(4)]
     for view in ("kernel", "process", "host", "region"):
         assert fake.report("job.erg", "--by", view).adds_up()
+    regions = fake.report("job.erg", "--by", "region")
+    assert regions.calls() == {"solve": 4, "solve/step0": 6, "solve/step1": 8}
 
 
-@needs_mpi
-def test_two_hosts_with_a_gpu_for_each_rank(fake):
-    assert run_job(fake, 2, own_gpu=True).count("For every kernel") == 1
-    assert_counted_once(fake, 2, 4)
+def write_job(erg):
+    """Generates what RANK records on two hosts, with a GPU for each rank."""
+    recorders = [Recorder(f"n{rank // 2 + 1}", rank, ranks=4) for rank in range(4)]
+    for rank, recorder in enumerate(recorders):
+        app = recorder.process(recorder.gpu(rank % 2, watts=120))
+        app.sleep(0.3)
+        with app.region("solve"):
+            for _ in range(rank + 2):
+                with app.region(f"step{rank % 2}"):
+                    app.work(5, "rows")
+                    for kernel in [f"k{rank}", "all"] * 50:
+                        app.launch(kernel, 0.001, 420, callpath=("main", "solve"))
+        app.launch("ncclDevKernel_AllReduce", 0.4 - rank / 10, 160)
+        app.sleep(0.3)
+    write(erg, *recorders, name="job.erg")
 
-    rows = processes(fake, "job.erg")
+
+def test_two_hosts_with_a_gpu_for_each_rank(erg):
+    write_job(erg)
+    rows = processes(erg, "job.erg")
     assert [row["imbalance"] for row in rows] == pytest.approx([-3 / 7, -1 / 7, 1 / 7, 3 / 7])
     for rank, row in enumerate(rows):
         assert row["communication_seconds"] == pytest.approx(0.4 - rank / 10)
-        assert row["waiting_seconds"] >= 0.6
-        assert row["waiting_joules"] / row["waiting_seconds"] == pytest.approx(120, rel=0.15)
-    hosts = fake.report("job.erg", "--by", "host")
+        assert row["waiting_seconds"] == pytest.approx(0.6)
+        assert row["waiting_joules"] / row["waiting_seconds"] == pytest.approx(120, rel=0.01)
+    hosts = erg.report("job.erg", "--by", "host")
     assert [(hosts[n]["ranks"], hosts[n]["gpus"]) for n in ("n1", "n2")] == [("0-1", 2), ("2-3", 2)]
     assert hosts["n2"]["imbalance"] == pytest.approx(2 / 7)
     assert hosts["n1"]["waiting_joules"] == pytest.approx(
@@ -122,27 +138,27 @@ def test_two_hosts_with_a_gpu_for_each_rank(fake):
     )
     assert (
         "rank 3 on n2 computed 42.9% longer"
-        in fake.run("report", "job.erg", "--by", "process").stdout
+        in erg.run("report", "job.erg", "--by", "process").stdout
     )
-    assert "n2 computed 28.6% longer" in fake.run("report", "job.erg", "--by", "host").stdout
+    assert "n2 computed 28.6% longer" in erg.run("report", "job.erg", "--by", "host").stdout
 
-    regions = fake.report("job.erg", "--by", "region")
+    regions = erg.report("job.erg", "--by", "region")
     assert regions.calls() == {"solve": 4, "solve/step0": 6, "solve/step1": 8}
     assert regions["solve/step1"]["work"] == 40
     assert regions["solve"]["joules"] - regions["solve"]["waiting_joules"] == pytest.approx(
-        1.4 * 420, rel=0.05
+        1.4 * 420, rel=0.01
     )
-    steps = fake.report("job.erg", "--each", "step1").rows
+    steps = erg.report("job.erg", "--each", "step1").rows
     assert (
         sorted((row["host"], row["rank"], row["calls"]) for row in steps)
         == [("n1", 1, 100)] * 3 + [("n2", 3, 100)] * 5
     )
-    assert fake.report("job.erg")["all@300"]["calls"] == 700
-
-    assert_parallel_equals_serial(fake)
+    assert erg.report("job.erg")["all"]["calls"] == 700
 
 
-def assert_parallel_equals_serial(fake):
+@needs_mpi
+def test_reports_under_mpi_equal_the_serial_ones(erg):
+    write_job(erg)
     commands = [
         ("2", "report job.erg --by region --format csv"),
         ("3", "report job.erg --each step0 --since 100ms --format json"),
@@ -151,10 +167,10 @@ def assert_parallel_equals_serial(fake):
     for ranks, command in commands:
         outputs = []
         for launch in ([BUILD / "bin/ergtrace"], ["-n", ranks, BUILD / "bin/ergtrace-mpi"]):
-            (fake.folder / "job.erg/fit.cache").unlink(missing_ok=True)
+            (erg.folder / "job.erg/fit.cache").unlink(missing_ok=True)
             words = command.split()
-            result = mpirun(fake, *launch, *words) if len(launch) > 1 else fake.run(*words)
-            cache = fake.folder / "job.erg/fit.cache"
+            result = mpirun(erg, *launch, *words) if len(launch) > 1 else erg.run(*words)
+            cache = erg.folder / "job.erg/fit.cache"
             outputs.append((result.stdout, cache.exists() and cache.read_bytes()))
             assert "does their work" not in result.stderr
         assert outputs[0][0]
@@ -163,7 +179,7 @@ def assert_parallel_equals_serial(fake):
 
 @needs_mpi
 def test_many_generated_hosts_give_one_result_on_any_number_of_ranks(fake):
-    generate(fake, "big.erg", hosts=70, seconds=0.3)
+    simulate_cluster(fake, "big.erg", hosts=70, seconds=0.3)
     damaged = next((fake.folder / "big.erg").glob("*@n0069@*"))
     damaged.write_bytes(damaged.read_bytes()[:-400] + bytes(9) + damaged.read_bytes()[-391:])
     words = ["report", "big.erg", "--by", "host", "--format", "json", "--until", "1h"]
@@ -281,7 +297,7 @@ def test_ranks_with_folders_of_their_own_each_have_the_sensor(fake):
 
 
 def test_first_rank_alone_moves_a_large_recording_aside(fake):
-    generate(fake, "ergtrace.erg", hosts=70, seconds=0.01)
+    simulate_cluster(fake, "ergtrace.erg", hosts=70, seconds=0.01)
     for rank, earlier_files_left in (1, 70), (0, 0):
         fake.record(FIVE_LAUNCHES, "-q", env=variables("srun", rank))
         assert len(list(fake.folder.glob("ergtrace.erg/job@*"))) == earlier_files_left
@@ -289,11 +305,11 @@ def test_first_rank_alone_moves_a_large_recording_aside(fake):
     assert len(list(fake.folder.glob("ergtrace.job.erg/*"))) == 70
 
 
-def test_notes_of_one_kind_are_counted_beyond_a_few(fake):
-    generate(fake, "x.erg", hosts=12, seconds=0.1)
-    for path in (fake.folder / "x.erg").iterdir():
+def test_notes_of_one_kind_are_counted_beyond_a_few(erg):
+    simulate_cluster(erg, "x.erg", hosts=12, seconds=0.1)
+    for path in (erg.folder / "x.erg").iterdir():
         os.truncate(path, path.stat().st_size - 1)
-    notes = fake.report("x.erg").notes
+    notes = erg.report("x.erg").notes
     assert (notes.count("was lost"), "(and 4 more such notes)" in notes) == (8, True)
 
 
@@ -382,13 +398,12 @@ def test_ranks_that_took_turns_on_a_real_gpu(erg):
     assert [row["imbalance"] for row in rows] == pytest.approx([-0.6, -0.2, 0.2, 0.6], abs=0.01)
 
 
-def test_loops_on_the_cpu_take_no_turns(fake):
-    kokkos = BUILD / "tests/kokkos"
-    with FakeSysfs(fake.folder / "sys") as sysfs:
-        sysfs.package(0, watts=100)
-        fake.run("record", "sh", "-c", f"{kokkos} compute 60 & {kokkos} memory 60; wait")
-    rows = [row for row in fake.report("--by", "process").rows if row["calls"]]
-    mean_s = sum(row["seconds"] for row in rows) / 2
-    assert [row["imbalance"] for row in rows] == pytest.approx(
-        [row["seconds"] / mean_s - 1 for row in rows], abs=1e-6
-    )
+def test_loops_on_the_cpu_take_no_turns(erg):
+    node = Recorder()
+    node.package(watts=100)
+    node.process().host_loop("polynomial", 0.001, count=300)
+    node.process().host_loop("triad", 0.001, count=100)
+    write(erg, node)
+    rows = [row for row in erg.report("--by", "process").rows if row["calls"]]
+    assert [row["seconds"] for row in rows] == pytest.approx([0.3, 0.1])
+    assert [row["imbalance"] for row in rows] == pytest.approx([0.5, -0.5])

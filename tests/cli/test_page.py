@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 import viewed
-from conftest import APP, BUILD, needs_installed
-from fake_sysfs import FakeSysfs
+from conftest import BUILD, needs_installed
+from generated import Recorder, write
 from page_driver import Page, quantity, three_digits
 from playwright.sync_api import sync_playwright
 
@@ -73,6 +73,7 @@ def test_figures_are_the_reports(erg, show):
     )
 
 
+@pytest.mark.unsanitized
 def test_selection_agrees_with_a_report_of_that_range(erg, show):
     recording = viewed.heat(erg)
     page = show(recording)
@@ -98,6 +99,7 @@ def test_selection_agrees_with_a_report_of_that_range(erg, show):
     assert part.figure("Energy") == sensor["Energy"]
 
 
+@pytest.mark.unsanitized
 def test_zoom_and_pan(erg, show):
     page = show(viewed.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 8001, 100)]))
 
@@ -132,6 +134,7 @@ def test_zoom_and_pan(erg, show):
     assert is_at(0, 8)
 
 
+@pytest.mark.unsanitized
 def test_sort_search_and_details_from_the_keyboard(erg, show):
     names = [f"{'even' if i % 2 == 0 else 'odd'}_{i}" for i in range(1, 21)]
     launches = [(100 * i, 100 * i + 4 * (i + 1), 7, name) for i, name in enumerate(names)]
@@ -230,9 +233,9 @@ def test_more_names_than_the_page_keeps(erg, show):
     assert (largest["name"], quantity(largest["Calls"])) == ("late", 50)
 
 
-def test_each_gpu_and_rank(fake, show):
-    page = show(viewed.two_ranks(fake))
-    ranks = {row["rank"]: row for row in fake.csv("--by", "process") if row["rank"]}
+def test_each_gpu_and_rank(erg, show):
+    page = show(viewed.two_ranks(erg))
+    ranks = {row["rank"]: row for row in erg.csv("--by", "process") if row["rank"]}
     assert {row["Rank"]: quantity(row["Energy"]) for row in page.rows("processes")} == {
         rank: three_digits(row["joules"]) for rank, row in ranks.items()
     }
@@ -241,37 +244,38 @@ def test_each_gpu_and_rank(fake, show):
         sensors = [row["Sensor"] for row in page.rows("range-sensors")]
         return sensors, [row["name"] for row in page.rows("range-kernels")]
 
-    assert in_timeline() == (["gpu0", "gpu1", "Together"], ["hot@400", "cold@100"])
-    assert page.rows("range-sensors")[-1]["Energy"] == page.figure("Energy")
+    assert in_timeline() == (["gpu0", "gpu1", "Together"], ["hot", "cold"])
+    assert page.rows("range-sensors")[-1]["Energy"] == page.figure("Energy") == "380 J"
     page.toggle("gpu0")
-    assert in_timeline() == (["gpu1"], ["cold@100"])
+    assert in_timeline() == (["gpu1"], ["cold"])
     page.tab.locator("#processes tbody button").first.click()
-    assert in_timeline() == (["gpu0"], ["hot@400"])
+    assert in_timeline() == (["gpu0"], ["hot"])
     assert page.tab.input_value("#focus").startswith("rank 0")
     page.tab.select_option("#focus", "gpu1")
-    assert in_timeline() == (["gpu1"], ["cold@100"])
+    assert in_timeline() == (["gpu1"], ["cold"])
 
 
-def test_flame_graph_of_call_paths_from_the_keyboard(fake, show):
-    page = show(viewed.callpaths(fake))
-    rows, total = fake.csv("--by", "callpath"), fake.report().data["joules"]
+def test_flame_graph_of_call_paths_from_the_keyboard(erg, show):
+    page = show(viewed.callpaths(erg))
+    rows, total = erg.csv("--by", "callpath"), erg.report().data["joules"]
     joules = {row["name"]: float(row["joules"]) for row in rows}
+    assert [joules["often"], joules["seldom"], total] == pytest.approx([180, 60, 280], rel=1e-3)
     widths = dict(page.frames())
-    for name in "main", "often", "inlined_helper", "seldom":
+    for name in "main", "often", "helper", "seldom":
         assert widths[name] == pytest.approx(100 * joules[name] / total, rel=1e-4)
 
     page.tab.locator(".frame").first.focus()
     for key in "ArrowDown", "ArrowDown", "ArrowRight", "Enter":
         page.tab.keyboard.press(key)
-    assert [name for name, _ in page.frames()] == ["all", "main", "seldom", "launch", "k@300"]
+    assert [name for name, _ in page.frames()] == ["all", "main", "seldom", "launch", "k"]
     assert "launches: 1,000" in page.tab.text_content("#tooltip")
     page.tab.keyboard.press("Escape")
     assert dict(page.frames()) == widths
 
 
-def test_kokkos_regions_in_lanes_and_flames(fake, show):
-    page = show(viewed.kokkos(fake))
-    rows, total = fake.csv("--by", "region"), fake.report().data["joules"]
+def test_kokkos_regions_in_lanes_and_flames(erg, show):
+    page = show(viewed.host_loops(erg))
+    rows, total = erg.csv("--by", "region"), erg.report().data["joules"]
     widths = dict(page.frames())
     joules = {row["name"]: row["joules"] for row in rows}
     for name in "compute", "polynomial", "memory", "triad":
@@ -279,58 +283,58 @@ def test_kokkos_regions_in_lanes_and_flames(fake, show):
     assert {row["name"]: row["Calls"] for row in page.rows("range-kernels")}["triad"] == "400"
 
 
-def test_hostile_regions_stay_text(fake, show):
+def test_hostile_regions_stay_text(erg, show):
     name = viewed.HOSTILE_NAMES[0]
-    steps = ["device", "0", "begin", name, "launch", "k", "40", "10000", "sync", "end"]
-    fake.run("record", APP, *steps)
-    page = show("ergtrace.erg")
+    node = Recorder()
+    app = node.process(node.gpu())
+    with app.region(name):
+        app.launch("k", 0.01, 400, count=40)
+    page = show(write(erg, node))
     assert page.frames()[1][0] == name
     assert any(name in page.tooltip_at(tenths / 10, y=300) for tenths in range(1, 10))
     assert page.tab.locator("img").count() == 0
 
 
-def test_cpu_counters_beside_a_gpu(fake, show):
-    with FakeSysfs(fake.folder / "sys") as sysfs:
-        package = sysfs.package(0, watts=100)
-        sysfs.subzone(package, "dram", watts=10)
-        sysfs.subzone(package, "core", watts=60)
-        fake.record("device 0 launch k@200 50 10000 sync")
-    page = show("ergtrace.erg")
-    expected = {row["name"]: row for row in fake.report("--by", "sensor").rows}
-    (core,) = (name for name, row in expected.items() if "core" in name)
-    page.toggle(core)
-    *sensors, total = page.rows("range-sensors")
-    assert len(sensors) == 4
-    for row in sensors:
-        assert quantity(row["Energy"]) == three_digits(expected[row["Sensor"]]["joules"])
-    assert quantity(total["Energy"]) == three_digits(expected["[total]"]["joules"])
+def test_cpu_counters_beside_a_gpu(erg, show):
+    node = Recorder()
+    node.process(node.gpu(watts=300)).launch("k", 0.01, count=50)
+    node.package(watts=100)
+    node.sensor("dram0", "dram", 10)
+    node.sensor("cpu0_core", "core", 60, parent="cpu0")
+    page = show(write(erg, node))
+    page.toggle("cpu0_core")
+    joules = {"gpu0": 150, "cpu0": 50, "dram0": 5, "cpu0_core": 30}
+    reported = {row["name"]: row["joules"] for row in erg.report("--by", "sensor").rows}
+    assert reported == pytest.approx(joules | {"[total]": 205})
+    shown = {row["Sensor"]: quantity(row["Energy"]) for row in page.rows("range-sensors")}
+    assert shown == joules | {"Those counted": 205}
 
 
-def test_what_monitor_wrote_on_a_node_with_a_meter(fake, show):
-    with FakeSysfs(fake.folder / "sys") as sysfs:
-        sysfs.package(0, watts=100)
-        sysfs.acpi_meter(0, watts=500)
-        fake.run("monitor", "-i", "10ms", "-d", "1s", "-o", "power.erg")
-    page = show("power.erg")
-    *sensors, total = fake.report("power.erg", "--by", "sensor").rows
-    assert quantity(page.figure("Energy")) == three_digits(total["joules"])
+def test_what_monitor_wrote_on_a_node_with_a_meter(erg, show):
+    node = Recorder(seconds=1, monitored=True)
+    node.gpu(watts=70).conditions["temp_c"] = 52
+    node.package(watts=100)
+    node.sensor("node", "node", 500, channel="average_mw")
+    page = show(write(erg, node))
+    *sensors, total = erg.report("--by", "sensor").rows
+    assert quantity(page.figure("Energy")) == total["joules"] == 500
     assert sorted(row["Share"] for row in page.rows("sensors")) == sorted(
         "100.0%" if row["counted"] else row["standing"] for row in sensors
     )
-    assert {row["Sensor"]: quantity(row["Energy"]) for row in page.rows("range-sensors")} == {
-        row["name"]: three_digits(row["joules"]) for row in sensors
-    }
+    shown = {row["Sensor"]: quantity(row["Energy"]) for row in page.rows("range-sensors")}
+    assert shown == {row["name"]: three_digits(row["joules"]) for row in sensors}
+    assert shown == {"gpu0": 70, "cpu0": 100, "node": 500}
     assert page.tops("temperature")
 
 
-def test_without_a_sensor_nothing_reads_as_zero(fake, show):
-    fake.record("device 0 launch k 20 1000 sync", env={"FAKE_QUIRKS": "no-driver"})
-    page = show("ergtrace.erg")
+def test_without_a_sensor_nothing_reads_as_zero(erg, show):
+    page = show(viewed.unmeasured(erg))
     assert page.figure("Energy") == "unknown"
     assert [(row["Calls"], row["Energy"]) for row in page.rows("kernels")] == [("20", "")]
     assert not re.search(r"NaN|undefined|\b0 J", page.tab.inner_text("#page"))
 
 
+@pytest.mark.unsanitized
 def test_themes_and_the_picture(erg, show):
     page = show(viewed.heat(erg))
     assert page.tops("fitted")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import viewed
 from conftest import ROOT
+from generated import Recorder, write
 from google.protobuf.unknown_fields import UnknownFieldSet
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TracePacket, TrackEvent
 
@@ -145,19 +146,20 @@ def test_perfetto_keeps_launches_that_overlap_in_a_stream_apart(erg):
     )
 
 
-def test_perfetto_lines_hosts_up_by_their_wall_clocks(fake):
-    recording = viewed.two_hosts(fake, later_s=100)
-    trace = Perfetto(fake, recording)
+def test_perfetto_lines_hosts_up_by_their_wall_clocks(erg):
+    recording = viewed.two_hosts(erg, wall_ahead_s=100)
+    trace = Perfetto(erg, recording)
     assert {
         (s.track[0].split(" (")[0], s.track[1], s.name, round(s.start / 100e9))
         for s in trace.on("stream")
     } == {
-        ("rank 0: app on a", "a/gpu0 stream 0", "hot@400", 0),
-        ("rank 1: app on b", "b/gpu1 stream 0", "cold@100", 1),
+        ("rank 0: app on a", "a/gpu0 stream 0", "hot", 0),
+        ("rank 1: app on b", "b/gpu1 stream 0", "cold", 1),
     }
     ends = [trace.counters[f"{sensor} energy"][-1] for sensor in ("a/gpu0", "b/gpu1")]
     assert [round(t_ns / 100e9) for t_ns, _ in ends] == [0, 1]
-    assert sum(joules for _, joules in ends) == pytest.approx(fake.report(recording).data["joules"])
+    assert [joules for _, joules in ends] == pytest.approx([240, 140])
+    assert erg.report(recording).data["joules"] == pytest.approx(380)
 
 
 @pytest.mark.parametrize("flags", RANGES)
@@ -178,33 +180,34 @@ def test_stacks_of_kernels_are_the_reports_rows(erg, flags):
 
 
 @pytest.mark.parametrize(
-    ("view", "make"), [("region", viewed.regions), ("callpath", viewed.callpaths)]
+    ("view", "make", "launch_count"),
+    [("region", viewed.regions, 42), ("callpath", viewed.callpaths, 4000)],
 )
-def test_stacks_of_a_tree_are_the_reports_rows(fake, view, make):
-    recording = make(fake)
-    rows, report = fake.csv("--by", view), fake.report()
+def test_stacks_of_a_tree_are_the_reports_rows(erg, view, make, launch_count):
+    recording = make(erg)
+    rows, report = erg.csv("--by", view), erg.report()
     expected = viewed.self_joules(rows)
     assert max(map(len, expected)) > 2
-    energy = pprof(fake, recording)
+    energy = pprof(erg, recording)
     assert {stack: energy[stack] / 1e6 for stack in expected} == pytest.approx(expected, abs=1e-5)
     assert sum(energy.values()) / 1e6 == pytest.approx(report.data["joules"])
-    launches = pprof(fake, recording, index="launches").values()
-    assert (sum(launches), min(launches)) == (report.calls_of("@") + report.calls_of("first"), 0)
+    launches = pprof(erg, recording, index="launches").values()
+    assert (sum(launches), min(launches)) == (launch_count, 0)
     seconds = sum(row["seconds"] for row in report.rows)
-    assert sum(pprof(fake, recording, index="time").values()) / 1e9 == pytest.approx(seconds)
+    assert sum(pprof(erg, recording, index="time").values()) / 1e9 == pytest.approx(seconds)
 
-    frames = flamegraph(fake, recording)
+    frames = flamegraph(erg, recording)
     assert frames["all"] == pytest.approx(report.data["joules"])
     names = [row["name"] for row in rows]
     for row in (row for row in rows if names.count(row["name"]) == 1 and float(row["joules"]) > 1):
         assert frames[row["name"]] == pytest.approx(float(row["joules"]), abs=1e-4)
 
 
-def test_perfetto_has_regions_and_a_flow_from_each_launch(fake):
-    trace = Perfetto(fake, viewed.regions(fake))
+def test_perfetto_has_regions_and_a_flow_from_each_launch(erg):
+    trace = Perfetto(erg, viewed.regions(erg))
     regions = trace.on("regions")
     expected = collections.Counter()
-    for row in fake.csv("--by", "region"):
+    for row in erg.csv("--by", "region"):
         expected[row["name"]] += float(row["seconds"]) * (row["kind"] == "region")
     for name, seconds in (+expected).items():
         found = sum(item.end - item.start for item in regions if item.name == name)
@@ -212,7 +215,7 @@ def test_perfetto_has_regions_and_a_flow_from_each_launch(fake):
     nesting = {("step", None), ("heat", "step"), ("cool", "step"), ("brief", None), ("long", None)}
     assert ({(item.name, item.parent) for item in regions}, len(regions)) == (nesting, 8)
     within_heat = (regions[0].start + regions[0].end) / 2e9
-    cut = Perfetto(fake, "ergtrace.erg", "--since", str(within_heat)).on("regions")
+    cut = Perfetto(erg, "ergtrace.erg", "--since", str(within_heat)).on("regions")
     assert {(item.name, item.parent) for item in cut} == nesting
 
     launches = {item.flows: item for item in trace.on("launches")}
@@ -222,14 +225,15 @@ def test_perfetto_has_regions_and_a_flow_from_each_launch(fake):
         launch = launches[kernel.flows]
         assert launch.start <= kernel.start
         around = {item.name for item in regions if item.start <= launch.start < item.end}
-        assert around & {"heat", "cool"} == {"heat" if kernel.name == "hot@400" else "cool"}
+        assert around & {"heat", "cool"} == {"heat" if kernel.name == "hot" else "cool"}
 
 
-def test_perfetto_has_kokkos_loops_on_the_host(fake):
-    trace, report = Perfetto(fake, viewed.kokkos(fake)), fake.report()
+def test_perfetto_has_kokkos_loops_on_the_host(erg):
+    trace, report = Perfetto(erg, viewed.host_loops(erg)), erg.report()
     triads = [item for item in trace.on("loops") if item.name == "triad"]
     assert len(triads) == report["triad"]["calls"] == 400
     assert sum(item.joules for item in triads) == pytest.approx(report["triad"]["joules"])
+    assert report["triad"]["joules"] == pytest.approx(20, rel=1e-3)
 
 
 def test_hostile_names_stay_one_frame_each(erg):
@@ -246,15 +250,15 @@ def test_hostile_names_stay_one_frame_each(erg):
     }
 
 
-def test_unknown_energy_is_not_stacked_as_zero(fake):
-    fake.record("device 0 launch k 20 100 sync", env={"FAKE_QUIRKS": "no-driver"})
+def test_unknown_energy_is_not_stacked_as_zero(erg):
+    viewed.unmeasured(erg)
     for name in "pprof", "folded":
         assert (
             "no energy was measured"
-            in fake.run("export", "--to", name, "-o", "out", status=1).stderr
+            in erg.run("export", "--to", name, "-o", "out", status=1).stderr
         )
-        assert not list(fake.folder.glob("out*"))
-    assert len(Perfetto(fake, "ergtrace.erg").on("device 0 stream")) == 20
+        assert not list(erg.folder.glob("out*"))
+    assert len(Perfetto(erg, "ergtrace.erg").on("device 0 stream")) == 20
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -263,10 +267,14 @@ def test_a_full_disk_is_an_error(erg, name):
     assert "No space left" in result.stderr
 
 
-def test_by_chooses_the_stacks(fake):
-    fake.record("device 0 begin solve launch k@300 100 1000 end sync")
+def test_by_chooses_the_stacks(erg):
+    node = Recorder()
+    app = node.process(node.gpu())
+    with app.region("solve"):
+        app.launch("k", 0.001, 400, count=100)
+    write(erg, node)
     words = ("export", "--to", "folded", "-o", "-", "--by")
-    assert fake.run(*words, "region").stdout.startswith("solve ")
-    assert fake.run(*words, "kernel").stdout.startswith("k@300 ")
-    assert "nothing to stack by callpath" in fake.run(*words, "callpath", status=1).stderr
-    assert "takes no --by" in fake.run("export", "--to=html", "--by=kernel", status=2).stderr
+    assert erg.run(*words, "region").stdout.startswith("solve ")
+    assert erg.run(*words, "kernel").stdout.startswith("k ")
+    assert "nothing to stack by callpath" in erg.run(*words, "callpath", status=1).stderr
+    assert "takes no --by" in erg.run("export", "--to=html", "--by=kernel", status=2).stderr
