@@ -32,6 +32,9 @@ add_executable(profiled_app fakes/app.c fakes/region_steps.c)
 target_link_libraries(profiled_app fake_cupti13)
 target_compile_definitions(profiled_app PRIVATE WITH_PROFILER)
 
+add_library(fast_clock MODULE programs/fast_clock.c)
+set_target_properties(fast_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_library(simulation STATIC simulation/simulation.c simulation/trial.c
                               ../src/probe/backends/cuda/dither/schedule.c)
 target_include_directories(simulation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

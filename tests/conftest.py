@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -28,12 +29,21 @@ TABLES = ("kernels", "sensors", "processes", "hosts", "regions", "callpaths", "l
 
 
 def needs_installed(name):
-    """A program or a library that does not work from .deps/. Root's set-up has installed it."""
+    """Skips a test whose program or library does not work from .deps/ and is not installed.
+    For root it never skips, since the set-up must have installed it."""
     folders = os.pathsep.join(folder for folder in os.get_exec_path() if "/.deps/" not in folder)
     lacks = os.geteuid() and not (
         shutil.which(name, path=folders) or ctypes.util.find_library(name)
     )
     return pytest.mark.skipif(bool(lacks), reason=f"needs {name}, which only root can install")
+
+
+def wait_for(condition):
+    """Waits for another process to reach a state. The deadline only ends a test that hangs."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class Report:
@@ -101,6 +111,15 @@ class Ergtrace:
 
     def report(self, *words):
         return Report(json.loads(self.run("report", "--format", "json", *words).stdout))
+
+    def wait_until_recorded(self, text):
+        """Waits until a running recorder has flushed an event whose line in `dump` has the text."""
+
+        def is_recorded():
+            with self.start("dump") as dump:
+                return text in dump.communicate()[0]
+
+        wait_for(is_recorded)
 
     def csv(self, *words):
         text = self.run("report", "--format", "csv", *words).stdout

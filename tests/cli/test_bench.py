@@ -2,7 +2,6 @@
 it does, and spends the joules of tests/fakes/board.h on that."""
 
 import csv
-import itertools
 import json
 import math
 import os
@@ -21,11 +20,14 @@ from fake_sysfs import FakeSysfs
 from postgres import UNPACKED_LIBRARIES, running_server
 
 OPERATION_J, BYTE_J, CONTEXT_W = 150e-9, 500e-9, 120
+OPERATIONS_PER_S, BYTES_PER_S = 2e9, 4e8
 BRIEFLY = ("-d", "50ms", "--rest", "0", "-r", "1")
 HOSTILE = "a|b <img src=x> *c* '); DROP TABLE bench_results; --"
 TORCH_PYTHON = ROOT / ".deps/torch/bin/python"
-# The tests' own packages are for another Python.
-TORCH_ENV = {"PYTHONPATH": ""} if TORCH_PYTHON.exists() else {}
+# PyTorch's spare threads would spin on the cores that other tests need.
+TORCH_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+if TORCH_PYTHON.exists():
+    TORCH_ENV["PYTHONPATH"] = ""  # the tests' own packages are for another Python
 TORCH_PYTHON = TORCH_PYTHON if TORCH_PYTHON.exists() else sys.executable
 
 
@@ -138,20 +140,32 @@ def test_idle_has_every_gpu_in_both_states(tiny):
     assert "not quiet" not in results.notes
 
 
+def launches_in(region, dumped):
+    """The start and end of each launch in a region, in seconds before the region's end."""
+    inside = dumped.partition(f" name={region}\n")[2].partition(" leave ")[0]
+    end_s = float(inside.split()[-1])
+    launches = re.findall(r"^ *(\S+) (?:kernel|copy) +duration_ns=(\d+)", inside, re.M)
+    return [(end_s - float(start), end_s - float(start) - int(ns) / 1e9) for start, ns in launches]
+
+
 def test_each_hammer_declares_the_work_that_its_kernel_does_and_passes_its_check(tiny):
     names = "fp32,fp64,fp16,integer,tensor,tensor-mma,dram,copy,l2,shared"
     words = ("-d", "250ms", "--rest=200ms", "-r1", "--trim=0")
-    results = bench(tiny, "hammer", "--only", names, *words)
-
-    def has_true_cost(results, name):
-        """Untrimmed, a trial loses what the sensor shows only after its end."""
-        row = results.row(name, "dynamic_joules_per_unit")
-        return 0.8 < row["value"] / (BYTE_J if row["unit"] == "J/B" else OPERATION_J) < 1.1
-
-    for name in names.split(","):
-        # A busy machine can bunch the fake's work at that end. A wrong count is wrong every time.
-        again = (bench(tiny, "hammer", "--only", name, *words) for _ in range(2))
-        assert any(has_true_cost(each, name) for each in itertools.chain([results], again)), name
+    results = bench(tiny, "hammer", "--only", names, *words, "-o", "out")
+    assert results.names() == set(names.split(","))
+    dumped = tiny.run("dump", "out/hammer.erg").stdout
+    for trial in read_csv(tiny.folder / "out/hammer-trials.csv"):
+        name, in_bytes = trial["name"], trial["unit"] == "B"
+        rate, cost_j = (BYTES_PER_S, BYTE_J) if in_bytes else (OPERATIONS_PER_S, OPERATION_J)
+        work = float(trial["rate"]) * float(trial["seconds"])
+        # The fake's time follows from the work that it counted, however busy the machine is.
+        launches = launches_in(name, dumped)
+        busy_s = sum(start - end for start, end in launches)
+        assert rate * busy_s == pytest.approx(work, rel=1e-3), name
+        # The sensor lags, so an untrimmed trial may lose the energy of its last 50 ms.
+        shown_work = rate * sum(start - end for start, end in launches if end > 0.05)
+        measured_j = results.value(name, "dynamic_joules_per_unit") * work
+        assert 0.9 * cost_j * shown_work - 2 < measured_j < 1.1 * cost_j * work + 2, name
         assert results.value(name, "wrong_results") == 0
     peak = 2 * 64 * 1980e6
     assert results.value("fp64", "peak_share") == pytest.approx(
@@ -404,6 +418,7 @@ def test_a_python_without_pytorch_is_a_clear_message(tiny):
     assert "--python" in tiny.run("bench", "models", "--python=absent", status=1).stderr
 
 
+@pytest.mark.unsanitized
 def test_the_models_have_the_parameters_of_the_published_ones():
     """Those of torchvision, and of BertForMaskedLM and GPT2LMHeadModel in transformers."""
     script = """

@@ -1,18 +1,16 @@
 """Disks, clocks, kills and other users: each gives a clear message, and keeps what can be kept."""
 
+import operator
 import os
-import random
 import re
 import signal
 import socket
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import APP, FAKES, FakeMachine
+from conftest import APP, FAKES, wait_for
 
 NOBODY = 65534
 HALVES = "device 0 launch k@300 500 1000 sync say ready wait launch k@300 1500 1000 sync say done"
@@ -106,37 +104,27 @@ def test_clock_step_moves_no_time_and_no_energy(troubled, direction):
     assert report["k@300"]["watts"] == pytest.approx(420, rel=0.05)
 
 
-def kill_at_random(folder, seed):
-    """Returns how many seconds the recording lacks: of readings, of regions and of launches."""
-    chance = random.Random(seed)
-    folder.mkdir()
-    fake = FakeMachine(folder)
-    steps = "device 0 repeat 6000 [ begin turn launch k@300 10 1000 sync end say turned ]"
+def amounts_recorded(fake):
+    """Of readings, regions and launches."""
+    readings = fake.report("--by", "sensor").rows[0]["calls"] or 0
+    return readings, fake.report("--by", "region").calls_of("turn"), fake.report().calls_of("k@")
+
+
+@pytest.mark.parametrize("victims", ["program", "recorder", "recorder program"])
+@pytest.mark.parametrize("moment", ["at the start", "after a flush"])
+def test_what_was_flushed_survives_a_kill(fake, victims, moment):
+    """benchmarks/kill_loss.py measures how much is lost."""
+    steps = "device 0 repeat 30000 [ begin turn launch k@300 10 1000 sync end say turned ]"
     with fake.start("record", "-q", "sh", "-c", f"echo $$; exec {APP} {steps}") as recorder:
-        program = int(recorder.stdout.readline())
-        began = time.monotonic()
-        deadline = began + chance.uniform(0, chance.choice([0.05, 5, 5, 5]))
-        turns = []
-        while deadline - time.monotonic() > 0.05:
-            recorder.stdout.readline()
-            turns.append(time.monotonic())
-        time.sleep(chance.uniform(0, 0.05))
-        killed = time.monotonic()
-        for pid in chance.choice([[program], [recorder.pid, program], [recorder.pid]]):
-            os.kill(pid, signal.SIGKILL)
-    (folder / "board").unlink(missing_ok=True)  # and the program ends on its closed pipe
-    read_s = fake.report("--by", "sensor")["[total]"]["seconds"] or 0
-    kept = fake.report("--by", "region").calls_of("turn"), fake.report().calls_of("k@300") // 10
-    return killed - began - read_s, *(killed - [*turns, killed][min(n, len(turns))] for n in kept)
-
-
-def test_kill_at_any_moment_costs_at_most_two_seconds(tmp_path):
-    seeds = range(int(os.environ.get("ERGTRACE_KILLS", 8)))
-    with ThreadPoolExecutor(4) as pool:
-        lacking = list(pool.map(lambda seed: kill_at_random(tmp_path / str(seed), seed), seeds))
-    power_s, regions_s, launches_s = (max(column) for column in zip(*lacking, strict=True))
-    print(f"{len(lacking)} kills lacked at most {power_s=:.2f} {regions_s=:.2f} {launches_s=:.2f}")
-    assert max(power_s, regions_s, launches_s) < 2
+        pids = {"program": int(recorder.stdout.readline()), "recorder": recorder.pid}
+        flushed = (0, 0, 0)
+        if moment == "after a flush":
+            wait_for(lambda: all(amounts_recorded(fake)))
+            flushed = amounts_recorded(fake)
+        for victim in victims.split():
+            os.kill(pids[victim], signal.SIGKILL)  # a program that survives ends on its closed pipe
+    assert all(map(operator.ge, amounts_recorded(fake), flushed))
+    assert "recorder" not in victims or not fake.report().data["complete"]
 
 
 def start_as_nobody(script, *words):

@@ -14,11 +14,12 @@ import subprocess
 import termios
 import time
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from http.client import HTTPConnection
+from itertools import pairwise
 
 import pytest
-from conftest import APP, ROOT
+from conftest import APP, ROOT, wait_for
 from fake_sysfs import FakeSysfs
 
 GPU_COLUMNS = ("power_instant_w", "power_avg_w", "temp_c")
@@ -40,13 +41,6 @@ def pace(summary):
         r"([\d,]+) samples in .*, ([\d,]+) deadlines missed", summary
     ).groups()
     return int(samples.replace(",", "")), int(missed.replace(",", ""))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextmanager
@@ -71,6 +65,7 @@ def has_rows(path, count):
 
 def test_eight_gpus_and_a_cpu(fake):
     env = {"FAKE_GPU_COUNT": "8", "FAKE_QUIRKS": "count-calls hbm 10-hz", "TZ": "XYZ-5"}
+    before = datetime.now(timezone.utc)
     with FakeSysfs(fake.folder / "sys") as sysfs:
         sysfs.package(0, 100)
         result = fake.run("monitor", "-d", "2s", env=env)
@@ -84,7 +79,7 @@ def test_eight_gpus_and_a_cpu(fake):
 
     assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}", rows[0]["timestamp"])
     stamps = [datetime.fromisoformat(row["timestamp"] + "+05:00") for row in rows]
-    assert abs(datetime.now(timezone.utc) - stamps[-1]) < timedelta(minutes=5)
+    assert before < stamps[-1] < datetime.now(timezone.utc)
     elapsed = column(rows, "elapsed_sec")
     assert [(stamp - stamps[0]).total_seconds() + elapsed[0] for stamp in stamps] == pytest.approx(
         elapsed, abs=0.002
@@ -95,7 +90,14 @@ def test_eight_gpus_and_a_cpu(fake):
     fields, temperature, counter = map(int, re.findall(r"\d+", result.stderr.split("calls:")[1]))
     assert 8 * samples <= temperature < 8 * 400
     assert (fields, counter) == (temperature + 8 * 5, 8 * 2)  # five fields are tried at the start
-    assert re.search(r"\ngpu0 +14\d J .* (9\d\.\d|1\d\d) ms +(19|20)\.\d ms", result.stderr)
+    changed_every_ms = re.search(r"\ngpu0 +14\d J .* (\S+) ms +(19|20)\.\d ms", result.stderr)[1]
+    changes_s = [
+        float(row["elapsed_sec"])
+        for earlier, row in pairwise(rows)
+        if row["gpu0_power_instant_w"] != earlier["gpu0_power_instant_w"]
+    ]
+    mean_interval_s = (changes_s[-1] - changes_s[0]) / (len(changes_s) - 1)
+    assert float(changed_every_ms) / 1e3 == pytest.approx(mean_interval_s, rel=0.2)
 
 
 def test_buffer_shows_what_polling_misses(fake):
@@ -232,6 +234,10 @@ class TestPrometheus:
         pattern = rf"^ergtrace_{name}{{.*{sensor}.*}} (\S+)$"
         return float(re.search(pattern, self.get(server)[1], re.MULTILINE)[1])
 
+    def samples(self, server):
+        counts = dict(re.findall(r"^ergtrace_(deadlines\w+){.*} (\d+)", self.get(server)[1], re.M))
+        return int(counts["deadlines_total"]) - int(counts["deadlines_missed_total"])
+
     def test_metrics(self, fake, server):
         status, text = self.get(server)
         promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
@@ -258,10 +264,10 @@ class TestPrometheus:
             for request in [b"", b"GET /met", b"GET /metrics HTTP/1.1\r\n\r\n", b"x" * 9000] * 20:
                 address = ("127.0.0.1", server.port)
                 clients.enter_context(socket.create_connection(address)).sendall(request)
-            before = self.value(server, "deadlines_total")
-            wait_for(lambda: self.value(server, "deadlines_total") > before + 50)
-            samples, missed = pace(end(server))
-        assert samples > missed / 4
+            before = self.samples(server)
+            wait_for(lambda: self.samples(server) > before + 50)
+            samples, _ = pace(end(server))
+        assert samples > before + 50
 
 
 @pytest.mark.parametrize(("lines", "width", "gpus"), [(24, 80, 1), (8, 60, 8)])

@@ -6,13 +6,12 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
-from conftest import APP
+from conftest import APP, wait_for
 
 COUNT_SIGNALS = """
-import signal, sys, time
+import signal, sys
 wanted = int(sys.argv[1])
 signal.pthread_sigmask(signal.SIG_BLOCK, [wanted])
 print("ready", flush=True)
@@ -69,11 +68,21 @@ def test_signal_reaches_the_program_once(fake, number, send):
     assert (process.communicate(timeout=60)[0], process.returncode) == ("got 1\n", 0)
 
 
+def wait_for_a_second_of_launches(fake):
+    """Waits until the recorder has flushed them, together with their readings."""
+
+    def is_flushed():
+        report = fake.report()
+        return report.calls_of("k@300") >= 10000 and (report.data["joules"] or 0) > 400
+
+    wait_for(is_flushed)
+
+
 def assert_cut_short(fake, phrase):
     report = fake.report()
     assert not report.data["complete"]
     assert phrase in report.notes
-    assert report["k@300"]["calls"] > 1000
+    assert report["k@300"]["calls"] >= 10000
     assert report["k@300"]["watts"] == pytest.approx(420, rel=0.05)
     assert report.adds_up()
 
@@ -85,6 +94,7 @@ def test_ctrl_c_on_a_terminal(fake):
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execve(fake.binary, [fake.binary, "record", APP, *ENDLESS.split()], fake.env)
     os.read(terminal, 100)
+    wait_for_a_second_of_launches(fake)
     os.write(terminal, b"\x03")
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGINT
     assert b"(incomplete)" in os.read(terminal, 4096)
@@ -93,7 +103,12 @@ def test_ctrl_c_on_a_terminal(fake):
 
 
 def test_killed_program(fake):
-    fake.record("device 0 launch k@300 15000 100 raise 9", status=128 + signal.SIGKILL)
+    with fake.start("record", "sh", "-c", f"echo $$; exec {APP} {ENDLESS}") as recorder:
+        program = int(recorder.stdout.readline())
+        wait_for_a_second_of_launches(fake)
+        os.kill(program, signal.SIGKILL)
+        recorder.communicate()
+    assert recorder.returncode == 128 + signal.SIGKILL
     assert_cut_short(fake, "is incomplete from")
     assert "[untraced]" in fake.report()
 
@@ -103,6 +118,7 @@ def test_program_survives_a_killed_recorder(fake):
         "device 0 launch k@300 15000 100 say ready wait launch k 400000 0 say survived"
     )
     process.stdout.readline()
+    wait_for_a_second_of_launches(fake)
     process.kill()
     process.wait()
     process.stdin.close()
@@ -136,7 +152,7 @@ def test_forked_child_leaves_the_trace_alone(fake, ending):
 def test_full_ring_drops_and_counts_but_never_stalls(fake):
     process = fake.start_recording("device 0 say ready wait launch k 400000 0 say done wait")
     process.stdout.readline()
-    time.sleep(0.3)
+    fake.wait_until_recorded(" process ")
     process.send_signal(signal.SIGSTOP)
     print(file=process.stdin, flush=True)
     assert process.stdout.readline() == "done\n"
@@ -149,7 +165,11 @@ def test_full_ring_drops_and_counts_but_never_stalls(fake):
 
 
 def test_scribbled_ring(fake):
-    fake.record("device 0 launch k 40 10 sleep 400 scribble launch k 40 10 sync")
+    steps = "device 0 launch k 40 10 launch last 1 10 wait scribble launch k 40 10 sync"
+    with fake.start_recording(steps) as recorder:
+        fake.wait_until_recorded("name=last")
+        recorder.communicate("\n")
+    assert recorder.returncode == 0
     report = fake.report()
     assert (report["k"]["calls"], "overwrote" in report.notes) == (40, True)
 

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from itertools import pairwise
 
 import pytest
@@ -306,7 +305,6 @@ class TestOutputFolder:
         first = fake.start_recording("device 0 say up wait launch first 1 10")
         first.stdout.readline()
         fake.record("device 0 launch second 1 10")
-        time.sleep(0.1)
         assert "\nfirst " in first.communicate("\n")[1]
         assert "second" in fake.report()
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 from conftest import APP, BUILD, ROOT
 from fake_sysfs import FakeSysfs
+from generated import Recorder, write
 
 
 def regions(fake, steps, *flags, **options):
@@ -64,23 +66,31 @@ def test_regions_change_no_kernel_and_share_one_by_its_launches(fake):
     assert a + b == pytest.approx(fake.report()["k@300"]["joules"])
 
 
-def test_each_lists_instances_and_shows_the_slow_one(fake):
-    step = "begin step launch k@300 {} 1000 sync work 10 tokens end "
-    fake.record("device 0 begin run " + step.format(400) + f"repeat 9 [ {step.format(100)} ] end")
-    each, tree = fake.report("--each", "step"), fake.report("--by", "region")
+def test_each_lists_instances_and_shows_the_slow_one(erg):
+    node = Recorder()
+    app = node.process(node.gpu(watts=120))
+    app.sleep(0.2)
+    with app.region("run"):
+        for launches in [400] + [100] * 9:
+            with app.region("step"):
+                app.launch("k", 0.001, 420, count=launches)
+                app.work(10, "tokens")
+    app.sleep(0.2)
+    write(erg, node)
+    each, tree = erg.report("--each", "step"), erg.report("--by", "region")
     assert [(row["instance"], row["calls"]) for row in each.rows] == [(1, 400)] + [
         (i, 100) for i in range(2, 11)
     ]
-    assert each.rows[5]["joules_per_unit"] == pytest.approx(4.2, rel=0.15)
+    assert each.rows[5]["joules_per_unit"] == pytest.approx(4.2, rel=0.01)
     assert sum(row["joules"] for row in each.rows) == pytest.approx(
         tree["run/step"]["joules"], rel=1e-3
     )
     assert (tree["run/step"]["work"], tree["run/step"]["unit"]) == (100, "tokens")
     assert tree["run/step"]["joules_per_unit"] == pytest.approx(tree["run/step"]["joules"] / 100)
-    assert len(fake.csv("--each", "run/step")) == 10
-    lines = fake.run("report", "--each", "step").stdout.splitlines()
+    assert len(erg.csv("--each", "run/step")) == 10
+    lines = erg.run("report", "--each", "step").stdout.splitlines()
     assert any(line.split()[0] == "1" for line in lines if "times the median" in line)
-    assert "no region is called 'tep'" in fake.run("report", "--each", "tep", status=1).stderr
+    assert "no region is called 'tep'" in erg.run("report", "--each", "tep", status=1).stderr
 
 
 def test_nvtx_in_all_its_forms(fake):
@@ -156,7 +166,8 @@ def test_unbalanced_regions(fake):
     )
     assert report.calls() == {"open": 1, "left": 1}
     assert report["open"]["launches"] == 100
-    assert report["left"]["seconds"] < 0.05
+    (left,), (later,) = (fake.report("--each", name).rows for name in ("left", "open"))
+    assert left["start_s"] + left["seconds"] < later["start_s"]  # it ended with its thread
     assert "never ended, and count until their thread or process did: 2" in report.notes
     assert "matched no open region, and were ignored: 2" in report.notes
     assert "outside any region or not finite, and were ignored: 1" in report.notes
@@ -202,10 +213,11 @@ def test_marks_that_find_no_room_are_counted_and_the_rest_still_nest(fake):
     steps += "say full wait begin last end end"
     with fake.start_recording(steps) as recorder:
         recorder.stdout.readline()
-        subprocess.run(["kill", "-STOP", str(recorder.pid)], check=True)
+        recorder.send_signal(signal.SIGSTOP)
         print(file=recorder.stdin, flush=True)
         recorder.stdout.readline()
-        subprocess.run(["sh", "-c", f"kill -CONT {recorder.pid}; sleep 2"], check=True)
+        recorder.send_signal(signal.SIGCONT)
+        fake.wait_until_recorded(" loss ")  # by then the ring has room again
         recorder.communicate("\n")
     report = fake.report("--by", "region")
     calls = report.calls()
@@ -217,10 +229,9 @@ def test_marks_that_find_no_room_are_counted_and_the_rest_still_nest(fake):
 
 def test_a_program_outlives_its_recorder_and_what_was_flushed_stays(fake):
     after = "spawn 4 [ begin new end ] repeat 400000 [ begin a end ] child [ begin c end ] say done"
-    with fake.start_recording(
-        f"begin kept end begin open sleep 1500 say ready wait {after}"
-    ) as run:
+    with fake.start_recording(f"begin kept end begin open say ready wait {after}") as run:
         run.stdout.readline()
+        fake.wait_until_recorded("name=open")
         run.kill()
         assert run.communicate("\n")[0] == "done\n"
     report = fake.report("--by", "region")
@@ -238,28 +249,43 @@ def test_a_forked_child_has_regions_and_a_gpu_of_its_own(fake):
     assert "region" not in report.notes
 
 
-def test_delay_and_since_leave_regions_out(fake):
+def test_delay_leaves_regions_out(fake):
     steps = "device 0 begin early sleep 900 begin late launch k 10 100 end end sync"
     assert regions(fake, steps, "--delay=500ms").calls() == {"late": 1}
-    fake.record(steps)
-    assert fake.report("--by", "region", "--until", "500ms").calls() == {"early": 1}
 
 
-def test_since_and_until_cut_the_waiting_and_count_no_launch_as_a_call(fake):
-    fake.record(
-        "device 0 begin all begin quick launch k 1 1000000 end sync begin nap sleep 1500 end end"
-    )
-    late = fake.report("--by", "region", "--since", "600ms")
+def test_until_leaves_regions_out(erg):
+    node = Recorder()
+    app = node.process(node.gpu())
+    with app.region("early"):
+        app.sleep(0.9)
+        with app.region("late"):
+            app.launch("k", 100e-6, count=10)
+    write(erg, node)
+    assert erg.report("--by", "region", "--until", "500ms").calls() == {"early": 1}
+
+
+def test_since_and_until_cut_the_waiting_and_count_no_launch_as_a_call(erg):
+    node = Recorder()
+    app = node.process(node.gpu())
+    with app.region("all"):
+        with app.region("quick"):
+            app.launch("k", 1, 400, wait=False)
+        app.sleep(1)
+        with app.region("nap"):
+            app.sleep(1.5)
+    write(erg, node)
+    late = erg.report("--by", "region", "--since", "600ms")
     assert late["all/quick"]["launch_seconds"] > 0
     assert (late["all/quick"]["calls"], late["all/quick"]["seconds"]) == (0, 0)
-    start_s = fake.report("--each", "nap").rows[0]["start_s"]
+    start_s = erg.report("--each", "nap").rows[0]["start_s"]
     cut = "--since", f"{start_s + 0.3:.3f}s", "--until", f"{start_s + 1.1:.3f}s"
-    middle = fake.report("--by", "region", *cut)
+    middle = erg.report("--by", "region", *cut)
     assert middle["all/nap"]["waiting_joules"] == pytest.approx(middle.data["joules"])
     assert middle["all/nap"]["waiting_seconds"] == pytest.approx(0.8, rel=0.01)
     assert late.adds_up()
     assert middle.adds_up()
-    (nap,) = fake.report("--each", "nap", *cut[2:]).rows
+    (nap,) = erg.report("--each", "nap", *cut[2:]).rows
     assert nap["seconds"] == pytest.approx(1.1, rel=0.01)
 
 

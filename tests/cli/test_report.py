@@ -4,7 +4,7 @@ import json
 import os
 import pty
 import shutil
-import subprocess
+from contextlib import suppress
 
 import pytest
 from conftest import BUILD, ROOT
@@ -94,14 +94,19 @@ def test_fit_can_be_written_out(heat):
     assert misses[len(misses) // 2] < 5
 
 
-def test_long_work_shows_progress_on_a_terminal_only(erg):
-    subprocess.run([BUILD / "benchmarks/simulate", "200", erg.folder / "ergtrace.erg"], check=True)
+def test_long_work_shows_progress_on_a_terminal_only(heat):
+    heat.env["LD_PRELOAD"] = str(BUILD / "tests/libfast_clock.so")
+    heat.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     ours, theirs = pty.openpty()
-    erg.run("report", stderr=theirs)
-    os.close(theirs)
-    assert b"\rfitting: " in os.read(ours, 4096)
+    with heat.start("report", stderr=theirs) as report:
+        os.close(theirs)
+        drawn = b""
+        with suppress(OSError):  # EIO, once the report has ended
+            while chunk := os.read(ours, 4096):
+                drawn += chunk
     os.close(ours)
-    assert erg.run("report", "--until", "40s").stderr == ""
+    assert (report.returncode, b"\rfitting: " in drawn) == (0, True)
+    assert heat.run("report", "--until", "2s").stderr == ""
 
 
 def test_output_that_cannot_be_written_is_a_failure(heat):

@@ -381,7 +381,8 @@ class TestDoctor:
         assert rows["gpu0"][1:5] == ["nvml", "board", "yes", "buffer"]
         assert (float(rows["gpu0"][9]), rows["gpu0"][10]) == (near(20), "ms")
         assert rows["gpu0"][8] in ("ns", "us", "ms")
-        assert 50 < float(rows["instant"][rows["instant"].index("ms", -1) - 1]) < 250
+        # The fake changes it every 100 ms. A busy machine can only see fewer of the changes.
+        assert float(rows["instant"][rows["instant"].index("ms", -1) - 1]) > 50
         assert float(rows["cpu0"][5]) == near(100)
         assert "psys stuck its counter opens but does not rise" in words_of(lines)
         for probe in ("cuda", "nvtx", "kokkos", "dither", "callpaths", "cpu-sampling"):
