@@ -4,7 +4,8 @@ project(ergtrace VERSION 0.1.0 LANGUAGES C)
 option(ERGTRACE_WERROR "Treat warnings as errors" OFF)
 option(ERGTRACE_SANITIZE "Build the tool and its unit tests with ASan and UBSan" OFF)
 option(ERGTRACE_TESTS "Build the tests and the benchmarks" OFF)
-option(ERGTRACE_PACKAGE "Build for other machines, and so remember no path of this one" OFF)
+option(ERGTRACE_CUDA_PROGRAMS "Build the example and the other programs that need a GPU" ON)
+option(ERGTRACE_PACKAGE "Build for other machines, so that no path of this one is compiled in" OFF)
 option(ERGTRACE_FUZZ "Instrument for libFuzzer, with Clang; tests/fuzz/run.sh sets this" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -40,6 +41,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
+if(ERGTRACE_SANITIZE AND NOT ERGTRACE_FUZZ)
+  # Instrumented code compiles in half the time at this level. The simulations need a fast estimator.
+  target_compile_options(base PUBLIC -g1 $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,energy>,-O3,-O1>)
+endif()
 # A wheel has libexec/ in the place of lib/.
 set_property(TARGET ergtrace APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../libexec/ergtrace")
 add_subdirectory(examples)

@@ -1,17 +1,21 @@
-# A thin front for CMake. What scripts/setup.sh put into .deps/ is found first.
+# A front end for CMake. It also finds the tools that scripts/setup.sh put into .deps/.
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
-# Most tests wait for a fake GPU in real time.
-TEST_JOBS ?= 3
+# More than the cores, since the tests of the recorder wait for a fake GPU in real time.
+TEST_JOBS ?= 4
 CMAKE_FLAGS ?=
 
 export PATH := $(CURDIR)/.deps/tools/cmake/data/bin:$(PATH):$(CURDIR)/.deps/usr/bin
-PYTEST = PYTHONPATH=$(CURDIR)/.deps/tools ERGTRACE_BUILD=$(BUILD) python3 -m pytest
+# The set-up does not byte-compile Python packages, so the tests must be allowed to.
+PYTEST = PYTHONPATH=$(CURDIR)/.deps/tools PYTHONDONTWRITEBYTECODE= ERGTRACE_BUILD=$(BUILD) \
+         python3 -m pytest -q -rs
+IN_PARALLEL = --numprocesses $(TEST_JOBS) --dist worksteal
 COMPILE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) $(1) && \
           cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
 
-.PHONY: all setup demo test test-unit install dist clean
+.PHONY: all setup demo test test-build test-unit install dist clean
+.PHONY: test-sanitized sanitized-build sanitized-unit sanitized-cli
 
 all:
 	@scripts/setup.sh --no-system build
@@ -24,14 +28,32 @@ demo: setup
 	@$(call COMPILE)
 	@scripts/demo.sh $(BUILD)
 
-test-unit:
+test-build:
 	@scripts/setup.sh build test
 	@$(call COMPILE,-DERGTRACE_TESTS=ON)
+
+test-unit: test-build
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
 
 test: test-unit
-	$(PYTEST) -q -rs --numprocesses $(TEST_JOBS) tests --ignore tests/gpu
-	$(PYTEST) -q -rs tests/gpu
+	$(PYTEST) $(IN_PARALLEL) tests/cli
+	$(PYTEST) tests/gpu
+
+# The same under ASan and UBSan, in a build folder of its own.
+SANITIZED_BUILD := $(BUILD)-sanitized
+sanitized-build sanitized-unit sanitized-cli: override BUILD = $(SANITIZED_BUILD)
+
+sanitized-build:
+	@scripts/setup.sh build test
+	@$(call COMPILE,-DERGTRACE_TESTS=ON -DERGTRACE_SANITIZE=ON -DERGTRACE_CUDA_PROGRAMS=OFF)
+
+sanitized-unit: sanitized-build
+	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
+
+sanitized-cli: sanitized-build
+	$(PYTEST) $(IN_PARALLEL) -m "not unsanitized" tests/cli
+
+test-sanitized: sanitized-unit sanitized-cli
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

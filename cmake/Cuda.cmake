@@ -36,6 +36,9 @@ endif()
 
 # Builds a CUDA program with nvcc alone, so that CMake need not know the toolkit.
 function(add_cuda_program name source folder)
+  if(NOT ERGTRACE_CUDA_PROGRAMS)
+    return()
+  endif()
   set(output ${PROJECT_BINARY_DIR}/${folder}/${name})
   set(architectures -gencode=arch=compute_75,code=compute_75)
   foreach(sm 80 90)

@@ -38,6 +38,7 @@ def record_by(erg, route, program, *arguments, flags=()):
 
 @needs_installed("clpeak")
 @pytest.mark.parametrize(("route", "flags"), [("layer", []), ("preload", ["--api"])])
+@pytest.mark.unsanitized
 def test_clpeaks_launches_are_all_there(pocl, route, flags):
     result = record_by(pocl, route, "clpeak", "--kernel-latency", flags=flags)
     assert "Kernel launch latency" in result.stdout
@@ -53,6 +54,7 @@ def test_clpeaks_launches_are_all_there(pocl, route, flags):
 
 @needs_installed("clblast_test_xcopy")
 @pytest.mark.parametrize("route", ["layer", "preload"])
+@pytest.mark.unsanitized
 def test_clblast_passes(pocl, route):
     result = record_by(pocl, route, "clblast_test_xcopy", "-q", flags=["--api"])
     assert re.search(r"\b[1-9]\d* test\(s\) passed", result.stdout)
@@ -131,6 +133,7 @@ def test_tables_and_arguments(pocl):
 
 
 @needs_pocl
+@pytest.mark.unsanitized
 def test_the_gpu_tests_program_counts_its_launches(pocl):
     said = pocl.run("record", "--", TESTS / "opencl_mix", "0.001", "stream").stdout
     assert f"stream {pocl.report()['stream']['calls']}\n" in said

@@ -374,6 +374,7 @@ def test_dashboard_of_two_runs(server, deployed):
     assert not found
 
 
+@pytest.mark.unsanitized
 def test_dashboard_of_the_monitor(tmp_path):
     """Prometheus's own engine answers each query, for a GPU at 300 W with its memory inside it."""
     gpu = '{host="n1",sensor="gpu0",scope="board",counted="true"}'

@@ -28,6 +28,7 @@ def assert_records(fake, prefix):
     assert all(str(prefix) in line for line in third_party)
 
 
+@pytest.mark.unsanitized
 def test_tarball_and_wheel(fake):
     output("scripts/dist.sh", BUILD, cwd=ROOT, env=os.environ | {"DIST": str(fake.folder)})
     output("tar", "xf", *fake.folder.glob("*.tar.gz"), cwd=fake.folder)
@@ -46,6 +47,7 @@ def test_tarball_and_wheel(fake):
     assert told == f"step {site}/ergtrace/__init__.py\n"
 
 
+@pytest.mark.unsanitized
 def test_what_would_not_run_on_an_old_glibc_is_named(tmp_path):
     def obstacles(glibc):
         command = [sys.executable, SCRIPTS / "portability.py", tmp_path, glibc]
@@ -66,6 +68,7 @@ def test_the_python_package_alone_has_the_same_version(erg):
     assert f'version = "{version}"' in (ROOT / "python/pyproject.toml").read_text()
 
 
+@pytest.mark.unsanitized
 class TestHeader:
     """From an installation that was moved."""
 
