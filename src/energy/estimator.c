@@ -1,4 +1,11 @@
-/* Cuts the stream into windows, and takes each through the stages that window.h lists. */
+/* Cuts the stream into windows, and takes each through these stages:
+ *
+ *   window/overlap.c          finds each launch's share of the device, and the gaps
+ *   window/launch_classes.c   sorts launches into classes, and gives the largest a column each
+ *   window/problem_builder.c  builds the regression problem from the launches and readings
+ *   model_select.c            chooses the sensor's response (model/) and clock (clock/), and fits
+ *   pooling/window_stats.c    reduces the window to its sums and its likelihood
+ *   pooling/pool.c            solves many windows together, and writes the ledger */
 #include "energy/estimator.h"
 
 #include <math.h>
@@ -12,7 +19,7 @@
 /* In reading periods. */
 #define WINDOW_PERIODS 1024
 #define MARGIN_PERIODS 16
-#define MAX_LAUNCHES 3000000 /* in a window, which is cut short to keep to it */
+#define MAX_LAUNCHES 3000000 /* a window with more is cut short, to bound memory */
 
 struct estimator {
     struct estimator_config config;
@@ -23,13 +30,13 @@ struct estimator {
     reading_vec readings, conditions[CONDITION_COUNT];
 
     int64_t done_until_ns;     /* launches and gaps are accounted for up to here */
-    int64_t measured_until_ns; /* and the readings up to here, which is later by the lag */
+    int64_t measured_until_ns; /* the same for readings; later by the sensor's lag */
     double lag_s, idle_w;
     struct classes classes;
     struct sensor_state sensor;
     struct pool pool;
     struct device_fit result;
-    int64_t reported_readings; /* in the window whose response the result gives */
+    int64_t reported_readings; /* of the window whose response is in the result */
 };
 
 struct estimator *estimator_create(const struct estimator_config *config)
@@ -134,8 +141,9 @@ static void drop_until(struct estimator *estimator, int64_t t_ns)
         drop_before(&estimator->conditions[condition], t_ns);
 }
 
-/* Windows meet later in the readings than in the launches, by the lag. The two outer ends do not
- * move, so the windows add up to just what the readings give between those. */
+/* The measured energy up to a window's end. Boundaries between windows are moved later by the
+ * sensor's lag. The recording's two ends are not, so the windows add up to exactly its measured
+ * energy. */
 static double next_measured_joules(struct estimator *estimator, int64_t end_ns)
 {
     const struct estimator_config *config = &estimator->config;
@@ -238,9 +246,9 @@ static int64_t next_reading_ns(const struct estimator *estimator, int64_t known_
     return known_until_ns;
 }
 
-/* A quiet stretch is a window of its own, so that a busy one begins with its launches. So is a long
- * one without readings, which one wrong time in a log can make years long. The last window takes a
- * remainder along, rather than leave it too short to fit. */
+/* A stretch without launches is a window of its own, so that the next window begins with launches.
+ * A long stretch without readings is one window too: one wrong timestamp in a log can make it years
+ * long. The last window absorbs a remainder that would be too short to fit. */
 static int64_t next_window_end_ns(const struct estimator *estimator, int64_t known_until_ns)
 {
     int64_t begin_ns = estimator->done_until_ns, end_ns = estimator->config.end_ns;
@@ -262,7 +270,7 @@ static int64_t next_window_end_ns(const struct estimator *estimator, int64_t kno
 
 void estimator_advance(struct estimator *estimator, int64_t complete_until_ns)
 {
-    /* A gap in the readings can be bridged only once its far side is known. */
+    /* A gap in the readings can be interpolated only when the reading after it has arrived. */
     if (complete_until_ns < TIME_MAX_NS)
         complete_until_ns =
             MIN(complete_until_ns,

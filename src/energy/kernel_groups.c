@@ -1,7 +1,7 @@
-/* When only a sum is known, what one kernel is given too much the others are given too little, so
- * their errors are anticorrelated. The most anticorrelated pair is merged, again and again, as long
- * as one of the two is still unresolved. Kernels that are merely too brief end up in a last group.
- */
+/* Agglomerative clustering. If the readings determine only a sum, an overestimate of one term is an
+ * underestimate of the others, so their errors are anticorrelated. Each step merges the most
+ * anticorrelated pair in which at least one side is unresolved. Kernels that are left over, because
+ * they are too brief, form a last group. */
 #include "energy/kernel_groups.h"
 
 #include <math.h>

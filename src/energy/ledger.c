@@ -1,7 +1,7 @@
-/* Errors from different pools or devices may be fully correlated: the same prior fills the same
- * blind spots. So they are summed by covariance intersection (Julier and Uhlmann, 1997), with each
- * kernel's share of time as the weights: C = sqrt(T T') * sum of C_i / sqrt(T_i T_i'). For a kernel
- * that runs alike throughout, standard deviations then add. */
+/* Errors from different pools or devices may be fully correlated, because the same prior decides
+ * whatever the readings leave open. So they are summed by covariance intersection (Julier and
+ * Uhlmann, 1997), weighted by each kernel's share of time: C = sqrt(T T') * sum of C_i / sqrt(T_i
+ * T_i'). For a kernel that behaves the same throughout, standard deviations then add. */
 #include "energy/ledger.h"
 
 #include <math.h>
@@ -10,8 +10,8 @@
 #define Z_95 1.96
 #define MAX_RESOLVED_SD 0.25 /* of the prior's standard deviation */
 #define MIN_DIRECT_SHARE 0.8
-#define SUBSET_ERROR 0.02 /* how far some of a kernel's launches may be off the rest's power */
-#define SHARED_ERROR 0.5  /* this much of what we were given beside another process may be its */
+#define SUBSET_ERROR 0.02 /* how far a subset of a kernel's launches may be off its mean power */
+#define SHARED_ERROR 0.5  /* of the energy beside another process, which may be that process's */
 
 struct ledger *ledger_create(void)
 {

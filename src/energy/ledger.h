@@ -1,4 +1,4 @@
-/* The energy of each kernel, summed over time and devices, with what is known of its errors. */
+/* The energy of each kernel and account, summed over time and devices, with its uncertainty. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 
 /* What a device is doing while none of our launches runs. */
 enum device_state {
-    STATE_UNKNOWN, /* the recording does not tell contexts */
+    STATE_UNKNOWN, /* the recording has no information on contexts */
     STATE_CONTEXT,
     STATE_NO_CONTEXT,
     STATE_SHARED,   /* another process uses it */
@@ -18,28 +18,30 @@ enum device_state {
 };
 
 enum basis {
-    BASIS_MEASURED, /* it runs alone for so long that the sensor simply shows it */
-    BASIS_FITTED,   /* the fit tells it from the others */
-    BASIS_SPLIT,    /* the fit cannot, so its group's energy is split mostly by time */
+    BASIS_MEASURED, /* it runs alone for long enough to read its power directly */
+    BASIS_FITTED,   /* the fit separates it from the other kernels */
+    BASIS_SPLIT,    /* inseparable, so its group's energy is split mostly by time */
 };
 
-/* All of these add up over entries. */
+/* One kernel's results from one pool. Every field but `kernel` is summed over entries. */
 struct kernel_entry {
     uint32_t kernel;
     double joules;
     double idle_j;    /* the part that an idle device would have spent too */
-    double ceiling_j; /* the most that it can have been */
+    double ceiling_j; /* an upper bound */
     double shared_j;  /* the part spent while another process used the device */
-    double work_s, own_s, direct_s;
-    /* Standard deviations: before the readings were seen, for being pooled with other minor
-     * kernels, and for what the model gets wrong. */
+    double work_s;    /* its time, less the stretching by overlap */
+    double own_s;     /* its time, split evenly during overlap */
+    double direct_s;  /* the part of own_s in runs long enough to read directly */
+    /* Standard deviations: of the prior, from sharing a column with other minor kernels, and of the
+     * model error. */
     double prior_sd_j, minor_sd_j, model_sd_j;
 };
 
 /* What an account's launches spent. */
 struct credit {
     double joules, own_s;
-    double waited_s; /* in the middle of launches, while other processes had their turns */
+    double waited_s; /* inside launches, while other processes had the device */
 };
 
 struct estimate {
@@ -49,11 +51,11 @@ struct estimate {
     enum basis basis;
 };
 
-/* Its arrays hold no pointers, so that they can be sent elsewhere. */
+/* The arrays hold no pointers, so they can be copied to another process. */
 struct ledger {
     VEC(struct ledger_record {
         struct kernel_entry sum;
-        double variance_per_s; /* before the scaling by time */
+        double variance_per_s; /* the sum of variance / work_s over entries */
         uint32_t row;          /* in the covariance, plus one; 0 for none */
         bool known;
     }) records; /* by kernel */
@@ -69,21 +71,22 @@ void ledger_free(struct ledger *ledger);
 void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, size_t count,
                   const double *covariance, size_t correlated);
 void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit);
-/* Adds another ledger, given the numbers that its kernels and accounts have in this one. */
+/* Adds `part`. `kernels` and `accounts` map its numbers to those of `ledger`. */
 void ledger_add(struct ledger *ledger, const struct ledger *part, const uint32_t *kernels,
                 const uint32_t *accounts);
 
 bool ledger_knows(const struct ledger *ledger, uint32_t kernel);
 struct credit ledger_account(const struct ledger *ledger, uint32_t account);
-/* Of the sum of distinct kernels that the ledger knows. */
+/* The estimate for a sum of kernels, which must be distinct and known to the ledger. */
 struct estimate ledger_estimate(const struct ledger *ledger, const uint32_t *kernels, size_t count);
-/* The same for only so many joules of each. */
+/* The estimate for a subset of those kernels' launches, which spent joules[i] in kernel i. */
 struct estimate ledger_estimate_part(const struct ledger *ledger, const uint32_t *kernels,
                                      const double *joules, size_t count);
-/* Whether the first surely spent more than the second. */
+/* Whether the first kernel spent more than the second, by more than the 95% margin of the
+ * difference. */
 bool ledger_is_above(const struct ledger *ledger, uint32_t first, uint32_t second);
 
-/* The fit's own covariance, without model error. */
+/* The covariance of two kernels' joules in the fit, without model error. */
 double ledger_covariance(const struct ledger *ledger, uint32_t a, uint32_t b);
 double ledger_prior_sd_j(const struct ledger *ledger, uint32_t kernel);
 bool ledger_is_resolved(double variance, double prior_sd_j);

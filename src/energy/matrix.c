@@ -7,7 +7,7 @@
 
 double vector_dot(const double *a, const double *b, size_t size)
 {
-    double sums[4] = {0}; /* apart, so that the additions overlap */
+    double sums[4] = {0}; /* independent sums, which the processor can pipeline */
     size_t i = 0;
     for (; i + 4 <= size; i += 4)
         for (size_t lane = 0; lane < 4; lane++)
@@ -23,7 +23,8 @@ static void add_scaled(double *restrict to, const double *restrict from, double 
         to[i] += factor * from[i];
 }
 
-/* Cholesky, into the lower triangle. A pivot lost to rounding is kept barely positive. */
+/* Cholesky factorisation, into the lower triangle. A pivot that rounding has cancelled is replaced
+ * by a tiny positive one, so a singular matrix gives no NaN. */
 static double factorise(double *matrix, size_t size)
 {
     double log_determinant = 0;

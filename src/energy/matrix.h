@@ -4,9 +4,10 @@
 
 #include <stddef.h>
 
-/* Replaces a symmetric positive definite matrix by its inverse. Returns its log determinant. */
+/* Inverts a symmetric positive definite matrix in place. Returns the original's log determinant. */
 double matrix_invert(double *matrix, size_t size);
-/* Solves matrix * x = vector, into `vector`. Spoils the matrix. Returns its log determinant. */
+/* Solves matrix * x = vector, into `vector`. Overwrites the matrix, and returns its log
+ * determinant. */
 double matrix_solve(double *matrix, double *vector, size_t size);
 /* A new matrix: left (rows x inner) times right (inner x columns). */
 double *matrix_product(const double *left, const double *right, size_t rows, size_t inner,
@@ -17,5 +18,5 @@ double *matrix_sandwich(const double *outer, const double *middle, size_t rows, 
 void matrix_add_gram(double *sum, const double *rows, size_t row_count, size_t size);
 
 double vector_dot(const double *a, const double *b, size_t size);
-/* The value that `fraction` of them lie below. Reorders them. */
+/* The value that `fraction` of the values lie below, or 0 if there are none. Sorts them. */
 double vector_quantile(double *values, size_t count, double fraction);

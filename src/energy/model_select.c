@@ -6,14 +6,13 @@
 #include "energy/clock/rate_search.h"
 #include "energy/model/gauss_newton.h"
 
-#define MAX_REUSED_ERROR 0.05           /* the relative error of a response that is handed on */
-#define FIXED_ORDER_BLUR 0.2            /* reading periods */
-#define MIN_EVIDENCE 5.0                /* in log likelihood */
-#define SHARED_EVIDENCE_PER_READING 0.3 /* more, for each reading */
+#define MAX_REUSED_ERROR 0.05 /* the relative sd of the smoothing, for reuse in the next window */
+#define FIXED_ORDER_BLUR 0.2  /* reading periods */
+#define MIN_EVIDENCE 5.0      /* in log likelihood */
+#define SHARED_EVIDENCE_PER_READING 0.3 /* added where another process shares the device */
 #define MAX_LAG 16.0                    /* reading periods */
 
-/* They span the sensors in Yang, Adamek and Armour, arXiv 2312.02741. The first is the likeliest.
- */
+/* These span the sensors in Yang, Adamek and Armour, arXiv 2312.02741. The first is an H100's. */
 static const struct response_guess guesses[] = {
     {RESPONSE_EXPONENTIAL, 0.65, 0.2},
     {RESPONSE_EXPONENTIAL, 0.15, 0.1},
@@ -66,8 +65,9 @@ static void start_from(struct fit *fit, const struct response *response)
     fit_optimize(fit, FREE_WATTS, 1);
 }
 
-/* Another process's rhythm is in no model. Some wide box will always smear our launches into a
- * faint likeness of it, and would then bill them for its energy. */
+/* How much better another response must fit to replace the preferred one. Another process's
+ * periodic load is not modelled. Some wide box will match it by chance, and would then give its
+ * energy to our kernels, so a shared device needs more evidence. */
 static double required_evidence(const struct fit_problem *problem)
 {
     double evidence = MIN_EVIDENCE;
@@ -76,7 +76,7 @@ static double required_evidence(const struct fit_problem *problem)
     return evidence;
 }
 
-/* The favourite stands unless another is clearly better. */
+/* Keeps the preferred response unless another is clearly better. */
 static void choose_response(struct fit *fit, const struct response_guess *preferred)
 {
     /* The best of each kind is refined before the kinds are compared. */
@@ -100,14 +100,15 @@ static void choose_response(struct fit *fit, const struct response_guess *prefer
         best[kind] = fit->model;
         best_loss[kind] = fit_evidence_loss(fit);
     }
-    /* A box rules out a lock, so it must fit best even where it is the favourite. */
+    /* A box rules out clock recovery, so it gets no advantage even when it is preferred. */
     double handicap = preferred->kind == RESPONSE_BOX ? 0 : margin;
     bool box = best_loss[RESPONSE_BOX] < best_loss[RESPONSE_EXPONENTIAL] - handicap;
     fit_set_model(fit, &best[box ? RESPONSE_BOX : RESPONSE_EXPONENTIAL]);
 }
 
-/* A loop's aliasing is steady tones, which no length of run averages out. If the model kept the
- * loop's own fine ripple, it would fit that to those tones by chance, and believe the result. */
+/* A loop aliases into steady tones, which do not average out in a longer run. A model that kept the
+ * loop's fine ripple would match those tones by chance, and give wrong watts with narrow intervals.
+ * So launches in a fixed order are blurred. */
 static void finish_without_clock(struct fit *fit)
 {
     if (fit->problem->fixed_order) {
@@ -131,7 +132,7 @@ void model_select(struct fit *fit, struct sensor_state *sensor)
         start_from(fit, &counter_response);
     else
         choose_response(fit, sensor->expected.smoothing > 0 ? &sensor->expected : guesses);
-    /* A response that comes from a lock is better than this fit could make it. */
+    /* Keep a response that was fitted with a clock: a fit without one would only make it worse. */
     if (sensor->response.clock_hz == 0) {
         fit_tune_timing(fit, problem->period_s / 4);
         fit_optimize(fit, FREE_ALL, 4);

@@ -1,14 +1,14 @@
-/* Finds the model of one window: which response the sensor has, and whether a converter clock can
- * be locked on to. */
+/* Fits one window: chooses the sensor's response, and decides whether it has a converter clock. */
 #pragma once
 
 #include "base/hardware/calibration.h"
 #include "energy/model/fit.h"
 #include "energy/model/sensor_state.h"
 
-/* Takes over what is plausible of a saved response. */
+/* Starts a zeroed state from a saved response, ignoring values that are out of range. */
 void sensor_state_init(struct sensor_state *sensor, const struct known_response *saved,
                        double period_s);
 
-/* Leaves the fit at its best model, after a step with everything free. */
+/* Leaves the fit at its best model, with the precision of a step in which all parameters were
+ * free. */
 void model_select(struct fit *fit, struct sensor_state *sensor);

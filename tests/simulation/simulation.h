@@ -26,7 +26,7 @@ enum simulated_sensor {
 };
 
 struct simulated_stretch {
-    double seconds, watts; /* above idle; with any, it is a launch */
+    double seconds, watts; /* above idle; a stretch with watts > 0 is a launch */
 };
 
 /* Zero gives something like an H100 running a dozen kernels of 45 to 180 us. */
@@ -48,11 +48,11 @@ struct simulation {
     enum simulated_sensor sensor;
     double period_s, smoothing_s, clock_hz;
     double clock_wander_hz; /* how far the rate swings */
-    double jitter_s;        /* of the moment of reading; otherwise it keeps a beat */
+    double jitter_s;        /* of the moment of reading; with 0 the readings are periodic */
     double noise_w;
     double lost_share; /* of the readings, in gaps of ten */
 
-    /* These are played in place of the kernels. */
+    /* If set, these stretches run in place of the kernels. */
     const struct simulated_stretch *script;
     size_t script_count;
     double slow_share, slow_s; /* this much of any change of power comes with this time constant */

@@ -5,7 +5,7 @@
 #include "base/os/scratch.h"
 #include "base/text.h"
 
-static void judge(const struct kernel_row *row, double true_j, struct outcome *outcome)
+static void score_row(const struct kernel_row *row, double true_j, struct outcome *outcome)
 {
     outcome->kernels++;
     outcome->covered += row->joules_low <= true_j && true_j <= row->joules_high;
@@ -27,9 +27,9 @@ struct profile *trial_run_with(struct simulation simulation, const struct profil
 
     VEC_EACH (row, &profile->kernels) {
         if (text_equal(row->kind, "kernel"))
-            judge(row, truth.joules[strtoul(row->symbol + 1, NULL, 10)], outcome);
+            score_row(row, truth.joules[strtoul(row->symbol + 1, NULL, 10)], outcome);
         if (text_equal(row->kind, "communication"))
-            judge(row, truth.joules[simulation.kernel_count], outcome);
+            score_row(row, truth.joules[simulation.kernel_count], outcome);
     }
     outcome->runs++;
     outcome->locked += profile->sensors.items[0].locked_share > 0;

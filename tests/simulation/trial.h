@@ -1,4 +1,4 @@
-/* Simulates, reports, and holds the one against the other. */
+/* Simulates a recording, analyses it, and compares the result with the truth. */
 #pragma once
 
 #include "report/profile.h"
@@ -14,5 +14,5 @@ struct outcome {
 struct profile *trial_run(struct simulation simulation, struct outcome *outcome);
 struct profile *trial_run_with(struct simulation simulation, const struct profile_options *options,
                                struct outcome *outcome);
-/* With the seeds from 1 up. */
+/* Runs the seeds from 1 to `count`. */
 struct outcome trials_run(struct simulation simulation, unsigned count);

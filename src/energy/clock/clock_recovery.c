@@ -1,10 +1,13 @@
 /* A wrong lock is worse than none: it gives wrong watts with narrow intervals. So a lock is fitted
- * to two thirds of the readings, in interleaved blocks, and must pass three tests.
+ * to two thirds of the readings, in interleaved blocks, and must pass three tests:
  *
- * It must predict the other third better than the fit with no clock does, and better than it would
- * itself at any other phase. And the aliasing that it explains must be irregular. The last two are
- * for tight loops, whose aliasing is a few steady tones: held-out readings then hold nothing new,
- * and a wrong phase or rate fits them as well, by giving each kernel its neighbour's power. */
+ *   1. It predicts the held-out third better than the fit without a clock.
+ *   2. It predicts that third better than the same clock at any other phase.
+ *   3. The aliasing that it explains is broadband.
+ *
+ * Tests 2 and 3 are for tight loops, which alias into a few steady tones. Held-out readings then
+ * repeat the training readings, and a wrong phase or rate fits both by giving each kernel its
+ * neighbour's power. */
 #include "energy/clock/clock_recovery.h"
 
 #include <math.h>
@@ -14,23 +17,23 @@
 #include "energy/clock/whiteness.h"
 #include "energy/model/gauss_newton.h"
 
-#define MAX_PERIOD_S 0.05 /* slower readings come with too much jitter to show a tick */
+#define MAX_PERIOD_S 0.05 /* slower readings have too much jitter to resolve a tick */
 #define MIN_READINGS 100
 #define CANDIDATES 6
 #define MAX_CANDIDATES_TRIED 2
 #define MAX_STARTS 3
 #define MAX_REFINEMENTS 3
 #define MAX_SEARCH_INTERVAL 16 /* windows */
-#define MIN_TRAINING_GAIN 20.0 /* on the training readings */
+#define MIN_TRAINING_GAIN 20.0 /* in log likelihood */
 #define MIN_WHITENESS 0.6
 #define MAX_READING_GAIN 3.0
 #define MIN_TRACK_GAIN 5.0
 #define APERTURE_OF_TICK (1.0 / 6)
-/* For each held-out reading, in log likelihood, and in standard errors. */
+/* The gain on the held-out readings: in log likelihood per reading, and in standard errors. */
 #define MIN_MEAN_GAIN 0.1
 #define MIN_SIGNIFICANCE 3.5
 
-/* In cycles: the rest of the way round, in steps of about an aperture. */
+/* Alternative phases, in cycles. They cover the whole cycle in steps of about one aperture. */
 static const double shifts[] = {-0.14, 0.14, -0.29, 0.29, -0.43, 0.43};
 
 static double *held_out_losses(const struct fit *fit)
@@ -41,7 +44,8 @@ static double *held_out_losses(const struct fit *fit)
     return losses;
 }
 
-/* Whether the first model predicts the held-out readings clearly better. */
+/* A paired test: whether `losses` are clearly lower than `other_losses` on the held-out
+ * readings. */
 static bool predicts_better(const struct fit *fit, const double *losses, const double *other_losses)
 {
     double count = 0, sum = 0, squares = 0;
@@ -57,8 +61,8 @@ static bool predicts_better(const struct fit *fit, const double *losses, const d
            sum > MIN_SIGNIFICANCE * sqrt(squares - sum * sum / count);
 }
 
-/* Refits the watts with the phase shifted. The delay moves along, so that each reading still
- * follows the same tick. */
+/* Refits the watts with the phase shifted. The delay shifts too, so each reading still follows the
+ * same tick. */
 static void fit_shifted(struct fit *fit, const struct model *model, double cycles)
 {
     struct model shifted = *model;
@@ -69,8 +73,8 @@ static void fit_shifted(struct fit *fit, const struct model *model, double cycle
     fit_optimize(fit, FREE_WATTS, 1);
 }
 
-/* With rough watts the track finds the path's shape, but in a loop not where the whole path lies.
- */
+/* With rough watts, tracking finds how the phase changes. In a loop it can miss a constant
+ * offset. */
 static void shift_to_best(struct fit *fit)
 {
     struct model tracked = fit->model, best = tracked;
@@ -85,7 +89,7 @@ static void shift_to_best(struct fit *fit)
     fit_set_model(fit, &best);
 }
 
-/* Also gives the shifted model that fits the training readings best. */
+/* Test 2. Also gives the shifted model that fits the training readings best. */
 static bool phase_is_unique(struct fit *fit, struct model *best_alternative)
 {
     struct model locked = fit->model;
@@ -115,7 +119,7 @@ static void fit_with_clock(struct fit *fit, const struct response *tracked,
     model.prior_mean[LOG_APERTURE] =
         known ? sensor->log_aperture : log(APERTURE_OF_TICK / tracked->clock_hz);
     model.prior_mean[TAIL_SHARE] = known ? sensor->tail_share : DEFAULT_TAIL_SHARE;
-    /* Blurred at first, which widens the basin that the gradient steps must start in. */
+    /* Start with a wide aperture, which widens the basin of convergence. */
     model.response.parameter[LOG_APERTURE] = model.prior_mean[LOG_APERTURE] + 0.3;
     model.response.parameter[TAIL_SHARE] = model.prior_mean[TAIL_SHARE];
     fit_set_model(fit, &model);
@@ -128,10 +132,10 @@ static bool paths_agree(const struct response *a, const struct response *b)
     size_t apart = 0;
     for (size_t knot = 0; knot < a->knot_count; knot++)
         apart += fabs(remainder(a->phase[knot] - b->phase[knot], 1)) > near_cycles;
-    return apart <= a->knot_count / 6; /* where nothing runs, a path means little */
+    return apart <= a->knot_count / 6; /* the phase is undetermined where nothing runs */
 }
 
-/* Better watts give a better track, and that better watts, so they take turns while it pays. */
+/* Alternates between tracking the phase and fitting the watts, until the loss stops falling. */
 static void refine(struct fit *fit, const struct sensor_state *sensor)
 {
     for (int round = 0; round < MAX_REFINEMENTS; round++) {
@@ -153,7 +157,7 @@ static void refine(struct fit *fit, const struct sensor_state *sensor)
     }
 }
 
-/* Whether what the lock explains is more than a few tones. */
+/* Test 3, on the difference between the locked and the unlocked predictions. */
 static bool aliasing_is_broadband(const struct fit *fit, const struct residual *unlocked)
 {
     size_t count = 0;
@@ -177,7 +181,7 @@ static bool try_candidate(struct fit *fit, const struct response *tracked,
     if (sensor->response.clock_hz == 0)
         shift_to_best(fit);
     bool locked = false;
-    /* An ambiguous phase may only be a local optimum, with the true one near its best rival. */
+    /* A phase that fails test 2 may be a local optimum, so restart from the best alternative. */
     for (int start = 0; start < MAX_STARTS && !locked; start++) {
         if (start > 0)
             fit_set_model(fit, &alternative);
@@ -217,7 +221,7 @@ static bool try_rates(struct fit *fit, const double *rates_hz, size_t count,
     struct candidate candidates[CANDIDATES];
     for (size_t i = 0; i < count; i++)
         candidates[i].gain = clock_track_phase(fit, rates_hz[i], &candidates[i].tracked);
-    /* A rate comes before its harmonics, which can track as well while the watts are unknown. */
+    /* Rank a rate above its harmonics, which can track equally well while the watts are unknown. */
     for (size_t i = 0; i < count; i++)
         for (size_t other = 0; other < count; other++) {
             double ratio = rates_hz[i] / rates_hz[other];
@@ -238,7 +242,7 @@ static bool find_clock(struct fit *fit, const struct sensor_state *sensor)
     struct model unlocked = fit->model;
     if (sensor->clock_hz > 0 && try_rates(fit, &sensor->clock_hz, 1, sensor))
         return true;
-    /* What keeps failing is tried ever more seldom. */
+    /* The search is costly, so back off exponentially while it keeps failing. */
     unsigned failures = sensor->failed_locks;
     if ((failures & (failures + 1)) != 0 && failures % MAX_SEARCH_INTERVAL != 0)
         return false;

@@ -1,6 +1,7 @@
-/* NVIDIA's driver reads the sensor on a strict beat, but stamps about every fifth reading some
- * milliseconds late. The neighbours of a reading tell where its beat was. That cuts the timing
- * error from milliseconds to tens of microseconds, well within one tick of the converter. */
+/* NVIDIA's driver reads the sensor at a strict period, but stamps about every fifth reading some
+ * milliseconds late. A reading's lateness is estimated as its median offset from its neighbours'
+ * grids. That cuts the timing error from milliseconds to tens of microseconds, well within one tick
+ * of the converter. */
 #include "energy/clock/dejitter.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+/* Recovers when periodic readings were taken, from timestamps that are sometimes late. */
 #pragma once
 
 #include "energy/model/fit_problem.h"

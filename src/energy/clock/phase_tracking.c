@@ -1,11 +1,12 @@
 /* Scores every phase in every half second, and finds the best smooth path through those scores by
- * the Viterbi algorithm. Gradient steps can then refine the path; they could not have found it. */
+ * the Viterbi algorithm. The loss has many local minima in the phase, so Gauss-Newton steps can
+ * only refine this path. */
 #include "energy/clock/phase_tracking.h"
 
 #include <math.h>
 
 #define PHASES 24
-#define APERTURE_PHASES 6 /* wider than most, which forgives an error of phase */
+#define APERTURE_PHASES 6 /* wider than most apertures, to tolerate an error of phase */
 #define BLOCK_S 0.5
 #define KNOT_S 1.5
 #define MAX_MOVE 5    /* phases from block to block */
@@ -32,14 +33,14 @@ static void add_edge(float *bins, size_t bin_count, double position, double watt
     bins[bin + 1] += (float)(watts * late);
 }
 
-/* The power in the first `count` ticks' worth of bins, PHASES to a tick, with spare bins at both
- * ends. */
+/* Bins the modelled power over `count` ticks, PHASES bins to a tick, with a spare tick at each
+ * end. */
 static float *bin_power(const struct track *track, size_t count)
 {
     const struct fit_problem *problem = track->fit->problem;
     double bins_per_s = track->response.clock_hz * PHASES;
     size_t bin_count = (count + 2) * PHASES;
-    /* First as changes of level: a pulse then costs the same however long it is. */
+    /* Add the edges and then integrate, so that a pulse's cost does not depend on its length. */
     float *bins = new_array(bin_count + 2, sizeof *bins);
     VEC_EACH (pulse, &problem->pulses) {
         double watts = pulse->height * track->fit->model.watts[pulse->column];
@@ -81,7 +82,7 @@ static void score_phases(struct track *track)
            *aliased_w = new_array(count, sizeof *aliased_w);
     predict(track, &ticks, bins, 0, PHASES, unaliased_w);
 
-    /* The watts are rough as yet, so only part of the aliasing that they predict is trusted. */
+    /* The watts are still rough, so the aliasing that they predict is shrunk towards zero. */
     const double shrinkage = 0.7;
     for (int phase = 0; phase < PHASES; phase++) {
         predict(track, &ticks, bins, phase, APERTURE_PHASES, aliased_w);
@@ -107,7 +108,7 @@ static int wrapped(int phase)
     return (phase % PHASES + PHASES) % PHASES;
 }
 
-/* Writes the path in cycles, unwrapped, and returns its gain. Spoils the gains. */
+/* Writes the path in cycles, unwrapped, and returns its gain. Overwrites the track's gains. */
 static double find_path(struct track *track, double *path)
 {
     signed char(*move_to)[PHASES] = new_array(track->block_count, sizeof *move_to);
@@ -138,7 +139,7 @@ static double find_path(struct track *track, double *path)
     return gain;
 }
 
-/* A straight line through the blocks around each knot. */
+/* Local linear regression with Gaussian weights, at a position given in blocks. */
 static double path_at(const double *path, size_t count, double position)
 {
     double weights = 0, mean_x = 0, mean_y = 0, xx = 0, xy = 0;

@@ -1,9 +1,11 @@
-/* A fit with no converter clock leaves aliasing in its residuals: at each tick, the power there
- * less the mean power around it. So carry the residuals back through the filter, to say how wrong
- * each moment was, and multiply by a kernel's fine activity. The product is larger at the ticks
- * than between them, so its spectrum has a line at the converter's rate.
+/* A fit without a converter clock leaves aliasing in its residuals: at each tick, the power there
+ * less the local mean. The residuals are run backwards through the filter (its adjoint), which
+ * estimates the error at each moment, and multiplied by a kernel's high-pass-filtered activity. The
+ * product is larger at the ticks than between them, so its spectrum has a line at the converter's
+ * rate.
  *
- * The phase wanders, so spectra of a few seconds each are summed by power (Welch's method). */
+ * The phase wanders, so the power spectra of blocks of a few seconds are summed (Welch's method,
+ * without overlap or taper). */
 #include "energy/clock/rate_search.h"
 
 #include <kiss_fftr.h>
@@ -15,7 +17,7 @@
 #define BLOCK 32768 /* samples; then padded to twice that */
 #define BINS (BLOCK + 1)
 #define BIN_HZ (1 / (2 * BLOCK * GRID_S))
-#define HIGH_PASS_SAMPLES 50 /* activity slower than this many samples is no help */
+#define HIGH_PASS_SAMPLES 50 /* slower changes of activity do not alias */
 #define BACKGROUND_BINS 100  /* to each side */
 #define HARMONICS 3
 #define HARMONIC_WEIGHT 0.9
@@ -66,7 +68,7 @@ static void find_activity(struct search *search, const double *weights)
     }
 }
 
-/* Each spectrum counts against its own background, so that no kernel drowns the others. */
+/* Divides each spectrum by its local background, so that no kernel dominates the score. */
 static void add_to_score(struct search *search, const double *power)
 {
     double background = 1e-30;
@@ -106,8 +108,8 @@ static void score_signal(struct search *search, const double *weights)
     free(power);
 }
 
-/* The modelled power, which holds what is known, and the longest-running columns one by one, since
- * a tight loop leaves their power unknown. */
+/* Scores the modelled power, at double weight. Then scores the busiest columns one by one, because
+ * a tight loop leaves their watts unknown. */
 static void score_signals(struct search *search)
 {
     const struct fit_problem *problem = search->fit->problem;
@@ -131,8 +133,8 @@ static void score_signals(struct search *search)
     }
 }
 
-/* A narrow aperture has harmonics as strong as its rate, and a loop may show any one of them best.
- * Their sum peaks at the rate itself. */
+/* A narrow aperture has harmonics as strong as its fundamental, and a loop may bring out any one of
+ * them. Their sum peaks at the fundamental. */
 static void sum_harmonics(double *score)
 {
     double *sorted = copy_array(score, BINS, sizeof *score);

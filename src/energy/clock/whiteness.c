@@ -1,5 +1,5 @@
-/* An autoregression by least squares. Outliers are clipped first, since one spike is all novelty.
- */
+/* An autoregression by least squares. Outliers are clipped first, because one spike has a flat
+ * spectrum. */
 #include "energy/clock/whiteness.h"
 
 #include <math.h>

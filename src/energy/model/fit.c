@@ -75,7 +75,7 @@ static void set_noise_basis(struct fit *fit)
     free(late_w);
 }
 
-void fit_update_ticks(struct fit *fit)
+void fit_update_prediction(struct fit *fit)
 {
     ticks_place(&fit->sampled, &fit->model.response, fit->problem);
     ticks_sample(&fit->sampled, &fit->model.response, fit->problem, fit->model.watts);
@@ -98,7 +98,7 @@ void fit_refit_noise(struct fit *fit)
 
 void fit_predict(struct fit *fit)
 {
-    fit_update_ticks(fit);
+    fit_update_prediction(fit);
     set_noise_basis(fit);
     fit_apply_noise(fit);
 }

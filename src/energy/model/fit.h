@@ -1,4 +1,4 @@
-/* A model of a problem, and what it makes of each reading. */
+/* A model of one fit problem, with its predictions and residuals. */
 #pragma once
 
 #include "energy/model/noise.h"
@@ -6,10 +6,10 @@
 
 #define MAX_FREE (RESPONSE_PARAMETERS + MAX_KNOTS + MAX_COLUMNS)
 
-/* Plain data, so a copy is a snapshot to return to. */
+/* Holds no pointers, so a copy is a snapshot. */
 struct model {
     struct response response;
-    double prior_mean[RESPONSE_PARAMETERS]; /* the centre of each parameter's prior */
+    double prior_mean[RESPONSE_PARAMETERS]; /* of the response's parameters */
     double watts[MAX_COLUMNS];
     struct noise noise;
 };
@@ -17,14 +17,14 @@ struct model {
 struct fit {
     const struct fit_problem *problem;
     struct model model;
-    bool holding_out; /* some blocks of readings are kept from the fit, to test it on */
+    bool holding_out; /* a third of the readings is left out, for validation */
 
     /* For each reading, as of the last change of the model. */
     struct residual *residuals;
-    double *dynamic_w; /* predicted above idle, at the usual clock */
+    double *dynamic_w; /* predicted above idle, at the median SM clock */
 
-    /* Of the last step: the parameters that were free, the columns last, and what the readings and
-     * the priors together say about them. */
+    /* From the last step: the number of free parameters, and their posterior precision matrix. The
+     * columns' watts come last. */
     size_t free_count;
     double *precision;
     double log_determinant;
@@ -39,9 +39,9 @@ void fit_close(struct fit *fit);
 void fit_predict(struct fit *fit);
 void fit_set_model(struct fit *fit, const struct model *model);
 
-/* The stages of that, for a caller that knows what it changed. */
-void fit_update_ticks(struct fit *fit);
-void fit_update_residuals(struct fit *fit); /* enough where only the timing changed */
+/* The stages of fit_predict(), for a caller that knows what it changed. */
+void fit_update_prediction(struct fit *fit);
+void fit_update_residuals(struct fit *fit); /* enough after a change of the read times */
 void fit_apply_noise(struct fit *fit);
 void fit_refit_noise(struct fit *fit);
 

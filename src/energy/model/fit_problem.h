@@ -1,4 +1,4 @@
-/* One window of one device, as the fit sees it. Times are seconds from the window's beginning. */
+/* The regression problem of one window. Times are in seconds from the window's beginning. */
 #pragma once
 
 #include "base/vec.h"
@@ -7,7 +7,7 @@
 #define MAX_COLUMNS 100
 #define IDLE_COLUMN 0
 
-/* For this long, a column's power counts `height` times. */
+/* From start to end, the device draws `height` times the column's watts. */
 struct pulse {
     double start_s, end_s;
     float height;
@@ -16,22 +16,22 @@ struct pulse {
 
 struct observation {
     double stamp_s;
-    double dejittered_s; /* the stamp, moved onto the driver's own beat where it has one */
+    double dejittered_s; /* the stamp, moved onto the driver's periodic grid */
     double watts;
-    double span_s;               /* a counter's reading is the mean of this long; else 0 */
-    double log_clock_ratio;      /* against the window's usual clock */
-    double temperature_offset_k; /* against its usual temperature */
-    bool usable;                 /* near a launch, and all launches there are known */
+    double span_s;               /* for a counter, the time that `watts` is the mean of; else 0 */
+    double log_clock_ratio;      /* log of the SM clock over the window's median */
+    double temperature_offset_k; /* from the window's median */
+    bool usable;                 /* near a launch, in a stretch where all launches are known */
 };
 
 struct fit_problem {
-    double first_s, last_s; /* what the pulses cover, margins included */
+    double first_s, last_s; /* the range of the pulses, with the margins */
     double period_s;        /* between readings */
     double limit_w;
     double median_mhz; /* the SM clock, or 0 */
-    bool periodic;
-    bool fixed_order; /* many launches follow the same other kernel as the time before */
-    bool shared;      /* another process has the device between the launches */
+    bool periodic;     /* most stamps lie on a regular grid */
+    bool fixed_order;  /* over a third of the launches are in a fixed order */
+    bool shared;       /* another process uses the device between or during the launches */
     VEC(struct observation) readings;
     VEC(struct pulse) pulses; /* by start */
     size_t column_count;

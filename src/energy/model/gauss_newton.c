@@ -5,7 +5,7 @@
 #include "energy/matrix.h"
 #include "energy/model/jacobian.h"
 
-#define PHASE_CURVATURE_SD 0.02 /* cycles: the usual second difference from knot to knot */
+#define PHASE_CURVATURE_SD 0.02 /* cycles, for second differences from knot to knot */
 #define LINEAR_ROUNDS 3
 #define MIN_STEP_GAIN 3.0 /* in log likelihood */
 
@@ -30,7 +30,8 @@ static double prior_sd(const struct fit *fit, enum response_parameter parameter)
         [CLOCK_EXPONENT] = 1,  [TEMPERATURE_SLOPE] = 0.001 * fit->problem->limit_w,
         [LOG_APERTURE] = 0.4,  [TAIL_SHARE] = 0.2,
     };
-    /* While a lock is sought, a free aperture could stretch from a wrong phase to the right one. */
+    /* During clock recovery, a free aperture could widen until a wrong phase covers the right
+     * one. */
     const double tightening = 8;
     return sds[parameter] / (fit->holding_out && parameter >= LOG_APERTURE ? tightening : 1);
 }
@@ -89,7 +90,8 @@ double fit_posterior_sd(const struct fit *fit, enum response_parameter parameter
     return sqrt(column[parameter]);
 }
 
-/* The normal equations are `precision * step = pull`. */
+/* The normal equations are `precision * step = gradient`, where the gradient is that of the log
+ * posterior. */
 static void add_readings(const struct fit *fit, const double *jacobian, size_t size,
                          double *precision, double *gradient)
 {
@@ -125,7 +127,7 @@ static void add_priors(const struct fit *fit, struct layout layout, double *prec
     }
     for (size_t k = 0; k < layout.knot_count; k++) {
         size_t at = layout.response_count + k;
-        precision[at * size + at] += 1; /* a phase is never off by more than a cycle */
+        precision[at * size + at] += 1; /* damping: a phase is never off by more than a cycle */
         if (k == 0 || k + 1 == layout.knot_count)
             continue;
         static const double stencil[] = {1, -2, 1};
@@ -157,7 +159,7 @@ static void apply_step(struct fit *fit, struct layout layout, const double *step
     for (size_t c = 0; c < fit->problem->column_count; c++)
         fit->model.watts[c] += length * step[layout.first_column + c];
 
-    /* The response must stay within the problem's margins, and an aperture within a few ticks. */
+    /* The response must stay within the window's margins, and the aperture within one tick. */
     double max_smoothing_s = period_s * (response->kind == RESPONSE_BOX ? 12 : 4);
     parameter[LOG_SMOOTHING] =
         CLAMP(parameter[LOG_SMOOTHING], log(period_s / 200), log(max_smoothing_s));
@@ -180,7 +182,7 @@ static void solve_step(struct fit *fit, struct layout layout, const double *jaco
     free(factor);
 }
 
-/* Readings are linear in the watts, so the weights can settle without predicting anew. */
+/* Predictions are linear in the watts, so the reweighting rounds can share one Jacobian. */
 static double linear_step(struct fit *fit, struct layout layout, const double *jacobian)
 {
     size_t count = fit->problem->readings.count;
@@ -196,7 +198,7 @@ static double linear_step(struct fit *fit, struct layout layout, const double *j
         }
         noise_fit(&fit->model.noise, fit->residuals, count, fit->problem->limit_w);
     }
-    fit_update_ticks(fit);
+    fit_update_prediction(fit);
     fit_refit_noise(fit);
     return loss_before - fit_loss(fit);
 }
@@ -208,7 +210,7 @@ static double damped_step(struct fit *fit, struct layout layout, const double *j
     solve_step(fit, layout, jacobian, step);
     for (int halvings = 0; halvings < 3; halvings++) {
         apply_step(fit, layout, step, ldexp(1, -halvings));
-        fit_update_ticks(fit);
+        fit_update_prediction(fit);
         fit_apply_noise(fit);
         if (fit_loss(fit) < loss_before) {
             fit_refit_noise(fit);
@@ -220,7 +222,7 @@ static double damped_step(struct fit *fit, struct layout layout, const double *j
     return 0;
 }
 
-/* Returns what the step gained. */
+/* Returns the decrease of the loss. */
 static double gauss_newton_step(struct fit *fit, struct layout layout)
 {
     double *jacobian = jacobian_of(fit, layout);

@@ -1,4 +1,4 @@
-/* Improves a fit, by Gauss-Newton steps on a robust loss with priors. */
+/* Minimises a fit's negative log posterior, by Gauss-Newton steps with reweighting. */
 #pragma once
 
 #include "energy/model/fit.h"
@@ -8,14 +8,16 @@ enum free_parameters {
     FREE_ALL,
 };
 
-/* Takes steps until one gains little. */
+/* Stops early after a step that lowers the loss only a little. */
 void fit_optimize(struct fit *fit, enum free_parameters which, int max_steps);
-/* Scans the delay, the jitter and the beat, in which the loss is too rough for gradients. */
+/* A grid search over the delay, the jitter and dejittering, where the loss is too rough for
+ * gradients. */
 void fit_tune_timing(struct fit *fit, double delay_range_s);
 
 /* The negative log posterior. */
 double fit_loss(const struct fit *fit);
-/* The negative log evidence, which can compare fits that had the same parameters free. */
+/* The negative log evidence in Laplace's approximation. It compares only fits that had the same
+ * parameters free. */
 double fit_evidence_loss(const struct fit *fit);
-/* A parameter's posterior standard deviation, after a step with everything free. */
+/* A parameter's posterior standard deviation. The last step must have used FREE_ALL. */
 double fit_posterior_sd(const struct fit *fit, enum response_parameter parameter);

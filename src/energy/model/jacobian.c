@@ -1,7 +1,10 @@
+/* The watts, the clock exponent and the temperature slope have exact derivatives. The other
+ * parameters use forward differences, with steps wide enough to smooth over the kinks where a tick
+ * crosses the edge of a pulse. All knots share one difference, of the whole phase, which is split
+ * between the two knots around each reading. */
 #include "energy/model/jacobian.h"
 
-/* The prediction above idle with one parameter changed. RESPONSE_PARAMETERS stands for the phase.
- */
+/* Predicts power above idle with one parameter changed. RESPONSE_PARAMETERS means the phase. */
 static void predict_changed(struct fit *fit, size_t parameter, double change, double *dynamic_w)
 {
     struct response response = fit->model.response;

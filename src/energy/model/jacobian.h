@@ -1,3 +1,4 @@
+/* The derivatives of the predicted readings with respect to the free parameters. */
 #pragma once
 
 #include "energy/model/fit.h"
@@ -7,5 +8,5 @@ struct layout {
     size_t response_count, knot_count, first_column, count;
 };
 
-/* A new matrix of how each reading depends on each free parameter: readings x layout.count. */
+/* A new matrix of readings x layout.count. The fit's predictions must be up to date. */
 double *jacobian_of(struct fit *fit, struct layout layout);

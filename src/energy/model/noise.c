@@ -37,9 +37,9 @@ static double score_of(const struct residual *residual)
                             : 0;
 }
 
-/* Three things take from it: the t distribution's Fisher information is less than its mean weight;
- * fitting makes residuals look small; and they can be correlated for longer than the noise's
- * memory, which is measured as by Newey and West, Econometrica 55(3), 1987. */
+/* The product of three corrections. The t distribution's Fisher information is less than its mean
+ * weight. Fitted parameters make residuals look too small. Innovations may still be autocorrelated,
+ * which is measured as by Newey and West, Econometrica 55(3), 1987. */
 double noise_information_factor(const struct residual *residuals, size_t count, double parameters)
 {
     double fitted = 0, variance = 1, long_run_variance = 1;
@@ -79,7 +79,7 @@ void noise_apply(const struct noise *noise, struct residual *residuals, size_t c
     }
 }
 
-/* On residuals in units of their own scale, and clipped, so that outliers have no say. */
+/* Uses standardised residuals, clipped so that outliers have little effect. */
 static double fit_autocorrelation(const struct residual *residuals, size_t count)
 {
     double product = 0, square = 10, before = 0;
@@ -100,7 +100,7 @@ void noise_fit(struct noise *noise, struct residual *residuals, size_t count, do
     struct noise initial = noise_initial(limit_w);
     noise_apply(noise, residuals, count);
     for (int round = 0; round < ROUNDS; round++) {
-        /* Each weight is scaled by what was seen over what it led one to expect. */
+        /* A fixed-point update: scale each weight by observed over expected squared innovations. */
         for (size_t source = 0; source < NOISE_SOURCES; source++) {
             double observed = PRIOR_READINGS * sqrt(initial.weight[source] / noise->weight[source]);
             double expected = PRIOR_READINGS;

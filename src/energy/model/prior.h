@@ -1,12 +1,12 @@
-/* What is believed about power before the readings are seen. It decides the answer only where they
- * cannot: kernels that are not separable then come out with the same power, so split by time. */
+/* The Gaussian prior on the columns' watts. It decides the result only where the readings cannot:
+ * inseparable kernels get the same power, so their energy is split by time. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* How far kernels' power lies from their common mean: one standard deviation, as a share of the
- * board's power limit. Two of them reach from idle to the limit. */
+/* The standard deviation of kernels' power about their common mean, as a share of the power limit.
+ * Two standard deviations to each side span the range from idle to the limit. */
 #define KERNEL_SD 0.24
 
 /* An unknown power. All but the first are watts above idle. */
@@ -22,7 +22,7 @@ enum unknown_kind {
 
 struct unknown {
     enum unknown_kind kind;
-    uint32_t kernel; /* sizes of one kernel are alike; NO_KERNEL for a pool of minor ones */
+    uint32_t kernel; /* one kernel's classes are correlated; NO_KERNEL for the minor ones */
 };
 
 struct prior {

@@ -5,7 +5,8 @@
 #define GRID_TICKS_PER_READING 24
 #define MAX_GRID_TICKS 50000 /* only a window without readings is so long */
 
-/* The skirt, in apertures from the tick. It lies mostly before: the board's capacitors delay. */
+/* The tail's extent, in apertures from the tick. Most of it lies before the tick, because the
+ * board's capacitors delay changes of power. */
 #define TAIL_FROM (-2.0)
 #define TAIL_UNTIL 1.0
 
@@ -56,7 +57,7 @@ void ticks_place(struct ticks *ticks, const struct response *response,
     }
 }
 
-/* A box around a tick, and how much a second inside it counts. */
+/* An interval around a tick, and the weight of one second inside it. */
 struct box {
     double from_s, until_s, weight;
 };
@@ -104,7 +105,7 @@ void ticks_smooth(struct ticks *ticks, const struct response *response)
 {
     if (response->kind != RESPONSE_EXPONENTIAL)
         return;
-    const float denormal_guard = 1e-12F; /* a decay into denormal numbers would be very slow */
+    const float denormal_guard = 1e-12F; /* arithmetic on denormal numbers is very slow */
     float decay = (float)exp(-ticks->spacing_s / smoothing_s(response)), input_weight = 1 - decay;
     size_t width = ticks->width;
     /* One signal is the common case, and its state can stay in a register. */
@@ -132,7 +133,7 @@ static size_t tick_before(const struct ticks *ticks, double t_s)
     return i;
 }
 
-/* A tick's value holds until the next tick. This adds the mean of that over a span to `out`. */
+/* Adds each signal's mean over a span to `out`. A tick's value holds until the next tick. */
 static void read_mean(const struct ticks *ticks, double from_s, double until_s, double *out)
 {
     size_t width = ticks->width, count = ticks->times_s.count;
@@ -151,7 +152,8 @@ void ticks_read(const struct ticks *ticks, const struct response *response,
 {
     bool box = response->kind == RESPONSE_BOX;
     double width_s = box ? smoothing_s(response) : 0;
-    /* Holding a value delays it by half a tick. The filter's recursion makes up for that. */
+    /* Holding a value delays it by half a tick. The exponential filter's recursion cancels that
+     * delay; a box needs this shift. */
     double shift_s = later_s - response->parameter[DELAY] + (box ? ticks->spacing_s / 2 : 0);
     double jitter_s = MAX(response->jitter_s,
                           response->clock_hz > 0 ? 0 : MAX(ticks->spacing_s, response->blur_s) / 2);
@@ -159,7 +161,7 @@ void ticks_read(const struct ticks *ticks, const struct response *response,
     VEC_EACH (reading, &problem->readings) {
         double t_s = (response->dejittered ? reading->dejittered_s : reading->stamp_s) + shift_s;
         double span_s = width_s + reading->span_s;
-        /* Jitter hardly widens a box that is wider than itself. */
+        /* The widths of the box and the jitter add in quadrature. */
         double margin_s = (sqrt(span_s * span_s + 4 * jitter_s * jitter_s) - span_s) / 2;
         read_mean(ticks, t_s - span_s - margin_s, t_s + margin_s, out);
         out += ticks->width;

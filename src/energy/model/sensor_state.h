@@ -9,12 +9,12 @@ struct response_guess {
     double smoothing, delay;
 };
 
-/* What one window hands to the next. Zeroed, it knows nothing. */
+/* All zeros means that nothing is known. */
 struct sensor_state {
     bool has_response;
     struct response response;
-    struct response_guess expected; /* in place of the usual first guess, if it has a smoothing */
+    struct response_guess expected; /* replaces the default first guess if smoothing > 0 */
     bool has_locked;
-    double clock_hz, log_aperture, tail_share; /* of the last lock, or else as expected */
+    double clock_hz, log_aperture, tail_share; /* of the last lock, or else as saved */
     unsigned failed_locks;                     /* in a row */
 };

@@ -4,12 +4,12 @@
 
 #include "energy/matrix.h"
 
-/* A combination of watts that the readings give no better than this (a share of the power limit) is
- * mostly model error, and must not add up to false knowledge over many windows. */
+/* A share of the power limit. A combination of watts that one window determines less well than this
+ * is mostly model error, which must not accumulate into false precision over many windows. */
 #define MAX_TRUSTED_SD 0.06
 
-/* What is known of the columns whatever the response and the phase may be, less the prior. Also
- * gives how many columns' worth the readings decided. */
+/* The readings' information on the watts, marginalised over the response and the phase. Also gives
+ * the effective number of columns that the readings determined. */
 static double *marginal_information(const struct fit *fit, double *columns_fitted)
 {
     size_t size = fit->free_count, columns = fit->problem->column_count, first = size - columns;
@@ -45,7 +45,8 @@ struct likelihood likelihood_of(const struct fit *fit)
             vector_dot(information + c * columns, watts, columns) +
             vector_dot(problem->prior.precision + c * columns, deviation_w, columns);
 
-    /* H (H + t)^-1 keeps the directions that are well above the threshold t, and fades the rest. */
+    /* H (H + t)^-1 keeps the directions whose information is well above t, and attenuates the
+     * rest. */
     double *damped = copy_array(information, columns * columns, sizeof *damped);
     for (size_t c = 0; c < columns; c++)
         damped[c * columns + c] += pow(MAX_TRUSTED_SD * problem->limit_w, -2);

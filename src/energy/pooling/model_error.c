@@ -7,8 +7,7 @@
 
 #define BASE_ERROR 0.008 /* of the kernel's energy */
 /* If a kernel always has the same neighbour, an error in the aperture's shape does not average out.
- * It affects the same combinations of watts as noise does, so this is a multiple of the fit's sd.
- */
+ * It affects the same combinations of watts as noise, so this is a multiple of the fit's sd. */
 #define APERTURE_ERROR 2.0
 /* Of the power limit. Power varies within a launch, and in a fixed order the fit gives some of that
  * variation to the neighbour. */

@@ -1,11 +1,11 @@
-/* A two-level Gaussian model. Each class has one power for the pool, p, and in each window a power
- * near that, x = p + d, where d has precision D. With a window's information H and evidence b:
+/* A two-level Gaussian model. Each class has one power p for the pool, and in each window a power x
+ * = p + d, where the drift d has precision D. With a window's likelihood H x = b:
  *
  *     x, given p:   mean S (b + D p), covariance S, where S = (H + D)^-1
- *     p gains:      information D - D S D, evidence D S b
+ *     p gains:      information D - D S D, information vector D S b
  *
- * A pool is bounded, which bounds memory, follows slow changes, and stops the intervals from
- * shrinking for ever below what the model can support. */
+ * A pool's size is limited. That bounds memory, follows slow changes, and stops the intervals from
+ * shrinking below what the model supports. */
 #include "energy/pooling/pool.h"
 
 #include <math.h>
@@ -15,13 +15,13 @@
 
 #define MAX_WINDOWS 30
 #define MAX_SLOTS 300
-#define MAX_CORRELATED 384 /* kernels; lesser ones get a variance alone */
+#define MAX_CORRELATED 384 /* kernels; shorter-running ones get only a variance */
 
 /* Standard deviations, as shares of the power limit. */
 #define DRIFT_SD 0.02
 #define IDLE_DRIFT_SD 0.005
 #define DRIFT_SD_PER_LOG_CLOCK 0.8
-#define MAX_BURST 1.8 /* of the limit, which acts on an average */
+#define MAX_BURST 1.8 /* times the power limit, which caps only an average */
 
 struct pool_fit {
     const struct pool *pool;
@@ -59,7 +59,8 @@ static size_t slot_of(const struct pool_fit *fit, const struct window_stats *sta
     return intern_find(&fit->pool->slots, &stats->column_class[column], sizeof(uint32_t));
 }
 
-/* D, which is diagonal. The minor kernels and other processes can change altogether. */
+/* A diagonal entry of D. The minor kernels and other processes can change completely between
+ * windows. */
 static double drift_precision(const struct pool_fit *fit, const struct window_stats *stats,
                               size_t column)
 {
@@ -71,7 +72,7 @@ static double drift_precision(const struct pool_fit *fit, const struct window_st
     return pow(drift * fit->config->limit_w, -2);
 }
 
-/* Turns the bill's information into S. */
+/* Adds a window's information on p. Overwrites the window's H with S, for the later steps. */
 static void add_window(struct pool_fit *fit, struct window_stats *stats, double *information_vector)
 {
     size_t columns = stats->column_count, slots[MAX_COLUMNS];
@@ -198,7 +199,7 @@ static double cell_joules(const struct cell_stats *cell, const double *watts, do
     return fmax(fmin(joules, cell->busy_s * limit_w * MAX_BURST), idle_j);
 }
 
-/* The rows are scaled to the measured energy. What that takes is counted as error too. */
+/* Scales the window's cells and gaps to its measured energy. The change counts as model error. */
 static void distribute_energy(struct pool_fit *fit, const struct window_stats *stats,
                               struct device_fit *device)
 {

@@ -4,7 +4,7 @@
 
 #define MIN_DIRECT_PERIODS 5.0
 
-/* The readings as steps in time, moved back by the sensor's lag. */
+/* What one reading says about its interval of time, after moving it back by the sensor's lag. */
 struct correction {
     double until_s;
     double ratio;  /* measured over modelled, for launches */
@@ -16,8 +16,8 @@ struct corrections {
     size_t cursor;
 };
 
-/* The model here leaves out the clock and the temperature, so the ratio carries their effect to the
- * launches that ran at the time, along with whatever else the model missed. */
+/* The ratio's denominator leaves out the SM clock and the temperature. So the ratio passes their
+ * effect, and whatever else the model missed, to the launches that ran at the time. */
 static void make_corrections(struct corrections *corrections, const struct fit_problem *problem,
                              const struct fit *fit, double lag_s)
 {
@@ -41,7 +41,7 @@ static void make_corrections(struct corrections *corrections, const struct fit_p
             (struct correction){INFINITY, 1, fit ? idle_w : problem->prior.mean_w[IDLE_COLUMN]});
 }
 
-/* The mean over a span. Spans must be asked for in order of their start. */
+/* The mean correction over a span. Calls must come in order of `from_s`. */
 static struct correction mean_correction(struct corrections *corrections, double from_s,
                                          double until_s)
 {
@@ -147,7 +147,7 @@ static bool has_enough_readings(const struct fit_problem *problem, double from_s
     return usable >= fmin(0.5 * (until_s - from_s) / problem->period_s - 1, until_s - from_s + 2);
 }
 
-/* A run is launches of one kernel with next to nothing beside or between them. */
+/* Sets `direct_s`. A run is consecutive launches of one kernel, with almost no gaps or overlap. */
 static void find_direct_runs(struct window_stats *stats, const struct window *window,
                              const struct fit_problem *problem, double lag_s)
 {

@@ -1,4 +1,4 @@
-/* All that is kept of a window once it has been fitted. */
+/* The sums and the likelihood that are kept of a window after it has been fitted. */
 #pragma once
 
 #include "energy/pooling/likelihood.h"
@@ -8,13 +8,13 @@
 struct cell_stats {
     uint32_t kernel, account, column;
     double work_s, own_s;
-    double extra_j;       /* its part of what the readings around it showed beyond the model */
+    double extra_j;       /* its part of the residuals of the readings around it */
     double busy_s;        /* the launches' durations */
-    double direct_s;      /* the part of own_s in runs so long that the sensor simply shows them */
+    double direct_s;      /* the part of own_s in runs long enough to read directly */
     double shared_s;      /* the part of own_s while another process used the device */
-    double fixed_order_s; /* the part of work_s in routine launches */
+    double fixed_order_s; /* the part of work_s in launches in a fixed order */
     double overlapped_s;  /* the part of work_s in launches that overlapped others */
-    double waited_s;      /* the part of busy_s that was other processes' turns */
+    double waited_s;      /* the part of busy_s in other processes' time slices */
     double launches;
 };
 
@@ -30,7 +30,7 @@ struct window_stats {
     struct likelihood likelihood;
 };
 
-/* `fit` is NULL for a window without launches. The bill's `measured_j` is left to the caller. */
+/* `fit` is NULL for a window without launches. The caller sets `measured_j`. */
 void window_stats_make(struct window_stats *stats, const struct window *window,
                        const struct classes *classes, const struct fit_problem *problem,
                        const struct fit *fit, double lag_s);

@@ -4,13 +4,13 @@
 
 #include "energy/matrix.h"
 
-#define MAX_STEADY_SPREAD 0.3 /* between quartiles, over the median */
-#define MIN_STEADY_LAUNCHES 3 /* launches alone */
-#define MAX_STARVATION 16     /* a launch that takes longer still, for its share, did more work */
-#define BIN_RATIO 4.0         /* the ratio of threads or duration from one class to the next */
-#define FULL_DEVICE_THREADS (1 << 18) /* more than this only take longer */
-#define LONG_LAUNCH_S 1e-3            /* from here on, starting up is no part of the power */
-#define MIN_COLUMN_SHARE 2e-4         /* of the window's work, for a column */
+#define MAX_STEADY_SPREAD 0.3         /* interquartile range of the durations, over their median */
+#define MIN_STEADY_LAUNCHES 3         /* that ran alone */
+#define MAX_STARVATION 16             /* a launch slower than this, after sharing, did more work */
+#define BIN_RATIO 4.0                 /* of threads or duration, from one class to the next */
+#define FULL_DEVICE_THREADS (1 << 18) /* more threads add time, not power */
+#define LONG_LAUNCH_S 1e-3            /* beyond this, start-up has no effect on the mean power */
+#define MIN_COLUMN_SHARE 2e-4         /* of the window's work */
 
 struct class_key {
     uint32_t kernel;
@@ -71,8 +71,9 @@ static void update_history(struct shape_history *history, const struct window *w
     history->last_cell = UINT32_MAX;
 }
 
-/* Watts do not add when launches overlap, but joules above idle do: a stretched launch spends its
- * usual energy over a longer time. Another process stretches launches too, by taking turns. */
+/* When launches overlap, their watts do not add, but their joules above idle do: a stretched launch
+ * spends its usual energy over a longer time. Time-slicing with another process stretches launches
+ * too. */
 static float height_of(const struct shape_history *history, const struct window *window,
                        const struct launch *launch)
 {
@@ -98,7 +99,7 @@ static uint32_t cell_of(struct classes *classes, struct window *window, struct i
     static const enum unknown_kind kinds[] = {
         [ROLE_WORK] = UNKNOWN_WORK, [ROLE_WAITING] = UNKNOWN_WAITING, [ROLE_PAUSE] = UNKNOWN_PAUSE};
     const struct shape *shape = &history->shape;
-    /* A launch near its shape's usual duration goes with it, wherever the octave's edge lies. */
+    /* A launch near its shape's typical duration joins that class, even across a bin's edge. */
     bool typical = shape->role != ROLE_WORK ||
                    (work_s < 2.5F * history->typical_s && 2.5F * work_s > history->typical_s);
     if (typical && history->last_cell != UINT32_MAX && history->last_account == account)

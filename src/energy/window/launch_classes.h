@@ -1,5 +1,7 @@
-/* A class is the launches that are taken to draw the same power: one kernel, at about one size and
- * duration. Classes keep their numbers from window to window. */
+/* Sorts launches into classes, and gives the largest classes a column in the regression.
+ *
+ * A class is the launches that are assumed to draw the same power: one kernel, at about one size
+ * and duration. Classes keep their numbers from window to window. */
 #pragma once
 
 #include "base/intern.h"
@@ -7,11 +9,11 @@
 
 #define RECENT_DURATIONS 9
 
-/* Classes that stand for no kernel. Every window has them, as the columns of the same numbers. */
+/* Classes that belong to no one kernel. They are the first columns of every window. */
 enum {
     CLASS_IDLE,
     CLASS_OTHERS,
-    CLASS_MINOR, /* all that is too little in a window for a column of its own */
+    CLASS_MINOR, /* all the classes that are too small for a column of their own */
 };
 
 struct shape_history {
@@ -40,6 +42,6 @@ static inline const struct shape *classes_shape(const struct classes *classes,
     return &classes->shapes.items[launch->shape].shape;
 }
 
-/* After overlap_resolve(): sets the launches' `height`, `cell` and `routine`, and the window's
- * columns. */
+/* Call after overlap_resolve(). Sets the launches' `height`, `cell` and `fixed_order`, and the
+ * window's cells and columns. */
 void classes_assign(struct classes *classes, struct window *window);

@@ -1,8 +1,8 @@
-/* A sweep over starts and ends, which integrates one over the number of launches that run. A
- * launch's share is then that integral at its end less that at its start.
+/* A sweep over starts and ends integrates 1 / (number of running launches). A launch's share is the
+ * integral at its end less the integral at its start.
  *
- * Processes take turns on a device, and a launch that is interrupted seems to run on through the
- * others' turns. So a launch that lies wholly within those of other processes ran alone. */
+ * Processes are time-sliced on a device, and a preempted launch's timestamps span the other
+ * processes' slices. So a launch that lies wholly within other processes' launches ran alone. */
 #include "energy/window/overlap.h"
 
 struct running {
@@ -19,7 +19,7 @@ struct sweep {
     size_t working;
     int64_t now_ns;
     double share_s, own_s;
-    size_t edges, enclosed; /* starts and ends so far; launches that lay within strangers' */
+    size_t edges, enclosed; /* counts so far: starts and ends; launches within other processes' */
 };
 
 static bool ends_before(const struct running *a, const struct running *b)

@@ -1,6 +1,8 @@
+/* Shares a device's time among overlapping launches, and finds the gaps between launches. */
 #pragma once
 
 #include "energy/window/launch_classes.h"
 
-/* Sets the launches' `crowding` and `own_s`, and lists the gaps, cut where the state changes. */
+/* Sets the launches' `device_share`, `own_s` and `preempted`. Gaps are cut where the state
+ * changes. */
 void overlap_resolve(struct window *window, const struct classes *classes);

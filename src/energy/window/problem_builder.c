@@ -5,8 +5,8 @@
 #include "energy/clock/dejitter.h"
 #include "energy/matrix.h"
 
-/* In reading periods. Farther from a launch, a reading is idle power, whose slow changes of state
- * would only mislead the fit; it is accounted for as measured. */
+/* In reading periods. A reading farther from any launch shows only idle power, whose slow changes
+ * of state would bias the fit. It is not fitted, and its energy counts as measured. */
 #define NEAR_BEFORE 3.0
 #define NEAR_AFTER 14.0
 #define MAX_LOG_CLOCK_RATIO 0.6
@@ -81,7 +81,7 @@ static bool is_traced(const struct window *window, double from_s, double until_s
     return true;
 }
 
-/* Only the window's own readings: the next window fits those in the margin. */
+/* Readings in the margins are not usable, because the neighbouring windows fit them. */
 static void mark_usable(struct fit_problem *problem, const struct window *window)
 {
     size_t next = 0;

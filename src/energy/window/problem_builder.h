@@ -1,7 +1,9 @@
+/* Builds the regression problem from a window's launches and readings. */
 #pragma once
 
 #include "energy/window/launch_classes.h"
 
-/* After classes_assign(). `idle_w` is the best guess at idle power so far, or 0; it is updated. */
+/* Call after classes_assign(). Updates `idle_w`, the best guess at idle power so far, or 0 for
+ * none. */
 void problem_build(struct fit_problem *problem, const struct window *window, double *idle_w);
 void problem_free(struct fit_problem *problem);

@@ -1,11 +1,4 @@
-/* A stretch of one device's recording on its way through the estimator:
- *
- *   overlap.c  finds each launch's share of the device, and the gaps between launches
- *   classes.c  sorts launches into classes of like power, and gives the largest a column each
- *   staging.c  turns all that and the readings into a problem
- *   calibrate.c and lock.c find its model, by the steps of descent.c
- *   billing.c  sums up what the window knows as a bill
- *   pool.c     settles the bills of many windows together, into the ledger */
+/* A stretch of one device's launches and readings, which is fitted as a unit. */
 #pragma once
 
 #include "base/vec.h"
@@ -17,14 +10,14 @@
 struct launch {
     int64_t start_ns, end_ns;
     uint32_t shape, account;
-    uint32_t queued_ns; /* from the host's call to the start, as far as that fits */
-    /* Worked out for each window. */
+    uint32_t queued_ns; /* from the host's call to the start; saturates */
+    /* Set anew in each window. */
     uint32_t cell;
-    float device_share; /* the mean, over its time, of one over the number of working launches */
+    float device_share; /* the time average of 1 / (number of ROLE_WORK launches running) */
     float own_s;        /* its share of the window's time, split evenly during overlap */
-    float height;       /* its usual duration over this one's, where overlap stretched it */
-    bool preempted;     /* another process ran launches of its own in the middle of it */
-    bool fixed_order;   /* it follows the same other class as the last launch of its class did */
+    float height;       /* typical duration / this duration if it was stretched; else 1 */
+    bool preempted;     /* another process ran whole launches in the middle of it */
+    bool fixed_order;   /* it follows another class, the same one as its class did last time */
 };
 
 struct gap {
@@ -40,9 +33,9 @@ struct cell {
 
 struct window {
     const struct estimator_config *config;
-    int64_t begin_ns, end_ns;  /* what it accounts for */
-    int64_t first_ns, last_ns; /* with the margins that the sensor's lag calls for */
-    struct launch *launches;   /* by start; all that touch the margins */
+    int64_t begin_ns, end_ns;  /* the range that it accounts for */
+    int64_t first_ns, last_ns; /* that range with margins for the sensor's lag */
+    struct launch *launches;   /* by start; all that touch first_ns to last_ns */
     size_t launch_count;
     const reading_vec *readings, *conditions;
 
@@ -74,7 +67,8 @@ static inline enum device_state window_state(const struct window *window, int64_
     return window->config->states[window_state_index(window, t_ns)].state;
 }
 
-/* The share of a launch's time in which, by the look of it, another process had the device. */
+/* The share of a launch's time in which another process had the device, inferred from its
+ * stretch. */
 static inline float launch_others_share(const struct window *window, const struct launch *launch)
 {
     bool stretched_alone = launch->height < 1 && launch->device_share > MIN_SHARE_ALONE;
