@@ -40,7 +40,7 @@ add_library(simulation STATIC simulation/simulation.c simulation/trial.c
 target_include_directories(simulation PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(simulation PUBLIC report)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
