@@ -4,6 +4,14 @@
 #include "report/profile.h"
 #include "simulation/simulation.h"
 
+/* Simulations are seeded, so a sanitized build would only repeat the plain build's statistics, at
+ * several times the cost. It needs just enough trials to run the same code. */
+#ifdef __SANITIZE_ADDRESS__
+#define SANITIZED true
+#else
+#define SANITIZED false
+#endif
+
 /* Sums, so that trials can be pooled. Errors and margins are fractions of the truth. */
 struct outcome {
     double kernels, covered, split, error, margin;

@@ -1,4 +1,4 @@
-/* What a saved response of the sensor does to a fit. */
+/* The effect of a saved sensor response on the fit. */
 #include <math.h>
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* What real programs and other boards do to the estimator. */
+/* The whole estimator, on simulations of real programs' behaviour and of other boards. */
 #include "base/text.h"
 #include "simulation/trial.h"
 #include "unit/unit.h"
@@ -64,12 +64,14 @@ TEST(no_lock_without_a_clock_whatever_the_program)
                                             .dither = 0.1 * dithered,
                                             .sensor = SENSOR_EXPONENTIAL,
                                             .noise_w = 8};
-            assert_true(trials_run(simulation, 3).locked == 0);
+            assert_true(trials_run(simulation, SANITIZED ? 1 : 3).locked == 0);
         }
 }
 
 TEST(a_long_tight_loop_stays_unresolved)
 {
+    if (SANITIZED)
+        skip();
     struct result result =
         run((struct simulation){.seconds = 150, .order = ORDER_LOOP, .kernel_us = 150});
     assert_true(result.split == 1);
@@ -78,6 +80,8 @@ TEST(a_long_tight_loop_stays_unresolved)
 
 TEST(a_longer_run_resolves_more)
 {
+    if (SANITIZED)
+        skip();
     struct simulation simulation = {.seconds = 20,
                                     .order = ORDER_SHUFFLE,
                                     .kernel_count = 40,

@@ -9,9 +9,10 @@
 #define WINDOWS 3
 #define KERNELS 4
 #define CLASSES 7
-#define COLUMNS 6                          /* each window lacks one class */
-#define SIZE (CLASSES + WINDOWS * COLUMNS) /* the joint unknowns: the pool's, then each window's   \
-                                            */
+#define COLUMNS 6 /* each window lacks one class */
+#define SIZE                                                                                       \
+    (CLASSES + WINDOWS * COLUMNS) /* the joint unknowns: the pool's, then each window's            \
+                                   */
 
 /* Kernel 0 has two classes, kernel 2 is communication, and kernel 3 has no column of its own. */
 static const struct unknown unknowns[CLASSES] = {
