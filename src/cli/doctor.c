@@ -1,11 +1,11 @@
-#include "cli/doctor.h"
-
 #include <math.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "doctor/probe_check.h"
 #include "doctor/sensor_check.h"
 #include "sensor/discovery.h"
 #include "sensor/selection.h"
@@ -43,7 +43,7 @@ static void give_up(int signal)
     _exit(STATUS_FAILURE);
 }
 
-void doctor_print_verdict(const char *name, const char *verdict, const char *text)
+static void print_verdict(const char *name, const char *verdict, const char *text)
 {
     char *lead = new_string("  %-12s %-8s ", name, verdict);
     print_wrapped(stdout, lead, text);
@@ -74,7 +74,7 @@ static void try_backend(const struct sensor_backend *backend, sensor_vec *sensor
                            backend->on_request ? ", read only if --sensors names it" : "")
               : new_string("%s: %s", backend->summary, found.error.message);
     const char *failure = found.denied ? "refused" : "absent";
-    doctor_print_verdict(backend->name, whole ? "found" : (count ? "partly" : failure), text);
+    print_verdict(backend->name, whole ? "found" : (count ? "partly" : failure), text);
     free(text);
 }
 
@@ -124,7 +124,7 @@ static void explain_failure(const struct sensor *sensor, const finding_vec *find
     bool answered = false;
     VEC_EACH (finding, findings)
         answered |= finding->sensor == sensor && finding->answered;
-    doctor_print_verdict(
+    print_verdict(
         sensor->info.label, answered ? "stuck" : "silent",
         answered ? "its counter opens but does not rise, as in a virtual machine or where the "
                    "firmware leaves the domain out; it is left out of totals. Measure on the host, "
@@ -176,8 +176,11 @@ static int run(char **operands)
     fflush(stdout);
     in_call = "CUDA";
     alarm(TIMEOUT_S);
-    doctor_print_probes();
+    probe_check_all(print_verdict);
     alarm(0);
+    if (!debug_log_is_on)
+        puts("\nTo see each library that is tried, here or in `ergtrace record`, set " ENV_LOG
+             "=debug.");
     return 0;
 }
 

@@ -164,9 +164,14 @@ static void choose_interfaces(struct error *error)
     if (api)
         options.api = API_CALLS + choose("level of --api", api, levels, sizeof *levels,
                                          COUNT_OF(levels), error);
+    VEC(const char *) names = {0};
+    for (size_t i = 0; i < backend_info_count; i++)
+        if (backend_infos[i].shim)
+            VEC_PUSH(&names, backend_infos[i].name);
     char *list = copy_string(options.preload ? options.preload : ""), *rest = NULL;
     for (char *name = strtok_r(list, ",", &rest); name; name = strtok_r(NULL, ",", &rest))
-        CHOOSE("interface", name, interfaces, interface_count, error);
+        choose("interface", name, names.items, sizeof *names.items, names.count, error);
+    VEC_FREE(&names);
     free(list);
 }
 

@@ -1,31 +1,15 @@
 # Probes live in the user's program: they link libc alone, and export only their entry points.
 function(add_probe name)
   add_library(${name} MODULE ${ARGN})
-  target_link_libraries(${name} $<TARGET_NAME_IF_EXISTS:cuda_headers> xxhash Threads::Threads
-                        ${CMAKE_DL_LIBS} rt)
+  target_link_libraries(${name} xxhash Threads::Threads ${CMAKE_DL_LIBS} rt)
   target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-z,nodelete -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   install(TARGETS ${name} DESTINATION lib/ergtrace)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c backends/kokkos/*.c device/*.c stack/*.c support/*.c)
-if(TARGET cuda_headers)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS backends/cuda/*.c)
-  list(FILTER sources EXCLUDE REGEX without_cuda)
-  list(APPEND sources ${cuda_sources})
-
-  file(GLOB dither_sources CONFIGURE_DEPENDS backends/cuda/dither/*.c)
-  add_probe(ergtrace-dither ${dither_sources})
-  # Its dlsym must end in a tail call, whatever the build type.
-  set_source_files_properties(backends/cuda/dither/interpose.c PROPERTIES COMPILE_OPTIONS -O2)
-endif()
-if(NVTX_INCLUDE_DIR)
-  list(APPEND sources backends/nvtx/nvtx.c)
-  include_directories(SYSTEM ${NVTX_INCLUDE_DIR})
-endif()
+file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c device/*.c stack/*.c support/*.c)
 add_probe(probe ${sources} ../trace/ipc/ring.c ../base/hash.c)
-target_compile_definitions(probe PRIVATE BUILD_CUDA_ROOT="${CUPTI_ROOT}"
-                           UNWINDER_FILE_NAME="${unwind_FILE_NAME}")
+target_compile_definitions(probe PRIVATE UNWINDER_FILE_NAME="${unwind_FILE_NAME}")
 set_target_properties(probe PROPERTIES OUTPUT_NAME ergtrace)
 # A mark passes through several files, and has tens of nanoseconds to do it in.
 include(CheckIPOSupported)
@@ -37,6 +21,26 @@ if(can_inline_across_files)
 endif()
 
 include(wrappers.cmake)
+
+# Compiles the folder of the backend.cmake that calls it into the probe, with these include folders.
+macro(add_backend)
+  file(GLOB backend_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
+  target_sources(probe PRIVATE ${backend_sources})
+  target_include_directories(probe SYSTEM PRIVATE ${ARGN})
+  set(backend_built 1)
+endmacro()
+
+# built.h gets PROBE_HAS_<FOLDER> for each back end, for the recorder's table.
+set(built_lines "")
+file(GLOB backend_scripts CONFIGURE_DEPENDS backends/*/backend.cmake)
+foreach(script ${backend_scripts})
+  set(backend_built 0)
+  include(${script})
+  string(REGEX REPLACE ".*/(.*)/backend.cmake" "\\1" folder ${script})
+  string(TOUPPER ${folder} folder)
+  string(APPEND built_lines "#define PROBE_HAS_${folder} ${backend_built}\n")
+endforeach()
+file(CONFIGURE OUTPUT ${WRAPPERS_DIR}/built.h CONTENT "#pragma once\n\n${built_lines}")
 
 add_probe(ergtrace-sampling preload/cpu_sampling.c)
 

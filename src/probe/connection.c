@@ -32,8 +32,7 @@ static struct {
     uint64_t sent_names[NAME_SLOTS]; /* by hash; a name that is pushed out is sent again */
     struct held_message held[64];
     size_t held_count;
-    unsigned holders; /* a bit for each that is unfinished */
-    int64_t complete_until_ns[HOLDER_COUNT];
+    struct watermark *watermarks;
 } connection = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool send_hello(enum hello_purpose purpose, int ring_fd)
@@ -223,32 +222,36 @@ void connection_send_activity(const char *name, struct activity_message *message
     pthread_mutex_unlock(&connection.lock);
 }
 
-void connection_mark_unfinished(enum holder holder)
+void connection_add_watermark(struct watermark *watermark)
 {
     pthread_mutex_lock(&connection.lock);
-    connection.holders |= 1U << holder;
+    watermark->next = connection.watermarks;
+    connection.watermarks = watermark;
     atomic_store(&connection.ring.shared->finished, false);
     pthread_mutex_unlock(&connection.lock);
 }
 
-void connection_mark_complete_until(enum holder holder, int64_t t_ns)
+void connection_advance_watermark(struct watermark *watermark, int64_t t_ns)
 {
     pthread_mutex_lock(&connection.lock);
     send_held();
-    connection.complete_until_ns[holder] = t_ns = MAX(t_ns, connection.complete_until_ns[holder]);
-    for (unsigned other = 0; other < HOLDER_COUNT; other++)
-        if (connection.holders & 1U << other)
-            t_ns = MIN(t_ns, connection.complete_until_ns[other]);
+    watermark->complete_until_ns = t_ns = MAX(t_ns, watermark->complete_until_ns);
+    for (const struct watermark *other = connection.watermarks; other; other = other->next)
+        t_ns = MIN(t_ns, other->complete_until_ns);
     raise_to(&connection.ring.shared->complete_until_ns, t_ns);
     pthread_mutex_unlock(&connection.lock);
 }
 
-void connection_mark_finished(enum holder holder)
+void connection_remove_watermark(struct watermark *watermark)
 {
     pthread_mutex_lock(&connection.lock);
     send_held();
-    connection.holders &= ~(1U << holder);
+    struct watermark **link = &connection.watermarks;
+    while (*link && *link != watermark)
+        link = &(*link)->next;
+    if (*link)
+        *link = watermark->next;
     atomic_store(&connection.ring.shared->finished,
-                 connection.held_count == 0 && !connection.holders);
+                 connection.held_count == 0 && !connection.watermarks);
     pthread_mutex_unlock(&connection.lock);
 }

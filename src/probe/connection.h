@@ -26,16 +26,15 @@ PRINTF_LIKE(1) void connection_send_note(const char *format, ...);
 /* This one waits a while for room. */
 void connection_send_code(uint64_t code, const char *bytes, size_t size);
 
-/* What can keep device work from the recorder for a while. */
-enum holder {
-    HOLDER_CUPTI,
-    HOLDER_COMMANDS, /* of device/commands.h */
-    HOLDER_COUNT
+/* How far a source of delayed events, such as a vendor's buffers, has been sent. The recorder sees
+ * the lowest watermark, and so knows what is missing if the process is killed. */
+struct watermark {
+    int64_t complete_until_ns;
+    struct watermark *next;
 };
 
-/* From now on it may hold events. */
-void connection_mark_unfinished(enum holder holder);
-/* It holds no event from before this time. */
-void connection_mark_complete_until(enum holder holder, int64_t t_ns);
-/* It holds none at all, and there will be no more. */
-void connection_mark_finished(enum holder holder);
+void connection_add_watermark(struct watermark *watermark);
+/* The source holds no event from before this time. */
+void connection_advance_watermark(struct watermark *watermark, int64_t t_ns);
+/* The source holds no event, and will get no more. It may be called again. */
+void connection_remove_watermark(struct watermark *watermark);

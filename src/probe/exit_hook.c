@@ -2,15 +2,14 @@
 
 #include <unistd.h>
 
-#include "probe/backends/cuda/attach.h"
-#include "probe/device/commands.h"
+#include "base/memory.h"
+#include "probe/backend.h"
 #include "probe/support/got_hook.h"
 
 /* Python's forked workers end this way, with their last launches still at the vendor's. */
 static void on_quick_exit(int status)
 {
-    cuda_finish();
-    commands_finish();
+    backends_finish();
     _exit(status);
 }
 

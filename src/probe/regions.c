@@ -1,7 +1,7 @@
 /* The probe only notes beginnings and ends. Nesting is worked out by the report. */
 #include "probe/regions.h"
 
-#include "probe/backends/cuda/attach.h"
+#include "probe/backend.h"
 #include "probe/connection.h"
 #include "probe/support/caller_state.h"
 #include "probe/support/environment.h"
@@ -23,7 +23,7 @@ static struct thread_state *thread_for_regions(void)
         thread->regions.marks_launches = true;
         in_use = true;
         lane_expect_many(thread);
-        cuda_mark_launches();
+        backends_mark_launches();
         caller_state_restore(state);
     }
     return thread;

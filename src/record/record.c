@@ -27,7 +27,7 @@ struct recorder {
     struct job_identity identity;
     struct folder_claim claim;
     char *lease_scope; /* or NULL */
-    struct probes probes;
+    struct injection injection;
     struct child child;
     struct probe_server server;
     struct sensor_feed *feed; /* or NULL */
@@ -92,9 +92,9 @@ static void write_identity(struct recorder *recorder, int64_t start_ns)
     if (calibration.saved.model[0])
         writer_add_metadata(recorder->writer,
                             &(struct metadata){METADATA_CALIBRATION, .calibration = calibration});
-    VEC_EACH (obstacle, &recorder->probes.obstacles)
+    VEC_EACH (note, &recorder->injection.notes)
         writer_add_metadata(recorder->writer,
-                            &(struct metadata){METADATA_NOTE, .note = {start_ns, *obstacle, true}});
+                            &(struct metadata){METADATA_NOTE, .note = {start_ns, *note, true}});
 }
 
 static void watch_backlog(struct recorder *recorder)
@@ -198,8 +198,9 @@ static void start_sensors(struct recorder *recorder)
                                            folder ? folder : "");
         free(folder);
     }
-    if (recorder->feed && !sensor_feed_start(recorder->feed, recorder->lease_scope,
-                                             recorder->probes.job_tag, &recorder->why_no_sensors)) {
+    if (recorder->feed &&
+        !sensor_feed_start(recorder->feed, recorder->lease_scope, recorder->injection.job_tag,
+                           &recorder->why_no_sensors)) {
         sensor_feed_free(recorder->feed);
         recorder->feed = NULL;
     }
@@ -268,24 +269,24 @@ bool record_run(const struct record_options *options, struct record_outcome *out
                                 .error = error};
     *outcome = (struct record_outcome){.exit_status = -1, .identity = recorder.identity};
     /* Before an earlier recording is moved, which the ranks of a job could not agree to undo. */
-    int obstacle = options->serves_stdin ? 0 : child_exec_error(options->command[0]);
-    if (obstacle) {
-        outcome->exit_status = status_of_failed_exec(obstacle);
-        return error_set(error, "cannot run %s: %s", options->command[0], strerror(obstacle));
+    int cause = options->serves_stdin ? 0 : child_exec_error(options->command[0]);
+    if (cause) {
+        outcome->exit_status = status_of_failed_exec(cause);
+        return error_set(error, "cannot run %s: %s", options->command[0], strerror(cause));
     }
-    recorder.probes =
-        (struct probes){.options = options, .socket_name = recorder.server.socket_name};
+    recorder.injection =
+        (struct injection){.options = options, .socket_name = recorder.server.socket_name};
     char job_tag[sizeof recorder.identity.job + sizeof recorder.identity.step];
     snprintf(job_tag, sizeof job_tag, "%s.%s", recorder.identity.job, recorder.identity.step);
-    recorder.probes.job_tag = *recorder.identity.job ? job_tag : recorder.server.socket_name;
+    recorder.injection.job_tag = *recorder.identity.job ? job_tag : recorder.server.socket_name;
     if (!options->serves_stdin)
-        probes_locate(&recorder.probes);
+        injection_plan(&recorder.injection);
     if (probe_server_open(&recorder.server, error)) {
         recorder.server.every_process_connects = options->cpu_sampling;
         bool prepared = options->serves_stdin
                             ? child_adopt(&recorder.child, error)
-                            : child_prepare(&recorder.child, options->command, probes_export,
-                                            &recorder.probes, error);
+                            : child_prepare(&recorder.child, options->command, injection_export,
+                                            &recorder.injection, error);
         /* Drivers are slow to start, and until then an earlier recording is left alone. */
         if (prepared)
             recorder.feed = sensor_feed_open(options->sensors, &recorder.why_no_sensors);
@@ -296,7 +297,7 @@ bool record_run(const struct record_options *options, struct record_outcome *out
         child_close(&recorder.child);
     }
     probe_server_free(&recorder.server);
-    probes_free(&recorder.probes);
+    injection_free(&recorder.injection);
     folder_claim_free(&recorder.claim);
     free(recorder.lease_scope);
     return !error_is_set(error);

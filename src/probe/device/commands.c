@@ -37,6 +37,7 @@ static struct {
     bool callpaths;
     int64_t from_ns, until_ns;
     atomic_uint devices, streams, correlations;
+    struct watermark watermark;
     atomic_int state; /* a futex */
 
     pthread_mutex_t adding;
@@ -147,9 +148,9 @@ static void *collect(void *unused)
         pthread_mutex_lock(&all.polling);
         int64_t oldest_ns = sweep(&(struct selection){.abandon = last});
         pthread_mutex_unlock(&all.polling);
-        connection_mark_complete_until(HOLDER_COMMANDS, MIN(oldest_ns, began_ns));
+        connection_advance_watermark(&all.watermark, MIN(oldest_ns, began_ns));
     }
-    connection_mark_finished(HOLDER_COMMANDS);
+    connection_remove_watermark(&all.watermark);
     all.state = STOPPED;
     return unused;
 }
@@ -181,16 +182,15 @@ static void start(void)
     all.callpaths = callpath_open_for_launches();
     all.from_ns = MAX(environment_integer(ENV_TRACE_FROM, 0), now_ns);
     all.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
-    connection_mark_complete_until(HOLDER_COMMANDS, 0);
-    connection_mark_unfinished(HOLDER_COMMANDS);
-    connection_mark_complete_until(HOLDER_COMMANDS, now_ns);
+    connection_add_watermark(&all.watermark);
+    connection_advance_watermark(&all.watermark, now_ns);
     follow_schedule(now_ns);
     pthread_t thread;
     if (!thread_start(&thread, "ergtrace", collect, NULL)) {
         connection_send_tracing(
             false, now_ns + 1,
             "the probe could not start its thread; raise the limit with `ulimit -u`");
-        connection_mark_finished(HOLDER_COMMANDS);
+        connection_remove_watermark(&all.watermark);
         return;
     }
     pthread_detach(thread);

@@ -1,12 +1,91 @@
 #include "record/injection/backends.h"
 
-#include "base/memory.h"
+#include <math.h>
 
-const struct interface interfaces[] = {
-    {"opencl", "OpenCL", "libOpenCL", "libergtrace-opencl.so", "opencl-c-headers", NULL,
-     PROBE_HAS_OPENCL},
-    {"level-zero", "Level Zero", "libze_loader", "libergtrace-level-zero.so", "libze-dev",
-     "ZE_ENABLE_TRACING_LAYER", PROBE_HAS_LEVEL_ZERO},
-    {"hip", "HIP", "libamdhip64", "libergtrace-hip.so", "libamdhip64-dev", NULL, PROBE_HAS_HIP},
+#include "base/text.h"
+#include "record/injection/elf_deps.h"
+#include "record/injection/kokkos_version.h"
+#include "trace/ipc/messages.h"
+#include "wrappers/built.h"
+
+#define ENV_KOKKOS "KOKKOS_TOOLS_LIBS"
+#define ENV_OLD_KOKKOS "KOKKOS_PROFILE_LIBRARY"
+
+static void configure_cuda(struct injection *injection, const struct backend_info *backend)
+{
+    const struct record_options *options = injection->options;
+    if (!backend->built) {
+        VEC_PUSH(&injection->notes, new_string("kernels were not traced, because this ergtrace was "
+                                               "built without %s, and build again",
+                                               backend->missing_headers));
+        return;
+    }
+    injection_set(injection, ENV_PC_SAMPLING, options->pc_sampling ? "1" : NULL);
+    char *budget_ppm = new_string("%lld", llround(options->dither_percent * 1e4));
+    if (options->dither_percent > 0 &&
+        injection_preload(injection, "--dither", "libergtrace-dither.so"))
+        injection_set(injection, ENV_DITHER_PPM, budget_ppm);
+    free(budget_ppm);
+}
+
+static void configure_opencl(struct injection *injection, const struct backend_info *backend)
+{
+    /* In front, since one loader cuts the variable at its first colon for all later processes. */
+    if (backend->built && !list_holds(injection->options->preload, backend->name))
+        injection_extend(injection, "OPENCL_LAYERS", injection->probe, true);
+}
+
+static void configure_openmp(struct injection *injection, const struct backend_info *backend)
+{
+    const struct record_options *options = injection->options;
+    const char *preloaded = getenv("LD_PRELOAD");
+    bool has_gnu =
+        elf_deps_include(&injection->linked, "libgomp") && !(preloaded && strstr(preloaded, "omp"));
+    if (backend->built && (options->openmp || options->api)) {
+        injection_set(injection, ENV_OPENMP, "1");
+        injection_extend(injection, "OMP_TOOL_LIBRARIES", injection->probe, false);
+    }
+    if (options->openmp && !backend->built)
+        VEC_PUSH(
+            &injection->notes,
+            new_string(
+                "--openmp did nothing, because this ergtrace was built without %s, and build again",
+                backend->missing_headers));
+    else if (options->openmp && has_gnu)
+        VEC_PUSH(&injection->notes,
+                 copy_string("--openmp sees nothing in GCC's libgomp, which has no tool interface; "
+                             "run on LLVM's, with LD_PRELOAD=libomp.so.5"));
+}
+
+static void configure_kokkos(struct injection *injection, const struct backend_info *backend)
+{
+    (void)backend;
+    if (!getenv(ENV_OLD_KOKKOS) &&
+        (getenv(ENV_KOKKOS) || command_has_new_kokkos(injection->options->command)))
+        injection_set(injection, ENV_OLD_KOKKOS, NULL);
+}
+
+const struct backend_info backend_infos[] = {
+    {"cuda", "kernels", "CUDA kernels, copies and memsets", PROBE_HAS_CUDA,
+     "CUPTI's headers; run `make setup`, which fetches them",
+     .tool_variables = {"CUDA_INJECTION64_PATH"}, .configure = configure_cuda},
+    {"opencl", "OpenCL", "OpenCL's kernels, transfers and calls", PROBE_HAS_OPENCL,
+     "its headers; install opencl-c-headers", .library = "libOpenCL",
+     .shim = "libergtrace-opencl.so", .configure = configure_opencl},
+    {"level-zero", "Level Zero", "Level Zero's kernels, transfers and calls", PROBE_HAS_LEVEL_ZERO,
+     "its headers; install libze-dev", .library = "libze_loader",
+     .shim = "libergtrace-level-zero.so", .enable_variable = "ZE_ENABLE_TRACING_LAYER",
+     .layer_library = "libze_tracing_layer"},
+    {"hip", "HIP", "HIP's kernels, transfers and calls", PROBE_HAS_HIP,
+     "its headers; install libamdhip64-dev", .library = "libamdhip64",
+     .shim = "libergtrace-hip.so"},
+    {"openmp", "OpenMP", "--openmp", PROBE_HAS_OPENMP, "omp-tools.h; install libomp-dev",
+     .configure = configure_openmp},
+    {"nvtx", "NVTX ranges", "NVTX ranges", PROBE_HAS_NVTX,
+     "NVTX's headers; run `make setup`, which fetches them", .only_regions = true,
+     .tool_variables = {"NVTX_INJECTION64_PATH"}},
+    {"kokkos", "Kokkos kernels", "Kokkos kernels and regions", PROBE_HAS_KOKKOS,
+     .only_regions = true, .tool_variables = {ENV_KOKKOS, ENV_OLD_KOKKOS},
+     .configure = configure_kokkos},
 };
-const size_t interface_count = COUNT_OF(interfaces);
+const size_t backend_info_count = COUNT_OF(backend_infos);

@@ -1,20 +1,29 @@
-/* The vendors' interfaces that are traced through a preloaded library. */
+/* The table of probe back ends, as `record` and `doctor` see them. Each row is a folder of
+ * probe/backends/. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "record/injection/environment.h"
 
-#include "wrappers/built.h"
-
-struct interface {
-    const char *name; /* as in --preload */
-    const char *title;
-    const char *library; /* how the name of the vendor's file begins */
-    const char *preload; /* ours */
-    const char *package; /* Debian's, with the headers */
-    const char *enabler; /* a variable to set, or NULL */
+struct backend_info {
+    const char *name;    /* in `doctor` and --preload */
+    const char *title;   /* in notes */
+    const char *purpose; /* in `doctor` */
     bool built;
+    const char *missing_headers; /* follows "built without": which, and how to get them */
+    bool only_regions;           /* so --no-regions turns it off */
+
+    /* For a runtime that loads the one tool that a variable names. All are set to the probe. */
+    const char *tool_variables[2];
+
+    /* For a runtime that is traced through a preloaded shim. */
+    const char *library;         /* the prefix of the vendor's file name */
+    const char *shim;            /* ours, in lib/ergtrace/ */
+    const char *enable_variable; /* set to 1 with the shim; or NULL */
+    const char *layer_library;   /* a second library that the vendor's tracing needs; or NULL */
+
+    /* Any further settings, or NULL. It is called even if the back end was not built. */
+    void (*configure)(struct injection *injection, const struct backend_info *backend);
 };
 
-extern const struct interface interfaces[];
-extern const size_t interface_count;
+extern const struct backend_info backend_infos[];
+extern const size_t backend_info_count;

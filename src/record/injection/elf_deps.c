@@ -1,16 +1,14 @@
 /* The search follows ld.so(8) loosely: it only decides whether something is preloaded. */
 #include "record/injection/elf_deps.h"
 
-#include <fcntl.h>
 #include <gelf.h>
 #include <glob.h>
 #include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "record/injection/command_files.h"
 
-#define MAX_WORDS 64
 #define MAX_LIBRARIES 256
 
 /* The system's cache names its libraries by their whole paths. */
@@ -21,20 +19,10 @@ struct search {
     string_vec paths; /* of the files to read */
 };
 
-/* Opening anything but a plain file could take it from the program. */
-static int open_plain(const char *path, size_t *size)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return -1;
-    *size = (size_t)status.st_size;
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 static void read_cache(struct search *search)
 {
     size_t size = 0;
-    int fd = open_plain("/etc/ld.so.cache", &size);
+    int fd = open_regular_file("/etc/ld.so.cache", &size);
     search->cache = new_array(size + 1, 1);
     if (fd < 0)
         return;
@@ -103,7 +91,7 @@ static void read_dynamic(struct search *search, Elf *elf, Elf_Scn *section, size
 
 static void read_file(struct search *search, const char *path)
 {
-    int fd = open_plain(path, &(size_t){0});
+    int fd = open_regular_file(path, &(size_t){0});
     if (fd < 0)
         return;
     char *real_path = realpath(path, NULL);
@@ -124,18 +112,7 @@ string_vec elf_deps_of_command(char *const *command)
     struct search search = {0};
     read_cache(&search);
     elf_version(EV_CURRENT);
-    /* Any word may be the program: it can follow `env`, `numactl` or `sh -c`. */
-    for (size_t tried = 0; *command && tried < MAX_WORDS; command++) {
-        char *words = copy_string(*command), *rest = NULL;
-        VEC_PUSH(&search.paths, copy_string(words));
-        for (char *word = strtok_r(words, " ;&|\n", &rest); word && tried++ < MAX_WORDS;
-             word = strtok_r(NULL, " ;&|\n", &rest)) {
-            char *path = strchr(word, '/') ? copy_string(word) : find_in(getenv("PATH"), "", word);
-            if (path)
-                VEC_PUSH(&search.paths, path);
-        }
-        free(words);
-    }
+    search.paths = command_files(command);
     for (size_t i = 0; i < search.paths.count; i++)
         read_file(&search, search.paths.items[i]);
     string_vec_free(&search.paths);

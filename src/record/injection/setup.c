@@ -1,225 +1,143 @@
 #include "record/injection/setup.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
+#include "base/os/debug_log.h"
 #include "base/os/install.h"
 #include "base/text.h"
 #include "record/injection/backends.h"
 #include "record/injection/elf_deps.h"
-#include "record/injection/kokkos_version.h"
 #include "trace/ipc/messages.h"
 
 #define PYTHON_FOLDER "lib/ergtrace/python"
-#define ENV_KOKKOS "KOKKOS_TOOLS_LIBS"
-#define ENV_OLD_KOKKOS "KOKKOS_PROFILE_LIBRARY"
 
-static void set(struct probes *probes, const char *name, const char *value)
+/* Returns false if the user has set one of them to another tool, which then keeps it. */
+static bool set_tool_variables(struct injection *injection, const struct backend_info *backend)
 {
-    VEC_PUSH(&probes->settings, (struct setting){name, value ? copy_string(value) : NULL});
-}
-
-static void extend_list(struct probes *probes, const char *name, const char *item, bool in_front)
-{
-    const char *others = getenv(name);
-    VEC_EACH (setting, &probes->settings)
-        others = text_equal(setting->name, name) ? setting->value : others;
-    char *all = others && *others
-                    ? new_string("%s:%s", in_front ? item : others, in_front ? others : item)
-                    : copy_string(item);
-    set(probes, name, all);
-    free(all);
-}
-
-/* Each of these variables holds one tool, and the user's own comes first. */
-static bool is_free(struct probes *probes, const char *name, const char *what)
-{
-    const char *tool = getenv(name);
-    if (!tool || !*tool || text_ends_with(tool, PROBE_FILE_NAME))
-        return true;
-    VEC_PUSH(&probes->obstacles, new_string("%s were not traced, because %s already names another "
-                                            "tool (%s); unset it",
-                                            what, name, tool));
-    return false;
-}
-
-static bool preload(struct probes *probes, const char *flag, const char *file_name)
-{
-    char *relative = new_string("lib/ergtrace/%s", file_name), *path = install_find(relative);
-    bool usable = path && !strpbrk(path, " :");
-    if (usable) {
-        extend_list(probes, "LD_PRELOAD", path, false);
-        /* Or a program built with AddressSanitizer refuses to start behind a preload. */
-        extend_list(probes, "ASAN_OPTIONS", "verify_asan_link_order=0", false);
-    } else {
-        VEC_PUSH(&probes->obstacles,
-                 new_string("%s did nothing: %s is missing, or its path has a space or a colon, "
-                            "which LD_PRELOAD cannot hold; install ergtrace elsewhere",
-                            flag, file_name));
+    const char *const *names = backend->tool_variables;
+    size_t count = 0;
+    for (; count < COUNT_OF(backend->tool_variables) && names[count]; count++) {
+        const char *tool = variable_other_tool(names[count]);
+        if (tool) {
+            VEC_PUSH(&injection->notes,
+                     new_string(
+                         "%s were not traced, because %s already names another tool (%s); unset it",
+                         backend->title, names[count], tool));
+            return false;
+        }
     }
-    free(relative);
-    free(path);
-    return usable;
+    for (size_t i = 0; i < count; i++)
+        injection_set(injection, names[i], injection->probe);
+    return true;
 }
 
-static void arrange_cuda(struct probes *probes, const char *probe)
+/* A shim shows the vendor's symbols to every process, so it is preloaded only when needed. */
+static void preload_shim(struct injection *injection, const struct backend_info *backend)
 {
-    const struct record_options *options = probes->options;
-    if (!PROBE_HAS_CUDA)
+    const struct record_options *options = injection->options;
+    bool used = list_holds(options->preload, backend->name) ||
+                elf_deps_include(&injection->linked, backend->library);
+    if (!used && !(options->api && library_is_installed(backend->library))) {
+        DEBUG_LOG(
+            backend->name,
+            "no shim is preloaded, since the command does not link %s; --preload %s forces it",
+            backend->library, backend->name);
+        return;
+    }
+    char *feature = new_string("tracing %s", backend->title);
+    if (backend->built && injection_preload(injection, feature, backend->shim) &&
+        backend->enable_variable)
+        injection_set(injection, backend->enable_variable, "1");
+    if (!backend->built && used)
         VEC_PUSH(
-            &probes->obstacles,
-            copy_string("kernels were not traced, because this ergtrace was built without "
-                        "CUPTI's headers; run `make setup`, which fetches them, and build again"));
-    if (!PROBE_HAS_CUDA || !is_free(probes, "CUDA_INJECTION64_PATH", "kernels"))
+            &injection->notes,
+            new_string(
+                "%s was not traced, because this ergtrace was built without %s, and build again",
+                backend->title, backend->missing_headers));
+    free(feature);
+}
+
+static void plan_backend(struct injection *injection, const struct backend_info *backend)
+{
+    if (backend->only_regions && injection->options->no_regions) {
+        DEBUG_LOG(backend->name, "off, because of --no-regions");
         return;
-    set(probes, "CUDA_INJECTION64_PATH", probe);
-    set(probes, ENV_PC_SAMPLING, options->pc_sampling ? "1" : NULL);
-    if (options->dither_percent > 0 && preload(probes, "--dither", "libergtrace-dither.so"))
-        VEC_PUSH(&probes->settings,
-                 (struct setting){ENV_DITHER_PPM,
-                                  new_string("%lld", llround(options->dither_percent * 1e4))});
-}
-
-/* A preloaded library shows the vendor's symbols to every process, so it takes a reason. */
-static bool wants_preload(const struct record_options *options, const struct interface *interface,
-                          const string_vec *linked)
-{
-    return list_holds(options->preload, interface->name) ||
-           elf_deps_include(linked, interface->library) ||
-           (options->api && library_is_installed(interface->library));
-}
-
-static void arrange_interface(struct probes *probes, const struct interface *interface,
-                              const string_vec *linked)
-{
-    const struct record_options *options = probes->options;
-    if (!wants_preload(options, interface, linked))
-        return;
-    char *what = new_string("tracing %s", interface->title);
-    if (interface->built && preload(probes, what, interface->preload) && interface->enabler)
-        set(probes, interface->enabler, "1");
-    if (!interface->built && (list_holds(options->preload, interface->name) ||
-                              elf_deps_include(linked, interface->library)))
-        VEC_PUSH(&probes->obstacles,
-                 new_string("%s was not traced, because this ergtrace was built without its "
-                            "headers; install %s, and build again",
-                            interface->title, interface->package));
-    free(what);
-}
-
-static void arrange_openmp(struct probes *probes, const char *probe, const string_vec *linked)
-{
-    const char *preloaded = getenv("LD_PRELOAD");
-    bool has_gnu = elf_deps_include(linked, "libgomp") && !(preloaded && strstr(preloaded, "omp"));
-    if (PROBE_HAS_OPENMP) {
-        set(probes, ENV_OPENMP, "1");
-        extend_list(probes, "OMP_TOOL_LIBRARIES", probe, false);
     }
-    if (probes->options->openmp && (!PROBE_HAS_OPENMP || has_gnu))
-        VEC_PUSH(&probes->obstacles,
-                 copy_string(PROBE_HAS_OPENMP
-                                 ? "--openmp sees nothing in GCC's libgomp, which has no tool "
-                                   "interface; run on LLVM's, with LD_PRELOAD=libomp.so.5"
-                                 : "--openmp did nothing, because this ergtrace was built without "
-                                   "omp-tools.h; install libomp-dev, and build again"));
+    if (!backend->built)
+        DEBUG_LOG(backend->name, "this ergtrace was built without %s", backend->missing_headers);
+    else if (!set_tool_variables(injection, backend))
+        return;
+    if (backend->shim)
+        preload_shim(injection, backend);
+    if (backend->configure)
+        backend->configure(injection, backend);
 }
 
-static void arrange_interfaces(struct probes *probes, const char *probe)
-{
-    const struct record_options *options = probes->options;
-    /* In front, since one loader cuts the variable at its first colon for all later processes. */
-    if (PROBE_HAS_OPENCL && !list_holds(options->preload, "opencl"))
-        extend_list(probes, "OPENCL_LAYERS", probe, true);
-    string_vec linked = elf_deps_of_command(options->command);
-    for (size_t i = 0; i < interface_count; i++)
-        arrange_interface(probes, &interfaces[i], &linked);
-    if (options->openmp || options->api)
-        arrange_openmp(probes, probe, &linked);
-    string_vec_free(&linked);
-}
-
-static void add_python_folder(struct probes *probes, const char *relative_path, bool in_front)
+static void add_python_folder(struct injection *injection, const char *relative_path, bool in_front)
 {
     char *folder = install_find(relative_path);
     if (folder)
-        extend_list(probes, "PYTHONPATH", folder, in_front);
+        injection_extend(injection, "PYTHONPATH", folder, in_front);
     free(folder);
 }
 
-static void arrange_regions(struct probes *probes, const char *probe)
+void injection_plan(struct injection *injection)
 {
-    if (is_free(probes, "NVTX_INJECTION64_PATH", "NVTX ranges"))
-        set(probes, "NVTX_INJECTION64_PATH", probe);
-    if (is_free(probes, ENV_KOKKOS, "Kokkos kernels") &&
-        is_free(probes, ENV_OLD_KOKKOS, "Kokkos kernels")) {
-        bool is_new = !getenv(ENV_OLD_KOKKOS) &&
-                      (getenv(ENV_KOKKOS) || command_has_new_kokkos(probes->options->command));
-        set(probes, ENV_KOKKOS, probe);
-        set(probes, ENV_OLD_KOKKOS, is_new ? NULL : probe);
-    }
-    if (probes->options->torch)
-        add_python_folder(probes, PYTHON_FOLDER "/startup", true);
-}
-
-void probes_locate(struct probes *probes)
-{
-    const struct record_options *options = probes->options;
-    /* A value that an outer `ergtrace record` set must not linger. */
-    set(probes, ENV_DITHER_PPM, NULL);
-    set(probes, ENV_CALLPATHS, options->callpaths || options->cpu_sampling ? "1" : NULL);
-    set(probes, ENV_NO_REGIONS, options->no_regions ? "1" : NULL);
-    set(probes, ENV_OPENMP, NULL);
-    set(probes, ENV_API, options->api == API_FULL ? "2" : options->api ? "1" : NULL);
-    char *probe = install_find("lib/ergtrace/" PROBE_FILE_NAME);
-    set(probes, ENV_PROBE, probe);
-    if (!probe) {
-        VEC_PUSH(&probes->obstacles,
+    const struct record_options *options = injection->options;
+    /* A value that an outer `ergtrace record` set must not be inherited. */
+    injection_set(injection, ENV_DITHER_PPM, NULL);
+    injection_set(injection, ENV_OPENMP, NULL);
+    injection_set(injection, ENV_CALLPATHS,
+                  options->callpaths || options->cpu_sampling ? "1" : NULL);
+    injection_set(injection, ENV_NO_REGIONS, options->no_regions ? "1" : NULL);
+    injection_set(injection, ENV_API, options->api == API_FULL ? "2" : options->api ? "1" : NULL);
+    injection->probe = install_find("lib/ergtrace/" PROBE_FILE_NAME);
+    injection_set(injection, ENV_PROBE, injection->probe);
+    if (!injection->probe) {
+        VEC_PUSH(&injection->notes,
                  copy_string("only power was recorded, because lib/ergtrace/" PROBE_FILE_NAME
                              " is missing; keep bin/ and lib/ side by side"));
         return;
     }
-    arrange_cuda(probes, probe);
-    arrange_interfaces(probes, probe);
-    add_python_folder(probes, PYTHON_FOLDER, false);
-    if (!options->no_regions)
-        arrange_regions(probes, probe);
+    injection->linked = elf_deps_of_command(options->command);
+    for (size_t i = 0; i < backend_info_count; i++)
+        plan_backend(injection, &backend_infos[i]);
+    add_python_folder(injection, PYTHON_FOLDER, false);
+    if (options->torch && !options->no_regions)
+        add_python_folder(injection, PYTHON_FOLDER "/startup", true);
     if (options->cpu_sampling)
-        preload(probes, "--cpu-sampling", "libergtrace-sampling.so");
-    free(probe);
+        injection_preload(injection, "--cpu-sampling", "libergtrace-sampling.so");
+}
+
+static void export_variable(const char *name, const char *value)
+{
+    if (value) {
+        DEBUG_LOG("environment", "%s=%s", name, value);
+        setenv(name, value, true);
+    } else if (getenv(name)) {
+        DEBUG_LOG("environment", "unset %s", name);
+        unsetenv(name);
+    }
 }
 
 static void export_time(const char *name, bool wanted, int64_t t_ns)
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRId64, t_ns);
-    if (wanted)
-        setenv(name, text, true);
-    else
-        unsetenv(name);
+    export_variable(name, wanted ? text : NULL);
 }
 
-void probes_export(void *context, int64_t start_ns)
+void injection_export(void *context, int64_t start_ns)
 {
-    const struct probes *probes = context;
-    const struct record_options *options = probes->options;
-    setenv(ENV_RECORDER, probes->socket_name, true);
-    setenv(ENV_JOB, probes->job_tag, true);
+    const struct injection *injection = context;
+    const struct record_options *options = injection->options;
+    debug_log_export();
+    export_variable(ENV_RECORDER, injection->socket_name);
+    export_variable(ENV_JOB, injection->job_tag);
     int64_t from_ns = start_ns + options->delay_ns;
     export_time(ENV_TRACE_FROM, options->delay_ns, from_ns);
     export_time(ENV_TRACE_UNTIL, options->duration_ns, from_ns + options->duration_ns);
-    VEC_EACH (setting, &probes->settings) {
-        if (setting->value)
-            setenv(setting->name, setting->value, true);
-        else
-            unsetenv(setting->name);
-    }
-}
-
-void probes_free(struct probes *probes)
-{
-    VEC_EACH (setting, &probes->settings)
-        free(setting->value);
-    VEC_FREE(&probes->settings);
-    string_vec_free(&probes->obstacles);
+    VEC_EACH (setting, &injection->settings)
+        export_variable(setting->name, setting->value);
 }

@@ -1,22 +1,9 @@
-/* The environment that makes a program load the probes. */
+/* Decides which variables and preloads the program gets, from the table of back ends. */
 #pragma once
 
-#include "base/vec.h"
-#include "record/record.h"
+#include "record/injection/environment.h"
 
-struct setting {
-    const char *name;
-    char *value; /* NULL unsets it */
-};
-
-struct probes {
-    const struct record_options *options;
-    const char *socket_name, *job_tag;
-    VEC(struct setting) settings;
-    string_vec obstacles; /* what will not be recorded, and why */
-};
-
-void probes_locate(struct probes *probes);
-/* A child_setup. */
-void probes_export(void *probes, int64_t start_ns);
-void probes_free(struct probes *probes);
+/* Fills in the settings and the notes. */
+void injection_plan(struct injection *injection);
+/* Applies the settings to this process. It is a child_setup. */
+void injection_export(void *context, int64_t start_ns);

@@ -11,13 +11,14 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "probe/backends/cuda/activity_records.h"
-#include "probe/backends/cuda/attach.h"
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/connection.h"
 
 #define SMALL_BYTES ((size_t)32 << 10) /* about 150 kernels */
 #define LARGE_BYTES ((size_t)512 << 10)
 #define MAX_FILL_S 0.5 /* of a large one, since a kill takes what it holds */
+
+struct watermark buffers_watermark;
 
 static struct {
     pthread_mutex_t lock; /* guards the spares */
@@ -67,7 +68,7 @@ static void mark_delivered(int64_t until_ns)
 {
     if (until_ns > atomic_load(&pool.delivered_until_ns))
         atomic_store(&pool.delivered_until_ns, until_ns);
-    connection_mark_complete_until(HOLDER_CUPTI, until_ns);
+    connection_advance_watermark(&buffers_watermark, until_ns);
 }
 
 static void send_drops(CUcontext context, uint32_t stream)
@@ -82,7 +83,7 @@ static void send_drops(CUcontext context, uint32_t stream)
 static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
                                          size_t size, size_t filled)
 {
-    if (!cuda_is_ours() || !buffer)
+    if (!cupti_is_ours() || !buffer)
         return;
     int saved_errno = errno;
     send_drops(context, stream);
@@ -143,7 +144,7 @@ void buffers_flush(void)
     if (!all_returned())
         cupti.flush(0);
     if (all_returned())
-        connection_mark_complete_until(HOLDER_CUPTI, before_ns);
+        connection_advance_watermark(&buffers_watermark, before_ns);
 }
 
 bool buffers_flush_all(void)

@@ -4,6 +4,10 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+#include "probe/connection.h"
+
+extern struct watermark buffers_watermark;
+
 CUptiResult buffers_register(void);
 /* Spares CUPTI the zeroing, on the launch path. Take it back before another tool lends buffers. */
 void buffers_promise_zeroed(bool zeroed);

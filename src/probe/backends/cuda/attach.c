@@ -5,7 +5,6 @@
  * makes the calls that can block. The program's threads only ask the control thread to stop, and
  * wait a bounded time: that is safe from a signal handler, and a CUPTI that hangs cannot keep the
  * program from ending. */
-#include "probe/backends/cuda/attach.h"
 
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -18,6 +17,7 @@
 #include "base/os/dlsym_table.h"
 #include "base/os/thread.h"
 #include "probe/api/call.h"
+#include "probe/backend.h"
 #include "probe/backends/cuda/activity_buffers.h"
 #include "probe/backends/cuda/callbacks.h"
 #include "probe/backends/cuda/cupti_api.h"
@@ -43,10 +43,7 @@ enum request {
     STOPPED,
 };
 
-struct cupti_api cupti;
-
 static struct {
-    pid_t owner;
     int64_t from_ns, until_ns;
     atomic_bool attached;
     bool tracing;
@@ -89,24 +86,7 @@ static void CUPTIAPI ignore_callback(void *context, CUpti_CallbackDomain domain,
 
 static bool try_attach(void *library)
 {
-    const struct symbol symbols[] = {
-        {"cuptiGetResultString", &cupti.result_string},
-        {"cuptiSubscribe", &cupti.subscribe},
-        {"cuptiUnsubscribe", &cupti.unsubscribe},
-        {"cuptiEnableCallback", &cupti.enable_callback},
-        {"cuptiGetCallbackName", &cupti.callback_name},
-        {"cuptiActivityRegisterTimestampCallback", &cupti.register_clock},
-        {"cuptiActivityRegisterCallbacks", &cupti.register_buffers},
-        {"cuptiActivitySetAttribute", &cupti.set_attribute},
-        {"cuptiActivityEnable", &cupti.enable},
-        {"cuptiActivityEnableAndDump", &cupti.enable_and_dump},
-        {"cuptiActivityDisable", &cupti.disable},
-        {"cuptiActivityFlushAll", &cupti.flush},
-        {"cuptiActivityGetNextRecord", &cupti.next_record},
-        {"cuptiActivityGetNumDroppedRecords", &cupti.dropped_records},
-    };
-    cupti = (struct cupti_api){library};
-    if (symbols_load(library, symbols, COUNT_OF(symbols)))
+    if (cupti_load(library))
         return false;
 
     /* Subscribing is the only way to learn that another tool came first. */
@@ -203,7 +183,7 @@ static void *control_thread(void *unused)
         }
         if (request != KEEP_GOING) {
             devices_poll(); /* the last flush may have shown a context */
-            connection_mark_finished(HOLDER_CUPTI);
+            connection_remove_watermark(&buffers_watermark);
         }
         /* Contexts are still followed after CUPTI has been given up. */
         if (request == STOP_FOR_PROFILER)
@@ -215,7 +195,7 @@ static void *control_thread(void *unused)
 
 static void request_stop(enum request request)
 {
-    if (!cuda_is_ours())
+    if (!cupti_is_ours())
         return;
     int saved_errno = errno, pending = atomic_load(&probe.request);
     while (pending < (int)request &&
@@ -228,7 +208,7 @@ static void request_stop(enum request request)
     errno = saved_errno;
 }
 
-void cuda_finish(void)
+static void finish(void)
 {
     request_stop(STOP_FOR_EXIT);
 }
@@ -250,7 +230,7 @@ static CUptiResult on_register_buffers(CUpti_BuffersCallbackRequestFunc request,
 static CUptiResult on_subscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                                 void *context)
 {
-    if (cuda_is_ours())
+    if (cupti_is_ours())
         callbacks_close();
     return cupti.subscribe(subscriber, callback, context);
 }
@@ -261,7 +241,7 @@ static CUptiResult on_subscribe_v2(void *subscriber, void *callback, void *conte
     CUptiResult (*subscribe)(void *, void *, void *, void *) = NULL;
     if (symbols_load(cupti.library, &(struct symbol){"cuptiSubscribe_v2", &subscribe}, 1))
         return CUPTI_ERROR_NOT_SUPPORTED;
-    if (cuda_is_ours())
+    if (cupti_is_ours())
         callbacks_close();
     return subscribe(subscriber, callback, context, parameters);
 }
@@ -274,7 +254,7 @@ static void watch_program(void)
         {"cuptiSubscribe", (void (*)(void))on_subscribe},
         {"cuptiSubscribe_v2", (void (*)(void))on_subscribe_v2},
     };
-    atexit(cuda_finish);
+    atexit(finish);
     exit_hook_install();
     /* With a second CUPTI in the process, the program's calls are not meant for ours. */
     if (probe.attached && cupti_libraries_loaded() == 1)
@@ -285,8 +265,8 @@ static void start(void)
 {
     if (!connection_open())
         return;
-    probe.owner = getpid();
-    connection_mark_unfinished(HOLDER_CUPTI);
+    cupti_owner = getpid();
+    connection_add_watermark(&buffers_watermark);
     int64_t began_ns = clock_now_ns();
     probe.from_ns = MAX(environment_integer(ENV_TRACE_FROM, 0), began_ns);
     probe.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
@@ -313,12 +293,7 @@ static void start(void)
     watch_program();
 }
 
-bool cuda_is_ours(void)
-{
-    return probe.owner == getpid();
-}
-
-bool cuda_is_traced(void)
+static bool times_launches(void)
 {
     return probe.attached;
 }
@@ -331,7 +306,7 @@ static void start_once(void)
     errno = saved_errno;
 }
 
-void cuda_start_late(void)
+static void attach_late(void)
 {
     if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD))
         start_once();
@@ -344,3 +319,5 @@ int InitializeInjection(void)
     start_once();
     return 1;
 }
+
+PROBE_BACKEND("cuda", attach_late, callbacks_mark_launches, times_launches, finish);

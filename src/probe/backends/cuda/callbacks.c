@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "probe/api/call.h"
 #include "probe/backends/cuda/api_calls.h"
-#include "probe/backends/cuda/attach.h"
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/pc_sampling.h"
 #include "probe/connection.h"
@@ -56,7 +55,7 @@ static void CUPTIAPI on_callback(void *context, CUpti_CallbackDomain domain, CUp
     int saved_errno = errno;
     if (domain != CUPTI_CB_DOMAIN_RESOURCE)
         on_call(domain, id, data);
-    else if (cuda_is_ours())
+    else if (cupti_is_ours())
         pc_sampling_on_resource(id, data);
     errno = saved_errno;
 }
@@ -99,10 +98,10 @@ static void enable_launches(void)
 }
 
 /* Each of this and callbacks_open() sets its flag before it reads the other's. */
-__attribute__((noinline)) void cuda_mark_launches(void)
+__attribute__((noinline)) void callbacks_mark_launches(void)
 {
     atomic_store(&callbacks.launches_wanted, true);
-    if (!atomic_load(&callbacks.open) || !cuda_is_ours())
+    if (!atomic_load(&callbacks.open) || !cupti_is_ours())
         return;
     pthread_mutex_lock(&callbacks.lock);
     enable_launches();
@@ -123,7 +122,7 @@ void callbacks_open(void)
         api_calls_open();
     atomic_store(&callbacks.open, true);
     if (callpaths || api_level != API_NONE || atomic_load(&callbacks.launches_wanted))
-        cuda_mark_launches();
+        callbacks_mark_launches();
 }
 
 void callbacks_close(void)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cupti.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 struct cupti_api {
     void *library;
@@ -22,6 +24,12 @@ struct cupti_api {
 };
 
 extern struct cupti_api cupti;
+extern pid_t cupti_owner; /* the process in which the back end started */
+
+/* Fills in `cupti`. Returns the name of a function that the library lacks, or NULL. */
+const char *cupti_load(void *library);
+/* False in a forked child, which must not call CUPTI. Safe in a signal handler. */
+bool cupti_is_ours(void);
 
 static inline const char *cupti_result_name(CUptiResult result)
 {

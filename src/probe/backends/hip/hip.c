@@ -3,6 +3,7 @@
  * from one event that is kept for a while. */
 #include "wrappers/hip.h"
 
+#include "probe/backend.h"
 #include "probe/device/commands.h"
 #include "probe/device/handle_map.h"
 #include "probe/support/environment.h"
@@ -242,3 +243,5 @@ void ergtrace_probe_attach_hip(union hip_functions *functions)
         if (functions->all[i] && api_needs(&hip_api, i))
             functions->all[i] = hip_wrappers[i];
 }
+
+PROBE_BACKEND("hip", .finish = commands_finish);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "probe/backends/cuda/attach.h"
+#include "probe/backend.h"
 #include "probe/backends/kokkos/standalone.h"
 #include "probe/connection.h"
 #include "probe/device/commands.h"
@@ -39,7 +39,8 @@ struct section {
 };
 
 static struct {
-    void (*fence)(uint32_t device); /* NULL in a Kokkos that fences by itself */
+    void (*fence)(uint32_t device);   /* NULL in a Kokkos that fences by itself */
+    const struct probe_backend *cuda; /* or NULL */
     bool callpaths;
     pthread_mutex_t lock; /* guards the sections */
     struct section *sections;
@@ -51,7 +52,8 @@ HOOK(void kokkosp_init_library(int order, uint64_t version, uint32_t device_coun
     (void)order, (void)version, (void)device_count, (void)devices;
     int saved_errno = errno;
     if (!getenv(ENV_RECORDER) && standalone_start())
-        cuda_start_late();
+        backends_attach_late();
+    tool.cuda = backend_find("cuda");
     tool.callpaths = callpath_open_for_launches();
     errno = saved_errno;
 }
@@ -80,7 +82,8 @@ static enum venue venue_of(uint32_t device)
     if (type == DEVICE_SERIAL || type == DEVICE_OPENMP || type == DEVICE_HPX ||
         type == DEVICE_THREADS)
         return VENUE_HOST;
-    bool traced = type == DEVICE_CUDA ? cuda_is_traced() : commands_are_traced();
+    bool traced =
+        type == DEVICE_CUDA ? tool.cuda && tool.cuda->times_launches() : commands_are_traced();
     return traced ? VENUE_TRACED_DEVICE : VENUE_FENCED_DEVICE;
 }
 
@@ -227,3 +230,5 @@ HOOK(void kokkosp_destroy_profile_section(uint32_t id))
 {
     switch_section(id, false, false);
 }
+
+PROBE_BACKEND("kokkos");

@@ -2,6 +2,7 @@
  * its side to say that it is done, or dies; and the recorder's side closes when it has reported. */
 #include "probe/backends/kokkos/standalone.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -10,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "probe/backends/cuda/attach.h"
+#include "probe/backend.h"
 #include "probe/support/probe_path.h"
-#include "probe/thread_state.h"
+#include "trace/ipc/messages.h"
 
 #define TIMEOUT_MS 20000
 
@@ -102,7 +103,7 @@ void standalone_finish(void)
     if (recorder.owner != getpid())
         return;
     recorder.owner = 0;
-    cuda_finish();
+    backends_finish();
     unsetenv(ENV_RECORDER);
     if (inode_of(recorder.fd) != recorder.inode)
         return;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/os/dlsym_table.h"
+#include "probe/backend.h"
 #include "probe/backends/level_zero/level_zero.h"
 #include "probe/connection.h"
 #include "probe/device/handle_map.h"
@@ -157,3 +158,5 @@ void ergtrace_probe_attach_level_zero(struct init_functions *functions)
     loader = *functions;
     *functions = (struct init_functions){init, loader.init_drivers ? init_drivers : NULL};
 }
+
+PROBE_BACKEND("level-zero", .finish = commands_finish);

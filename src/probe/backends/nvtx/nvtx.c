@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "probe/backend.h"
 #include "probe/regions.h"
 #include "probe/support/environment.h"
 #include "probe/support/utf8.h"
@@ -206,3 +207,5 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
     }
     return callbacks != NULL;
 }
+
+PROBE_BACKEND("nvtx");

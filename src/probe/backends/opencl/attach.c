@@ -1,6 +1,7 @@
 /* The two ways in: as a layer of the loader, or from libergtrace-opencl.so under LD_PRELOAD. */
 #include <dlfcn.h>
 
+#include "probe/backend.h"
 #include "probe/backends/opencl/opencl.h"
 #include "probe/support/environment.h"
 
@@ -128,3 +129,5 @@ void ergtrace_probe_attach_opencl(union opencl_functions *functions)
         if (opencl_description.functions[i].id >= 0 && (opencl_vendor.all[i] = functions->all[i]))
             functions->all[i] = entry_point_of(i);
 }
+
+PROBE_BACKEND("opencl", .finish = commands_finish);

@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "probe/api/call.h"
+#include "probe/backend.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
 #include "probe/stack/stack_format.h"
@@ -186,3 +187,5 @@ ompt_start_tool_result_t *ompt_start_tool(unsigned version, const char *runtime)
     static ompt_start_tool_result_t tool = {initialize, finalize};
     return environment_integer(ENV_OPENMP, 0) ? &tool : NULL;
 }
+
+PROBE_BACKEND("openmp");

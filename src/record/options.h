@@ -1,0 +1,26 @@
+/* What `ergtrace record` was asked to do. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/hardware/calibration.h"
+
+struct record_options {
+    char *const *command; /* ends with NULL */
+    const char *title;    /* kept in place of the command; or NULL */
+    const char *folder;
+    int64_t delay_ns, duration_ns; /* of tracing; 0 for no limit */
+    double dither_percent;
+    bool callpaths, cpu_sampling, pc_sampling, torch, no_regions;
+    int api; /* an enum api_level */
+    bool openmp;
+    const char *preload; /* interfaces to trace by preloading, between commas; or NULL */
+    /* The program is running already, and stdin is a socket to it: see
+     * probe/backends/kokkos/standalone.c. */
+    bool serves_stdin;
+    bool alone;                        /* in no job, whatever a launcher's variables say */
+    const char *sensors;               /* which to read; NULL for the usual ones */
+    struct calibration calibration;    /* to be kept in the recording, for its reports */
+    void (*tell)(const char *message); /* what the user should know before the end */
+};
