@@ -3,9 +3,10 @@ if(NVCC)
 endif()
 
 add_library(bare_cupti MODULE bare_cupti.c)
-target_link_libraries(bare_cupti cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(bare_cupti cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(bare_cupti PRIVATE BUILD_CUDA_ROOT="${CUPTI_ROOT}")
-target_sources(bare_cupti PRIVATE ../src/probe/backends/cuda/cupti_search.c)
+target_sources(bare_cupti PRIVATE ../src/probe/backends/cuda/cupti_search.c
+                                  ../src/base/os/debug_log.c)
 set_target_properties(bare_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

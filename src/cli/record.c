@@ -227,7 +227,8 @@ const struct command record_command = {
                 "  srun -n 16 ergtrace record -o job.erg -- ./solver\n",
     .details =
         "The program's input, output, signals and exit status are its own. The summary goes to\n"
-        "stderr. Kernels that repeat in a fixed order every few milliseconds need --dither.\n",
+        "stderr. Kernels that repeat in a fixed order every few milliseconds need --dither.\n"
+        "If kernels or sensors are missing, set ERGTRACE_LOG=debug to see what was tried.\n",
     .options = option_specs,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

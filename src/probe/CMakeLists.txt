@@ -1,13 +1,13 @@
 # Probes live in the user's program: they link libc alone, and export only their entry points.
 function(add_probe name)
-  add_library(${name} MODULE ${ARGN})
+  add_library(${name} MODULE ${ARGN} support/log_init.c ../base/os/debug_log.c)
   target_link_libraries(${name} xxhash Threads::Threads ${CMAKE_DL_LIBS} rt)
   target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-z,nodelete -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   install(TARGETS ${name} DESTINATION lib/ergtrace)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c device/*.c stack/*.c support/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c device/*.c stack/*.c support/got_hook.c)
 add_probe(probe ${sources} ../trace/ipc/ring.c ../base/hash.c)
 target_compile_definitions(probe PRIVATE UNWINDER_FILE_NAME="${unwind_FILE_NAME}")
 set_target_properties(probe PROPERTIES OUTPUT_NAME ergtrace)

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/local_socket.h"
 #include "probe/support/caller_state.h"
 #include "trace/ipc/launcher_env.h"
@@ -79,19 +80,33 @@ static bool hand_over(enum hello_purpose purpose, struct ring *ring, size_t byte
 {
     /* Once the recorder is gone, anybody can take its name. Another user's gets no ring. */
     if (!local_socket_is_trusted(connection.recorder, 2)) {
+        DEBUG_LOG("probe",
+                  "cannot reach the recorder at @%s: %m; it must still run, as this user, on this "
+                  "host and in this network namespace",
+                  connection.recorder);
         send_hello(purpose, -1);
         return false;
     }
     bytes = ring_bytes_allowed(bytes);
     int ring_fd = bytes ? ring_create(ring, bytes) : -1;
-    if (ring_fd < 0)
+    if (!bytes)
+        errno = EFBIG;
+    if (ring_fd < 0) {
+        DEBUG_LOG("probe", "cannot create a ring in shared memory: %m; see `ulimit -a`");
         return false;
+    }
     atomic_store(&ring->shared->finished, true);
-    bool taken = send_hello(purpose, ring_fd);
-    if (!taken)
+    bool sent = send_hello(purpose, ring_fd);
+    if (!sent) {
+        DEBUG_LOG("probe", "cannot send a ring to the recorder at @%s: %m", connection.recorder);
         ring_close(ring);
+    } else {
+        DEBUG_LOG("probe", "sent the recorder at @%s a ring of %zu bytes for %s",
+                  connection.recorder, bytes,
+                  purpose == HELLO_PROCESS ? "the process" : "a thread");
+    }
     close(ring_fd);
-    return taken;
+    return sent;
 }
 
 bool connection_open(void)
@@ -102,6 +117,11 @@ bool connection_open(void)
         connection.tried = true;
         snprintf(connection.recorder, sizeof connection.recorder, "%s", recorder);
         hand_over(HELLO_PROCESS, &connection.ring, RING_BYTES);
+    }
+    static bool logged_absence;
+    if (!recorder && !connection.tried && !logged_absence) {
+        logged_absence = true;
+        DEBUG_LOG("probe", ENV_RECORDER " is not set, so this process is not traced");
     }
     bool open = connection.ring.shared;
     pthread_mutex_unlock(&connection.lock);
@@ -162,6 +182,7 @@ void connection_send(enum message_type type, const void *body, size_t size, cons
 
 void connection_send_tracing(bool on, int64_t t_ns, const char *reason)
 {
+    DEBUG_LOG("probe", "tracing is %s%s%s", on ? "on" : "off", *reason ? ": " : "", reason);
     struct tracing_message message = {t_ns, on};
     connection_send(MESSAGE_TRACING, &message, sizeof message, reason);
 }
@@ -173,6 +194,7 @@ void connection_send_note(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    DEBUG_LOG("probe", "note: %s", text);
     if (connection_open())
         connection_send(MESSAGE_NOTE, "", 0, text);
 }

@@ -1,32 +1,62 @@
 /* The probe only notes beginnings and ends. Nesting is worked out by the report. */
 #include "probe/regions.h"
 
+#include <unistd.h>
+
 #include "probe/backend.h"
 #include "probe/connection.h"
 #include "probe/support/caller_state.h"
 #include "probe/support/environment.h"
+#include "probe/trace_window.h"
 
-static bool disabled;
+struct region_state {
+    uint64_t unsent[REGION_STACK_COUNT]; /* a bit for each open region, the innermost lowest */
+    bool started;
+    unsigned loop_depth;
+};
+
+THREAD_PART(struct region_state, regions_of, NULL);
+
+static bool disabled, forked;
 static atomic_bool in_use;
+
+static void after_fork_in_child(void)
+{
+    forked = true;
+}
 
 __attribute__((constructor)) static void read_settings(void)
 {
     disabled = environment_integer(ENV_NO_REGIONS, 0);
+    pthread_atfork(NULL, NULL, after_fork_in_child);
 }
 
-/* The first region is the sign that launches are worth marking. */
+/* Launches are marked only once there is a region to attribute them to. */
+__attribute__((noinline)) static void start_thread(struct thread_state *thread)
+{
+    struct caller_state state = caller_state_save();
+    struct region_state *regions = regions_of(thread);
+    regions->started = true;
+    /* A forked child goes on to end regions that its parent began. Those ends are not sent. */
+    if (forked && gettid() == getpid())
+        memset(regions->unsent, 0xff, sizeof regions->unsent);
+    in_use = true;
+    thread_ring_prefault(&thread->ring);
+    backends_mark_launches();
+    caller_state_restore(state);
+}
+
 static struct thread_state *thread_for_regions(void)
 {
     struct thread_state *thread = disabled ? NULL : thread_state_get();
-    if (thread && !thread->regions.marks_launches) {
-        struct caller_state state = caller_state_save();
-        thread->regions.marks_launches = true;
-        in_use = true;
-        lane_expect_many(thread);
-        backends_mark_launches();
-        caller_state_restore(state);
-    }
+    if (thread && !regions_of(thread)->started)
+        start_thread(thread);
     return thread;
+}
+
+unsigned *regions_loop_depth(struct thread_state *thread)
+{
+    return &regions_of(thread)->loop_depth;
 }
 
 bool regions_are_in_use(void)
@@ -37,12 +67,13 @@ bool regions_are_in_use(void)
 static bool begin(struct thread_state *thread, struct mark_type type, const char *name,
                   size_t length, struct mark mark)
 {
-    return trace_window_contains(mark.t_ns) && lane_mark(thread, type, name, length, mark);
+    return trace_window_contains(mark.t_ns) &&
+           thread_ring_mark(&thread->ring, type, name, length, mark);
 }
 
 static void end(struct thread_state *thread, enum region_kind kind, struct mark mark)
 {
-    lane_mark_hashed(thread, (struct mark_type){MARK_END, kind}, 0, mark);
+    thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_END, kind}, 0, mark);
 }
 
 __attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum region_kind kind,
@@ -54,7 +85,7 @@ __attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum r
         return NULL;
     bool sent = begin(thread, (struct mark_type){MARK_BEGIN, kind, venue}, name, length,
                       (struct mark){quick_clock_ns(&thread->clock), stack});
-    thread->regions.unsent[stack] = thread->regions.unsent[stack] << 1 | !sent;
+    regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
     return sent ? thread : NULL;
 }
 
@@ -66,8 +97,9 @@ struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, e
         return NULL;
     struct mark mark = {quick_clock_ns(&thread->clock), stack};
     bool sent = trace_window_contains(mark.t_ns) &&
-                lane_mark_hashed(thread, (struct mark_type){MARK_BEGIN, kind, venue}, hash, mark);
-    thread->regions.unsent[stack] = thread->regions.unsent[stack] << 1 | !sent;
+                thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_BEGIN, kind, venue},
+                                        hash, mark);
+    regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
     return sent ? thread : NULL;
 }
 
@@ -76,9 +108,9 @@ __attribute__((flatten)) void region_pop(unsigned stack)
     struct thread_state *thread = thread_for_regions();
     if (!thread)
         return;
-    if (!(thread->regions.unsent[stack] & 1))
+    if (!(regions_of(thread)->unsent[stack] & 1))
         end(thread, REGION_PUSHED, (struct mark){quick_clock_ns(&thread->clock), stack});
-    thread->regions.unsent[stack] >>= 1;
+    regions_of(thread)->unsent[stack] >>= 1;
 }
 
 void region_add_work(struct thread_state *thread, double amount, const char *unit)
@@ -86,7 +118,8 @@ void region_add_work(struct thread_state *thread, double amount, const char *uni
     struct mark mark = {quick_clock_ns(&thread->clock), 0};
     memcpy(&mark.value, &amount, sizeof amount);
     if (trace_window_contains(mark.t_ns))
-        lane_mark(thread, (struct mark_type){MARK_WORK}, unit, region_name_length(unit), mark);
+        thread_ring_mark(&thread->ring, (struct mark_type){MARK_WORK}, unit,
+                         region_name_length(unit), mark);
 }
 
 static uint64_t start_at(struct thread_state *thread, int64_t t_ns, const char *name, size_t length)
@@ -132,7 +165,7 @@ void ergtrace_probe_end(void)
 void ergtrace_probe_work(double amount, const char *unit)
 {
     struct thread_state *thread = thread_for_regions();
-    if (thread && !(thread->regions.unsent[STACK_ERGTRACE] & 1))
+    if (thread && !(regions_of(thread)->unsent[STACK_ERGTRACE] & 1))
         region_add_work(thread, amount, unit);
 }
 

@@ -9,7 +9,8 @@ enum region_stack {
     STACK_KOKKOS_REGIONS,
     STACK_KOKKOS_OPERATIONS,
     STACK_OPENMP,
-    STACK_NVTX, /* its default domain; the others follow, up to LANE_STACKS */
+    STACK_NVTX, /* its default domain; the other domains follow */
+    REGION_STACK_COUNT = 33
 };
 
 static inline size_t region_name_length(const char *name)
@@ -19,6 +20,9 @@ static inline size_t region_name_length(const char *name)
 
 /* Whether any thread has had one. */
 bool regions_are_in_use(void);
+/* How many named parallel loops the thread is inside. The layer that names a loop counts it, so
+ * that the runtime below does not make a second region of it. */
+unsigned *regions_loop_depth(struct thread_state *thread);
 
 /* Returns the lane if the region was recorded, and otherwise NULL. */
 struct thread_state *region_push(unsigned stack, enum region_kind kind, enum venue venue,

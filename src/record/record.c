@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os/debug_log.h"
 #include "base/os/exit_status.h"
 #include "base/units.h"
 #include "record/child.h"
@@ -40,6 +41,7 @@ struct recorder {
 
 static void write_note(struct recorder *recorder, const char *text)
 {
+    DEBUG_LOG("recorder", "note: %s", text);
     writer_add_metadata(recorder->writer,
                         &(struct metadata){METADATA_NOTE, .note = {clock_now_ns(), text}});
 }
@@ -230,6 +232,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     if (started)
         follow_program(recorder);
 
+    DEBUG_LOG("recorder", "the program ended with status %d", recorder->child.exit_status);
     probe_server_finish(&recorder->server);
     struct end_metadata end = {clock_now_ns(), recorder->child.exit_status};
     if (recorder->feed)
@@ -255,6 +258,8 @@ static bool create_file(struct recorder *recorder)
         recorder->options->tell(text);
         free(text);
     }
+    DEBUG_LOG("recorder", "writing %s; job '%s', step '%s'", recorder->claim.path,
+              recorder->identity.job, recorder->identity.step);
     recorder->writer = writer_create(recorder->claim.path, recorder->error);
     if (!recorder->writer)
         folder_withdraw(recorder->options->folder, &recorder->claim);
@@ -281,6 +286,8 @@ bool record_run(const struct record_options *options, struct record_outcome *out
     recorder.injection.job_tag = *recorder.identity.job ? job_tag : recorder.server.socket_name;
     if (!options->serves_stdin)
         injection_plan(&recorder.injection);
+    VEC_EACH (note, &recorder.injection.notes)
+        DEBUG_LOG("recorder", "note: %s", *note);
     if (probe_server_open(&recorder.server, error)) {
         recorder.server.every_process_connects = options->cpu_sampling;
         bool prepared = options->serves_stdin

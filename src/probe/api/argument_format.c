@@ -21,29 +21,35 @@ struct formatter {
     const struct call_frame *frame;
 };
 
-NOINLINE static void find_stack(struct thread_state *thread)
+struct stack_bounds {
+    const char *begin, *end;
+};
+
+THREAD_PART(struct stack_bounds, stack_of, NULL);
+
+NOINLINE static void find_stack(struct stack_bounds *stack)
 {
     pthread_attr_t attributes;
-    void *begin = thread;
+    void *begin = stack; /* an empty range, if the stack cannot be found */
     size_t size = 0;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, &begin, &size);
         pthread_attr_destroy(&attributes);
     }
-    thread->stack_begin = begin;
-    thread->stack_end = thread->stack_begin + size;
+    stack->begin = begin;
+    stack->end = stack->begin + size;
 }
 
 /* Most arguments lie in the callers' frames. Any other memory is read by the kernel, which refuses
  * where we would crash. */
 static bool peek(struct thread_state *thread, void *to, const void *from, size_t size)
 {
-    if (!thread->stack_end)
-        find_stack(thread);
+    struct stack_bounds *stack = stack_of(thread);
+    if (!stack->end)
+        find_stack(stack);
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), start = (uintptr_t)from;
-    uintptr_t end = (uintptr_t)thread->stack_end;
-    if (here >= (uintptr_t)thread->stack_begin && start >= here && start < end &&
-        size <= end - start) {
+    uintptr_t end = (uintptr_t)stack->end;
+    if (here >= (uintptr_t)stack->begin && start >= here && start < end && size <= end - start) {
         if (size == sizeof(uint64_t))
             memcpy(to, from, sizeof(uint64_t));
         else

@@ -1,7 +1,7 @@
 /* A call's arguments as text, for --api=full. */
 #pragma once
 
-#include "probe/api/call.h"
+#include "probe/api/call_frame.h"
 
 /* "name=value, ..." */
 void arguments_put(struct line *line, const struct call_frame *frame);

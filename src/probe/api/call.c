@@ -8,11 +8,29 @@
 #include "probe/api/argument_format.h"
 #include "probe/support/caller_state.h"
 #include "probe/support/environment.h"
+#include "probe/trace_window.h"
 
 #define TEXT_BYTES MAX_NAME_BYTES
 #define OBJECT_FLAGS (CALL_CREATES | CALL_RETAINS | CALL_RELEASES | CALL_DEVICE_MEMORY)
 
 enum api_level api_level;
+
+struct call_state {
+    struct call_nesting nesting;
+    char *text; /* TEXT_BYTES, kept for the next thread */
+};
+
+static void reset_call_state(void *part)
+{
+    ((struct call_state *)part)->nesting = (struct call_nesting){0};
+}
+
+THREAD_PART(struct call_state, call_state_of, reset_call_state);
+
+struct call_nesting *call_nesting(struct thread_state *thread)
+{
+    return &call_state_of(thread)->nesting;
+}
 
 static struct {
     _Atomic pthread_t ids[4];
@@ -85,7 +103,7 @@ __attribute__((flatten)) void call_enter(struct call_frame *frame, const struct 
     frame->kernel = frame->work = NULL;
     frame->command = NULL;
     frame->swap_count = 0;
-    frame->nested = thread->call_depth++ > 0;
+    frame->nested = call_nesting(thread)->calls++ > 0;
 
     int status = frame->function->status;
     if (status != API_NO_PARAMETER && !ARGUMENT(frame, status, void *)) {
@@ -120,18 +138,19 @@ __attribute__((flatten)) void call_leave(struct call_frame *frame, int64_t resul
         run_hook(frame->hook->after, frame);
     if (api_level != API_NONE)
         call_send(frame);
-    thread->call_depth--;
+    call_nesting(thread)->calls--;
 }
 
 static struct line line_of(struct thread_state *thread)
 {
-    if (!thread->call_text) {
+    struct call_state *state = call_state_of(thread);
+    if (!state->text) {
         void *memory =
             mmap(NULL, TEXT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        thread->call_text = memory == MAP_FAILED ? NULL : memory;
-        lane_expect_many(thread);
+        state->text = memory == MAP_FAILED ? NULL : memory;
+        thread_ring_prefault(&thread->ring);
     }
-    char *text = thread->call_text;
+    char *text = state->text;
     return (struct line){text, text, text ? text + TEXT_BYTES : NULL};
 }
 
@@ -151,7 +170,8 @@ __attribute__((noinline)) static bool send_site(const struct call_frame *frame, 
         arguments_put_constant(&line, description, description->result_type, frame->result);
     line_put(&line, "\t");
     line_put(&line, frame->kernel ? frame->kernel : "");
-    bool sent = line.begin && lane_send_name(frame->thread, hash, line.begin, line_length(&line));
+    bool sent = line.begin &&
+                thread_ring_send_name(&frame->thread->ring, hash, line.begin, line_length(&line));
     caller_state_restore(state);
     return sent;
 }
@@ -164,7 +184,7 @@ __attribute__((noinline)) static void send_in_full(const struct call_frame *fram
         arguments_put(&line, frame);
     if (frame->hook && frame->hook->explain)
         frame->hook->explain(frame, &line);
-    lane_send_call(frame->thread, hash, &frame->call, line.begin, line_length(&line));
+    thread_ring_send_call(&frame->thread->ring, hash, &frame->call, line.begin, line_length(&line));
     errno = saved_errno;
 }
 
@@ -173,7 +193,7 @@ void call_send(struct call_frame *frame)
     if (!trace_window_contains(frame->call.start_ns))
         return;
     unsigned flags = frame->function->flags | (frame->nested ? CALL_NESTED : 0) |
-                     (frame->thread->open_constructs ? CALL_IN_CONSTRUCT : 0);
+                     (call_nesting(frame->thread)->constructs ? CALL_IN_CONSTRUCT : 0);
     if (!frame->call.object)
         flags &= ~OBJECT_FLAGS;
     if (frame->result != 0 && frame->result != frame->api->description->not_ready)
@@ -183,12 +203,12 @@ void call_send(struct call_frame *frame)
     uint64_t hash = frame->function->hash + ((uint64_t)frame->result << 8 | flags) * spread;
     if (frame->kernel)
         hash ^= hash_bytes(frame->kernel, strlen(frame->kernel));
-    if (!lane_knows(frame->thread, hash) && !send_site(frame, flags, hash))
-        lane_count_lost_call(frame->thread);
+    if (!thread_ring_has_name(&frame->thread->ring, hash) && !send_site(frame, flags, hash))
+        thread_ring_count_lost_call(&frame->thread->ring);
     else if (api_level == API_FULL)
         send_in_full(frame, hash);
     else
-        lane_send_call(frame->thread, hash, &frame->call, NULL, 0);
+        thread_ring_send_call(&frame->thread->ring, hash, &frame->call, NULL, 0);
 }
 
 size_t api_find(const struct api_description *description, const char *function)

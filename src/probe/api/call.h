@@ -2,48 +2,17 @@
  * generated wrapper or by the vendor's callbacks. */
 #pragma once
 
-#include "probe/api/description.h"
-#include "probe/api/line_buffer.h"
-#include "probe/thread_state.h"
-
-/* What an interface's own code adds to the calls of one function. Any member may be NULL. */
-struct api_hook {
-    void (*before)(struct call_frame *frame);
-    void (*after)(struct call_frame *frame);
-    void (*explain)(const struct call_frame *frame, struct line *line); /* for --api=full */
-};
-
-struct api {
-    const struct api_description *description;
-    const struct api_hook **hooks; /* by function; or NULL for none at all */
-    /* A string that outlives the call, or NULL. */
-    const char *(*kernel_name)(const struct call_frame *frame);
-};
-
-struct call_frame {
-    const struct api *api;
-    const struct api_function *function;
-    const void *arguments;
-    struct thread_state *thread; /* NULL for a call that is left alone */
-    const struct api_hook *hook;
-    const char *function_name;
-    struct api_call call;
-    bool nested;
-    int64_t result;
-    const void *returned; /* the address of that value */
-    const char *kernel;   /* the name of the one that it is about */
-    const char *work;     /* what a transfer is called */
-    uint32_t grid[3], block[3];
-    struct command *command; /* the device work that it starts */
-    void *kept;              /* from a hook's `before` for its `after` */
-    int32_t status;
-    struct swap {
-        void **argument, *original;
-    } swaps[2];
-    unsigned swap_count;
-};
+#include "probe/api/call_frame.h"
 
 extern enum api_level api_level;
+
+/* What a thread is inside. All back ends share it, since one API may be built on another. */
+struct call_nesting {
+    unsigned calls;
+    unsigned constructs; /* language constructs that are recorded as calls, such as OpenMP's */
+};
+
+struct call_nesting *call_nesting(struct thread_state *thread);
 
 /* NULL for a thread of the probe's own, and when nobody records. */
 struct thread_state *call_thread(void);
@@ -76,33 +45,4 @@ size_t api_find(const struct api_description *description, const char *function)
 static inline bool api_needs(const struct api *api, size_t function)
 {
     return api_level != API_NONE || api->hooks[function];
-}
-
-static inline void *call_argument(const struct call_frame *frame, int parameter)
-{
-    const struct api_description *description = frame->api->description;
-    if (!description->arguments_in_struct)
-        return ((void *const *)frame->arguments)[parameter];
-    return (char *)frame->arguments +
-           description->fields[frame->function->first_parameter + parameter].offset;
-}
-
-#define ARGUMENT(frame, parameter, type) (*(__typeof__(type) *)call_argument(frame, parameter))
-
-/* A shape whose dimensions come in arrays; without `local`, each group is one item. */
-static inline void call_set_range(struct call_frame *frame, size_t dimensions, const size_t *global,
-                                  const size_t *local)
-{
-    for (size_t i = 0; global && i < 3; i++) {
-        size_t group = i < dimensions && local && local[i] ? local[i] : 1;
-        frame->block[i] = (uint32_t)group;
-        frame->grid[i] = i < dimensions ? (uint32_t)((global[i] + group - 1) / group) : 1;
-    }
-}
-
-static inline void call_set_shape(struct call_frame *frame, uint32_t x, uint32_t y, uint32_t z,
-                                  uint32_t block_x, uint32_t block_y, uint32_t block_z)
-{
-    memcpy(frame->grid, (uint32_t[]){x, y, z}, sizeof frame->grid);
-    memcpy(frame->block, (uint32_t[]){block_x, block_y, block_z}, sizeof frame->block);
 }

@@ -15,7 +15,7 @@
 #include "probe/exit_hook.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
-#include "probe/support/environment.h"
+#include "probe/trace_window.h"
 
 #define FIRST_ORDINAL 1000 /* beyond CUDA's */
 #define POLL_PERIOD_NS (20 * NS_PER_MS)
@@ -180,8 +180,8 @@ static void start(void)
         return;
     int64_t now_ns = clock_now_ns();
     all.callpaths = callpath_open_for_launches();
-    all.from_ns = MAX(environment_integer(ENV_TRACE_FROM, 0), now_ns);
-    all.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
+    all.from_ns = MAX(trace_window.from_ns, now_ns);
+    all.until_ns = trace_window.until_ns;
     connection_add_watermark(&all.watermark);
     connection_advance_watermark(&all.watermark, now_ns);
     follow_schedule(now_ns);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/support/environment.h"
 #include "trace/ipc/messages.h"
@@ -38,6 +39,8 @@ __attribute__((constructor)) static void load_probe(void)
                                      {"ergtrace_probe_close_library", &close_unsampled}};
     if (probe && !symbols_load(probe, symbols, COUNT_OF(symbols)))
         sample_thread();
+    else
+        DEBUG_LOG("cpu-sampling", "not attached: %s", path ? dlerror() : ENV_PROBE " is not set");
 }
 
 static void *run_sampled(void *boxed)

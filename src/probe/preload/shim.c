@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/os/debug_log.h"
 #include "base/text.h"
 #include "trace/ipc/messages.h"
 
@@ -45,6 +46,9 @@ static void attach_probe(void)
     void (*attach)(void **functions) = probe ? dlsym(probe, shim.attach) : NULL;
     if (attach)
         attach(shim.functions);
+    else
+        DEBUG_LOG("shim", "%s is not traced: %s", shim.library,
+                  path ? dlerror() : ENV_PROBE " is not set");
     ready = true;
 }
 
@@ -69,6 +73,9 @@ __attribute__((noinline)) static void *start(size_t index)
             attach_probe();
         pthread_mutex_unlock(&lock);
         function = shim.functions[index];
+    } else if (!function) {
+        DEBUG_LOG("shim", "%s was called, but no loaded %s has it", shim.symbols[index],
+                  shim.library);
     }
     dlerror(); /* the caller must not see what our own look-ups left */
     errno = saved_errno;

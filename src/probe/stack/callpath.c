@@ -12,6 +12,7 @@
 #include "probe/stack/unwinder.h"
 #include "probe/support/caller_state.h"
 #include "probe/support/environment.h"
+#include "probe/trace_window.h"
 
 #define SIDE_STACK_BYTES (128 << 10)
 
@@ -27,6 +28,13 @@ struct scratch {
     struct stack stack;
     struct stack_text formatted;
 };
+
+static void keep_for_next_thread(void *part)
+{
+    (void)part;
+}
+
+THREAD_PART(struct scratch *, scratch_slot, keep_for_next_thread);
 
 static void open_paths(void)
 {
@@ -56,12 +64,13 @@ void callpath_forget_addresses(void)
 
 static struct scratch *scratch_of(struct thread_state *thread)
 {
-    if (!thread->scratch) {
+    struct scratch **scratch = scratch_slot(thread);
+    if (!*scratch) {
         void *memory = mmap(NULL, sizeof(struct scratch), PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        thread->scratch = memory == MAP_FAILED ? NULL : memory;
+        *scratch = memory == MAP_FAILED ? NULL : memory;
     }
-    return thread->scratch;
+    return *scratch;
 }
 
 /* Leaves out the handler's own frames. */
@@ -95,7 +104,7 @@ static void unwind(void *context)
 static void walk_and_send(void *context)
 {
     struct walk *walk = context;
-    struct scratch *scratch = walk->thread->scratch;
+    struct scratch *scratch = *scratch_slot(walk->thread);
     struct stack *stack = &scratch->stack;
     unwind(stack);
     stack->interrupted = walk->interrupted;
@@ -107,11 +116,11 @@ static void walk_and_send(void *context)
                         hash_bytes(stack->native, stack->native_count * sizeof *stack->native),
                         hash_bytes(stack->python, stack->python_count * sizeof *stack->python)};
     walk->hash = hash_bytes(parts, sizeof parts);
-    if (lane_knows(walk->thread, walk->hash))
+    if (thread_ring_has_name(&walk->thread->ring, walk->hash))
         return;
     stack_format(&scratch->formatted, stack);
-    if (!lane_send_name(walk->thread, walk->hash, scratch->formatted.text,
-                        scratch->formatted.length))
+    if (!thread_ring_send_name(&walk->thread->ring, walk->hash, scratch->formatted.text,
+                               scratch->formatted.length))
         walk->hash = 0;
 }
 
@@ -139,8 +148,8 @@ void callpath_mark_launch(struct thread_state *thread, enum venue venue, uint64_
 {
     struct mark mark = {quick_clock_ns(&thread->clock), correlation};
     if (trace_window_contains(mark.t_ns))
-        lane_mark_hashed(thread, (struct mark_type){MARK_LAUNCH, .venue = venue},
-                         paths.for_launches ? send_path(thread, NULL) : 0, mark);
+        thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_LAUNCH, .venue = venue},
+                                paths.for_launches ? send_path(thread, NULL) : 0, mark);
 }
 
 bool callpath_prepare_thread(struct thread_state *thread)
@@ -162,5 +171,5 @@ void callpath_mark_sample(struct thread_state *thread, const void *address, int6
     struct mark mark = {clock_now_ns(), (uint64_t)cpu_ns};
     uint64_t hash = trace_window_contains(mark.t_ns) ? send_path(thread, address) : 0;
     if (hash)
-        lane_mark_hashed(thread, (struct mark_type){MARK_SAMPLE}, hash, mark);
+        thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_SAMPLE}, hash, mark);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "probe/connection.h"
 #include "probe/stack/callpath.h"
 #include "probe/stack/unwinder.h"
@@ -33,6 +34,22 @@ static struct {
 
 static bool wanted;
 
+struct sampling {
+    bool has_timer;
+    timer_t timer;
+    int64_t sampled_cpu_ns;
+};
+
+static void stop_timer(void *part)
+{
+    struct sampling *sampling = part;
+    if (sampling->has_timer)
+        timer_delete(sampling->timer);
+    sampling->has_timer = false;
+}
+
+THREAD_PART(struct sampling, sampling_of, stop_timer);
+
 static bool is_in_lock_code(uintptr_t address)
 {
     for (size_t i = 0; i < COUNT_OF(lock_code); i++)
@@ -45,7 +62,7 @@ static void set_timer(struct thread_state *thread)
 {
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct itimerspec once = {.it_value = ns_to_timespec((cpu_ns / PERIOD_NS + 1) * PERIOD_NS)};
-    timer_settime(thread->timer, TIMER_ABSTIME, &once, NULL);
+    timer_settime(sampling_of(thread)->timer, TIMER_ABSTIME, &once, NULL);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
@@ -53,22 +70,18 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     (void)signal, (void)info;
     uintptr_t address = (uintptr_t)INTERRUPTED_AT((const ucontext_t *)context);
     struct thread_state *thread = thread_state_peek();
-    if (!thread || !thread->on_release)
+    if (!thread || !sampling_of(thread)->has_timer)
         return;
     int saved_errno = errno;
     int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (address && !thread->busy && !is_in_lock_code(address)) {
+    if (address && !thread->ring.busy && !is_in_lock_code(address)) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): a register */
-        callpath_mark_sample(thread, (const void *)address, cpu_ns - thread->sampled_cpu_ns);
-        thread->sampled_cpu_ns = cpu_ns;
+        callpath_mark_sample(thread, (const void *)address,
+                             cpu_ns - sampling_of(thread)->sampled_cpu_ns);
+        sampling_of(thread)->sampled_cpu_ns = cpu_ns;
     }
     set_timer(thread);
     errno = saved_errno;
-}
-
-static void stop_timer(struct thread_state *thread)
-{
-    timer_delete(thread->timer);
 }
 
 static bool handler_is_ours(void)
@@ -83,10 +96,10 @@ static void start_timer(void)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event._sigev_un._tid = gettid();
     if (!thread || !callpath_prepare_thread(thread) ||
-        timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) != 0)
+        timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &sampling_of(thread)->timer) != 0)
         return;
-    thread->on_release = stop_timer;
-    thread->sampled_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    sampling_of(thread)->has_timer = true;
+    sampling_of(thread)->sampled_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     set_timer(thread);
 }
 
@@ -110,6 +123,8 @@ static void install_handler(void)
     sigaction(SAMPLE_SIGNAL, NULL, &before);
     if (before.sa_handler == SIG_DFL || before.sa_handler == SIG_IGN)
         sigaction(SAMPLE_SIGNAL, &action, NULL);
+    DEBUG_LOG("cpu-sampling", "%s",
+              handler_is_ours() ? "attached" : "not attached: the program handles SIGURG");
     wanted = true;
     pthread_atfork(NULL, NULL, start_timer);
 }

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/connection.h"
 #include "probe/support/got_hook.h"
@@ -50,15 +51,17 @@ struct tls_index {
 
 void *__tls_get_addr(struct tls_index *index);
 
+THREAD_PART(char *, tls_block_of, NULL); /* libunwind's thread-local variables */
+
 /* The real one calls realloc() and free() after other libraries have come or gone. */
 __attribute__((force_align_arg_pointer)) static void *on_tls_get_addr(struct tls_index *index)
 {
     struct thread_state *thread = thread_state_peek();
     if (!thread)
         return __tls_get_addr(index);
-    if (!thread->unwinder_tls)
-        thread->unwinder_tls = (char *)__tls_get_addr(index) - index->offset;
-    return thread->unwinder_tls + index->offset;
+    if (!*tls_block_of(thread))
+        *tls_block_of(thread) = (char *)__tls_get_addr(index) - index->offset;
+    return *tls_block_of(thread) + index->offset;
 }
 #endif
 
@@ -134,6 +137,7 @@ bool unwinder_open(void)
         {"__tls_get_addr", (void (*)(void))on_tls_get_addr},
 #endif
     };
+    DEBUG_LOG("callpaths", "loaded %s", path);
     got_hook_install(library, hooks, COUNT_OF(hooks));
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     return true;

@@ -1,6 +1,7 @@
 #include "record/ingest/message.h"
 
 #include "base/clock.h"
+#include "base/os/debug_log.h"
 
 #define TERMINATE(array) ((array)[sizeof(array) - 1] = '\0')
 
@@ -9,128 +10,128 @@ static bool is_time(int64_t t_ns)
     return t_ns >= 0 && t_ns <= TIME_MAX_NS;
 }
 
-static bool on_name(const struct message *envelope)
+static bool on_name(const struct message *received)
 {
-    if (intern_bytes(&envelope->context->name_hashes, envelope->context->message,
-                     sizeof(uint64_t)) == envelope->context->names.count)
-        VEC_PUSH(&envelope->context->names,
-                 copy_string(envelope->context->message + sizeof(uint64_t)));
+    if (intern_bytes(&received->sink->name_hashes, received->sink->message, sizeof(uint64_t)) ==
+        received->sink->names.count)
+        VEC_PUSH(&received->sink->names, copy_string(received->sink->message + sizeof(uint64_t)));
     return true;
 }
 
-static const char *name_of(const struct message_sink *context, uint64_t hash)
+static const char *name_of(const struct message_sink *sink, uint64_t hash)
 {
-    uint32_t name = intern_find(&context->name_hashes, &hash, sizeof hash);
-    return name == INTERN_ABSENT ? NULL : context->names.items[name];
+    uint32_t name = intern_find(&sink->name_hashes, &hash, sizeof hash);
+    return name == INTERN_ABSENT ? NULL : sink->names.items[name];
 }
 
-static bool on_activity(const struct message *envelope)
+static bool on_activity(const struct message *received)
 {
-    const struct activity_message *message = (const void *)envelope->context->message;
+    const struct activity_message *message = (const void *)received->sink->message;
     const struct activity *activity = &message->activity;
-    const char *name = name_of(envelope->context, message->name_hash);
+    const char *name = name_of(received->sink, message->name_hash);
     if (!name || !is_time(activity->start_ns) || !is_time(activity->end_ns) ||
         (activity_is_timed(activity) && activity->end_ns < activity->start_ns))
         return false;
-    struct site site = {name, envelope->traced->process, message->config};
-    writer_add_activity(envelope->context->writer, &site, activity);
-    envelope->traced->last_event_ns = MAX(envelope->traced->last_event_ns, activity->end_ns);
+    struct site site = {name, received->process, message->config};
+    writer_add_activity(received->sink->writer, &site, activity);
+    *received->last_event_ns = MAX(*received->last_event_ns, activity->end_ns);
     return true;
 }
 
-static bool on_device(const struct message *envelope)
+static bool on_device(const struct message *received)
 {
-    struct device_message *device = (void *)envelope->context->message;
+    struct device_message *device = (void *)received->sink->message;
     TERMINATE(device->uuid);
     TERMINATE(device->pci);
     TERMINATE(device->model);
-    WRITE_METADATA(envelope->context, METADATA_DEVICE,
-                   .device = {clock_now_ns(), envelope->traced->process, device->ordinal,
-                              device->uuid, device->pci, device->model});
+    DEBUG_LOG("recorder", "a probe sees device %u: model '%s', UUID '%s', PCI '%s'",
+              device->ordinal, device->model, device->uuid, device->pci);
+    WRITE_METADATA(received->sink, METADATA_DEVICE,
+                   .device = {clock_now_ns(), received->process, device->ordinal, device->uuid,
+                              device->pci, device->model});
     return true;
 }
 
-static bool on_context(const struct message *envelope)
+static bool on_context(const struct message *received)
 {
-    const struct context_message *change = (const void *)envelope->context->message;
+    const struct context_message *change = (const void *)received->sink->message;
     if (!is_time(change->t_ns))
         return false;
     WRITE_METADATA(
-        envelope->context, METADATA_CONTEXT,
-        .context = {change->t_ns, envelope->traced->process, change->ordinal, change->open != 0});
+        received->sink, METADATA_CONTEXT,
+        .context = {change->t_ns, received->process, change->ordinal, change->open != 0});
     return true;
 }
 
-static bool on_tracing(const struct message *envelope)
+static bool on_tracing(const struct message *received)
 {
-    const struct tracing_message *change = (const void *)envelope->context->message;
+    const struct tracing_message *change = (const void *)received->sink->message;
     if (!is_time(change->t_ns))
         return false;
-    WRITE_METADATA(envelope->context, METADATA_TRACING,
-                   .tracing = {change->t_ns, envelope->traced->process, change->on != 0,
-                               envelope->context->message + sizeof *change});
+    WRITE_METADATA(received->sink, METADATA_TRACING,
+                   .tracing = {change->t_ns, received->process, change->on != 0,
+                               received->sink->message + sizeof *change});
     return true;
 }
 
-static bool on_vendor_loss(const struct message *envelope)
+static bool on_vendor_loss(const struct message *received)
 {
-    const struct vendor_loss_message *loss = (const void *)envelope->context->message;
+    const struct vendor_loss_message *loss = (const void *)received->sink->message;
     if (!is_time(loss->from_ns) || !is_time(loss->until_ns))
         return false;
-    WRITE_METADATA(envelope->context, METADATA_LOSS,
-                   .loss = {loss->from_ns, envelope->traced->process, loss->until_ns,
-                            (int64_t)loss->count, "the vendor's library dropped them"});
+    WRITE_METADATA(received->sink, METADATA_LOSS,
+                   .loss = {loss->from_ns, received->process, loss->until_ns, (int64_t)loss->count,
+                            "the vendor's library dropped them"});
     return true;
 }
 
-static bool on_note(const struct message *envelope)
+static bool on_note(const struct message *received)
 {
-    WRITE_METADATA(envelope->context, METADATA_NOTE,
-                   .note = {clock_now_ns(), envelope->context->message});
+    WRITE_METADATA(received->sink, METADATA_NOTE,
+                   .note = {clock_now_ns(), received->sink->message});
     return true;
 }
 
-static bool on_code(const struct message *envelope)
+static bool on_code(const struct message *received)
 {
-    const struct code_message *head = (const void *)envelope->context->message;
+    const struct code_message *head = (const void *)received->sink->message;
     writer_add_code(
-        envelope->context->writer, clock_now_ns(),
-        &(struct code_piece){head->code, head->offset, head + 1, envelope->size - sizeof *head});
+        received->sink->writer, clock_now_ns(),
+        &(struct code_piece){head->code, head->offset, head + 1, received->size - sizeof *head});
     return true;
 }
 
-static bool on_mark(const struct message *envelope)
+static bool on_mark(const struct message *received)
 {
-    struct message_sink *context = envelope->context;
-    const struct mark_message *message = (const void *)context->message;
-    const char *name = message->name_hash ? name_of(context, message->name_hash) : "";
+    struct message_sink *sink = received->sink;
+    const struct mark_message *message = (const void *)sink->message;
+    const char *name = message->name_hash ? name_of(sink, message->name_hash) : "";
     if (!name || !is_time(message->mark.t_ns))
         return false;
     if (message->type.kind == MARK_THREAD)
-        envelope->reader->thread = (uint32_t)message->mark.value;
-    struct mark_site site = {name, envelope->traced->process, envelope->reader->thread,
-                             message->type, 0};
-    writer_add_mark(context->writer, &site, message->mark);
+        *received->thread = (uint32_t)message->mark.value;
+    struct mark_site site = {name, received->process, *received->thread, message->type, 0};
+    writer_add_mark(sink->writer, &site, message->mark);
     return true;
 }
 
-static bool on_call(const struct message *envelope)
+static bool on_call(const struct message *received)
 {
-    struct message_sink *context = envelope->context;
-    const struct call_message *message = (const void *)context->message;
+    struct message_sink *sink = received->sink;
+    const struct call_message *message = (const void *)sink->message;
     const struct api_call *call = &message->call;
-    struct call_site site = {name_of(context, message->site_hash), envelope->traced->process,
-                             envelope->reader->thread};
+    struct call_site site = {name_of(sink, message->site_hash), received->process,
+                             *received->thread};
     if (!site.text || !is_time(call->start_ns) || !is_time(call->end_ns) ||
         call->end_ns < call->start_ns)
         return false;
-    writer_add_call(context->writer, &site, call, context->message + sizeof *message);
+    writer_add_call(sink->writer, &site, call, sink->message + sizeof *message);
     return true;
 }
 
 static const struct {
     size_t min_size;
-    bool (*take)(const struct message *envelope);
+    bool (*take)(const struct message *received);
 } handlers[] = {
     [MESSAGE_NAME] = {sizeof(uint64_t), on_name},
     [MESSAGE_ACTIVITY] = {sizeof(struct activity_message), on_activity},
@@ -144,10 +145,10 @@ static const struct {
     [MESSAGE_CALL] = {sizeof(struct call_message), on_call},
 };
 
-bool message_record(const struct message *envelope)
+bool message_record(const struct message *received)
 {
-    uint32_t type = envelope->type;
-    envelope->context->message[envelope->size] = '\0';
+    uint32_t type = received->type;
+    received->sink->message[received->size] = '\0';
     return type < COUNT_OF(handlers) && handlers[type].take &&
-           envelope->size >= handlers[type].min_size && handlers[type].take(envelope);
+           received->size >= handlers[type].min_size && handlers[type].take(received);
 }

@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/os/debug_log.h"
 #include "base/os/local_socket.h"
 #include "record/procfs.h"
 
 bool probe_server_open(struct probe_server *server, struct error *error)
 {
-    *server = (struct probe_server){.context = new_array(1, sizeof *server->context)};
+    *server = (struct probe_server){.sink = new_array(1, sizeof *server->sink)};
     snprintf(server->socket_name, sizeof server->socket_name, "ergtrace.%d.%" PRIx64, getpid(),
              clock_read_ns(CLOCK_REALTIME));
     struct sockaddr_un address;
@@ -21,6 +22,8 @@ bool probe_server_open(struct probe_server *server, struct error *error)
         setsockopt(server->socket_fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) != 0 ||
         bind(server->socket_fd, (struct sockaddr *)&address, length) != 0)
         return error_set(error, "cannot open a local socket for the probes: %s", strerror(errno));
+    DEBUG_LOG("recorder", "ergtrace " ERGTRACE_VERSION " listens at @%s, with protocol %d",
+              server->socket_name, PROTOCOL_VERSION);
     return true;
 }
 
@@ -57,7 +60,7 @@ static bool receive_request(int socket_fd, struct request *request)
 
 static void close_process(struct probe_server *server, size_t index)
 {
-    traced_process_close(&server->processes.items[index], server->context);
+    traced_process_close(&server->processes.items[index], server->sink);
     server->processes.items[index] = server->processes.items[--server->processes.count];
 }
 
@@ -66,8 +69,7 @@ static void refuse(struct probe_server *server)
     struct note_metadata note = {clock_now_ns(), "a process was not traced: it ran as another "
                                                  "user, or had the probe of another version"};
     if (!server->has_refused)
-        writer_add_metadata(server->context->writer,
-                            &(struct metadata){METADATA_NOTE, .note = note});
+        writer_add_metadata(server->sink->writer, &(struct metadata){METADATA_NOTE, .note = note});
     server->has_refused = true;
 }
 
@@ -90,11 +92,25 @@ static void admit(struct probe_server *server, const struct request *request)
     struct ring_reader reader = {0};
     bool populate =
         !server->every_process_connects && (!is_thread || (known && known->readers.count == 1));
-    if (!ours || request->hello.version != PROTOCOL_VERSION || (is_thread && !known) ||
-        !ring_attach(&reader.ring, request->ring_fd, populate)) {
+    const char *refusal = NULL;
+    if (!ours)
+        refusal = "it is another user's, or outside this PID namespace";
+    else if (request->hello.version != PROTOCOL_VERSION)
+        refusal = "its probe is of another version";
+    else if (is_thread && !known)
+        refusal = "the ring is for a thread of an unknown process";
+    else if (!ring_attach(&reader.ring, request->ring_fd, populate))
+        refusal = "its ring is missing or cannot be mapped";
+    if (refusal) {
+        DEBUG_LOG("recorder", "refused process %d of user %u, with protocol %u: %s",
+                  request->sender.pid, request->sender.uid, request->hello.version, refusal);
         refuse(server);
         return;
     }
+    DEBUG_LOG("recorder", "process %d: accepted a ring for %s", request->sender.pid,
+              is_thread ? "a thread"
+              : known   ? "the process after exec"
+                        : "the process");
     if (is_thread) {
         VEC_PUSH(&known->readers, reader);
         return;
@@ -103,7 +119,7 @@ static void admit(struct probe_server *server, const struct request *request)
         close_process(server, (size_t)(known - server->processes.items)); /* it called exec */
     struct traced_process traced = {.process = server->process_count++, .pid = request->sender.pid};
     VEC_PUSH(&traced.readers, reader);
-    traced_process_open(&traced, &request->hello, server->context);
+    traced_process_open(&traced, &request->hello, server->sink);
     VEC_PUSH(&server->processes, traced);
 }
 
@@ -124,7 +140,7 @@ static bool receive_requests(struct probe_server *server)
 
 double probe_server_serve(struct probe_server *server, struct writer *writer)
 {
-    server->context->writer = writer;
+    server->sink->writer = writer;
     /* In this order, no thread of a process that is found to have ended can still be calling. */
     VEC_EACH (traced, &server->processes)
         traced->ended = !process_is_alive(traced->pid);
@@ -135,7 +151,7 @@ double probe_server_serve(struct probe_server *server, struct writer *writer)
     double fullest = 0;
     for (size_t i = server->processes.count; i-- > 0;) {
         double share =
-            is_congested ? 0 : traced_process_drain(&server->processes.items[i], server->context);
+            is_congested ? 0 : traced_process_drain(&server->processes.items[i], server->sink);
         fullest = MAX(fullest, share);
         if (heard_all && server->processes.items[i].ended)
             close_process(server, i);
@@ -147,6 +163,10 @@ void probe_server_finish(struct probe_server *server)
 {
     while (server->processes.count)
         close_process(server, 0);
+    if (!server->process_count)
+        DEBUG_LOG("recorder", "no probe connected. If no line above says that libergtrace.so was "
+                              "loaded, the program used no traced API, lost the variables above, "
+                              "or could not load that file; LD_DEBUG=libs shows each attempt");
 }
 
 void probe_server_free(struct probe_server *server)
@@ -154,7 +174,7 @@ void probe_server_free(struct probe_server *server)
     close(server->socket_fd);
     close(server->listener_fd);
     VEC_FREE(&server->processes);
-    intern_free(&server->context->name_hashes);
-    string_vec_free(&server->context->names);
-    free(server->context);
+    intern_free(&server->sink->name_hashes);
+    string_vec_free(&server->sink->names);
+    free(server->sink);
 }

@@ -11,7 +11,7 @@ struct probe_server {
     uint32_t process_count;
     bool every_process_connects; /* and most of them say next to nothing */
     bool has_refused;
-    struct message_sink *context;
+    struct message_sink *sink;
 };
 
 bool probe_server_open(struct probe_server *server, struct error *error);

@@ -3,18 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/intern.h"
-#include "trace/ipc/messages.h"
-#include "trace/ipc/ring.h"
-#include "trace/writer.h"
-
-/* What all the sources of one recorder share. */
-struct message_sink {
-    struct writer *writer;
-    struct intern name_hashes;
-    string_vec names; /* by the ID of their hash */
-    _Alignas(8) char message[RING_MAX_MESSAGE_BYTES + 1];
-};
+#include "record/ingest/message.h"
 
 struct ring_reader {
     struct ring ring;
@@ -31,8 +20,8 @@ struct traced_process {
 };
 
 void traced_process_open(struct traced_process *traced, const struct hello *hello,
-                         struct message_sink *context);
+                         struct message_sink *sink);
 /* Writes down what the rings hold. Returns the largest share of a ring that it took up. */
-double traced_process_drain(struct traced_process *traced, struct message_sink *context);
+double traced_process_drain(struct traced_process *traced, struct message_sink *sink);
 /* Drains it a last time, and writes how complete its trace is. */
-void traced_process_close(struct traced_process *traced, struct message_sink *context);
+void traced_process_close(struct traced_process *traced, struct message_sink *sink);

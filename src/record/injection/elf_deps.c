@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
 #include "base/text.h"
 #include "record/injection/command_files.h"
 
@@ -68,6 +69,7 @@ static void add_library(struct search *search, const char *name, const char *run
     char *path = find_in(getenv("LD_LIBRARY_PATH"), origin, name);
     path = path ? path : find_in(run_path, origin, name);
     path = path ? path : find_in_cache(search, name);
+    DEBUG_LOG("recorder", "the command links %s: %s", name, path ? path : "not found");
     if (path)
         VEC_PUSH(&search->paths, path);
 }

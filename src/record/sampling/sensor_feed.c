@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/os/debug_log.h"
 #include "record/sampling/gpu_processes.h"
 #include "record/sampling/sensor_lease.h"
 #include "sensor/discovery.h"
@@ -28,7 +29,7 @@ typedef VEC(struct queued_sample) queued_sample_vec;
 struct sensor_state {
     struct lease lease; /* the sampler's, until `leased` */
     atomic_bool leased;
-    bool announced;
+    bool announced, logged_waiting;
 };
 
 struct sensor_feed {
@@ -48,6 +49,12 @@ static bool acquire_lease(void *context, size_t sensor)
     struct sensor_state *state = &feed->states[sensor];
     state->leased = !feed->lease_scope || lease_acquire(&state->lease, feed->lease_scope,
                                                         feed->sensors.items[sensor].info.id);
+    if (feed->lease_scope && (state->leased || !state->logged_waiting))
+        DEBUG_LOG("lease", "%s: %s", feed->sensors.items[sensor].info.label,
+                  !state->leased         ? "another recorder of this job samples it"
+                  : state->lease.fd >= 0 ? "acquired"
+                                         : "sampling without it, since no holder can be verified");
+    state->logged_waiting = true;
     return state->leased;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "probe/backends/cuda/activity_records.h"
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/connection.h"
@@ -76,6 +77,7 @@ static void send_drops(CUcontext context, uint32_t stream)
     size_t count = 0;
     if (cupti.dropped_records(context, stream, &count) != CUPTI_SUCCESS || count == 0)
         return;
+    DEBUG_LOG("cuda", "CUPTI dropped %zu records", count);
     struct vendor_loss_message message = {buffers_delivered_until_ns(), clock_now_ns(), count};
     connection_send(MESSAGE_VENDOR_LOSS, &message, sizeof message, "");
 }

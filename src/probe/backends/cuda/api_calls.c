@@ -5,6 +5,19 @@
 #include "wrappers/cuda_driver.h"
 #include "wrappers/cuda_runtime.h"
 
+#define MAX_OPEN_CALLS 8
+
+/* CUPTI reports the entry and the exit of a call in separate callbacks. */
+struct call_stack {
+    struct open_call {
+        const void *function;
+        const char *kernel;
+        int64_t start_ns;
+    } calls[MAX_OPEN_CALLS];
+};
+
+THREAD_PART(struct call_stack, stack_of, NULL);
+
 static struct domain {
     struct api api;
     const struct api_function *functions[MAX_CALLBACK_IDS]; /* NULL where the headers end */
@@ -25,24 +38,24 @@ void api_calls_open(void)
 static void enter(struct thread_state *thread, const struct api_function *const *function,
                   const CUpti_CallbackData *call)
 {
-    if (thread->call_depth >= LANE_OPEN_CALLS) {
-        lane_count_lost_call(thread);
+    if (call_nesting(thread)->calls >= MAX_OPEN_CALLS) {
+        thread_ring_count_lost_call(&thread->ring);
         return;
     }
     /* The name is valid only for a launch. */
     const char *kernel = *function && (*function)->work ? call->symbolName : NULL;
-    thread->open_calls[thread->call_depth++] =
+    stack_of(thread)->calls[call_nesting(thread)->calls++] =
         (struct open_call){function, kernel, quick_clock_ns(&thread->clock)};
 }
 
 /* The calls that were under way when tracing began, such as cuInit, have no entry. */
 static bool pop_entry(struct thread_state *thread, const void *function, struct open_call *entry)
 {
-    for (unsigned depth = MIN(thread->call_depth, LANE_OPEN_CALLS); depth-- > 0;)
-        if (thread->open_calls[depth].function == function) {
-            *entry = thread->open_calls[depth];
-            thread->open_calls[depth].function = NULL;
-            thread->call_depth = depth;
+    for (unsigned depth = MIN(call_nesting(thread)->calls, MAX_OPEN_CALLS); depth-- > 0;)
+        if (stack_of(thread)->calls[depth].function == function) {
+            *entry = stack_of(thread)->calls[depth];
+            stack_of(thread)->calls[depth].function = NULL;
+            call_nesting(thread)->calls = depth;
             return true;
         }
     return false;
@@ -61,7 +74,7 @@ static void leave(struct thread_state *thread, const struct domain *domain, CUpt
         call->functionParams,
         thread,
         .call = {entry.start_ns, end_ns, starts_work ? call->correlationId : 0},
-        .nested = thread->call_depth > 0,
+        .nested = call_nesting(thread)->calls > 0,
         .kernel = entry.kernel};
     struct api_function newer = {.has_result = true};
     if (frame.function) {

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "base/os/thread.h"
 #include "probe/api/call.h"
@@ -28,6 +29,7 @@
 #include "probe/exit_hook.h"
 #include "probe/support/environment.h"
 #include "probe/support/got_hook.h"
+#include "probe/trace_window.h"
 
 #define FLUSH_PERIOD_NS (100 * NS_PER_MS)
 #define STOP_TIMEOUT_NS (5 * NS_PER_S)
@@ -70,6 +72,7 @@ static bool succeeded(CUptiResult result)
                  "CUPTI gave %s; if it is newer than the driver, name an older libcupti.so in "
                  "ERGTRACE_CUPTI",
                  cupti_result_name(result));
+    DEBUG_LOG("cuda", "cannot use this CUPTI: %s", probe.failure);
     return false;
 }
 
@@ -86,8 +89,11 @@ static void CUPTIAPI ignore_callback(void *context, CUpti_CallbackDomain domain,
 
 static bool try_attach(void *library)
 {
-    if (cupti_load(library))
+    const char *missing = cupti_load(library);
+    if (missing) {
+        DEBUG_LOG("cuda", "cannot use this CUPTI: it lacks %s", missing);
         return false;
+    }
 
     /* Subscribing is the only way to learn that another tool came first. */
     CUpti_SubscriberHandle subscriber;
@@ -205,6 +211,8 @@ static void request_stop(enum request request)
     int64_t until_ns = clock_now_ns() + STOP_TIMEOUT_NS;
     while (atomic_load(&probe.request) == (int)request && clock_now_ns() < until_ns)
         clock_sleep_ns(200 * NS_PER_US);
+    if (atomic_load(&probe.request) == (int)request)
+        DEBUG_LOG("cuda", "CUPTI did not flush in time, so its last records are lost");
     errno = saved_errno;
 }
 
@@ -263,13 +271,15 @@ static void watch_program(void)
 
 static void start(void)
 {
-    if (!connection_open())
+    if (!connection_open()) {
+        DEBUG_LOG("cuda", "not attached: there is no recorder");
         return;
+    }
     cupti_owner = getpid();
     connection_add_watermark(&buffers_watermark);
     int64_t began_ns = clock_now_ns();
-    probe.from_ns = MAX(environment_integer(ENV_TRACE_FROM, 0), began_ns);
-    probe.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
+    probe.from_ns = MAX(trace_window.from_ns, began_ns);
+    probe.until_ns = trace_window.until_ns;
     int driver_major = devices_open();
     snprintf(
         probe.failure, sizeof probe.failure,
@@ -278,9 +288,11 @@ static void start(void)
         driver_major, driver_major >= 13 ? "nvidia-cuda-cupti==13.*" : "nvidia-cuda-cupti-cu12");
     cupti_search(driver_major, try_attach);
     if (probe.attached) {
+        DEBUG_LOG("cuda", "attached");
         follow_schedule();
         callbacks_open();
     } else {
+        DEBUG_LOG("cuda", "not attached: %s", probe.failure);
         probe.failed_ns = clock_now_ns();
     }
 

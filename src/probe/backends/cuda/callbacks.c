@@ -27,13 +27,15 @@ static struct {
     CUpti_SubscriberHandle subscriber;   /* or NULL */
 } callbacks = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+THREAD_PART(uint64_t, last_correlation_of, NULL); /* plus one, so that 0 means none */
+
 static void mark_launch(const CUpti_CallbackData *call)
 {
     struct thread_state *thread = call->callbackSite == CUPTI_API_ENTER ? thread_state_get() : NULL;
     /* The runtime passes its ID on to the driver. */
-    if (!thread || thread->last_correlation == call->correlationId + UINT64_C(1))
+    if (!thread || *last_correlation_of(thread) == call->correlationId + UINT64_C(1))
         return;
-    thread->last_correlation = call->correlationId + UINT64_C(1);
+    *last_correlation_of(thread) = call->correlationId + UINT64_C(1);
     callpath_mark_launch(thread, VENUE_TRACED_DEVICE, call->correlationId);
 }
 

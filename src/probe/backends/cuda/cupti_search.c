@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/text.h"
 
 #define OLDEST_MAJOR 12
@@ -43,6 +44,7 @@ static bool try_path(const struct search *search, const char *path)
 {
     /* Never closed: CUPTI may have started threads. */
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    DEBUG_LOG("cuda", "trying %s: %s", path, library ? "loaded" : dlerror());
     return library && search->try_library(library);
 }
 
@@ -53,8 +55,10 @@ static bool try_pattern(const struct search *search, const char *root, const cha
     if (!root || !*root)
         return false;
     snprintf(pattern, sizeof pattern, "%s/%s/libcupti.so.%d", root, below, search->major);
-    if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+    if (glob(pattern, GLOB_BRACE, NULL, &found) != 0) {
+        DEBUG_LOG("cuda", "trying %s: no such file", pattern);
         return false;
+    }
     bool taken = false;
     for (size_t i = 0; i < found.gl_pathc && !taken; i++)
         taken = try_path(search, found.gl_pathv[i]);
@@ -101,6 +105,8 @@ bool cupti_search(int driver_major, bool (*try_library)(void *library))
 {
     struct search search = {.try_library = try_library};
     const char *chosen = getenv(ENV_CUPTI);
+    DEBUG_LOG("cuda", "looking for CUPTI for a CUDA %d driver; " ENV_CUPTI " is %s", driver_major,
+              chosen);
     if (chosen && *chosen)
         return try_path(&search, chosen);
     dl_iterate_phdr(inspect_loaded, &search);

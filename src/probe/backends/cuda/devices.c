@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/hardware/gpu_uuid.h"
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/connection.h"
 
@@ -44,7 +45,11 @@ int devices_open(void)
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     int version = 0;
     polled_ns = clock_now_ns();
-    if (library && !symbols_load(library, symbols, COUNT_OF(symbols)))
+    const char *missing =
+        library ? symbols_load(library, symbols, COUNT_OF(symbols)) : "libcuda.so.1";
+    if (missing)
+        DEBUG_LOG("cuda", "cannot query the driver: %s is not loaded", missing);
+    else
         driver.version(&version);
     return version / 1000;
 }

@@ -217,15 +217,15 @@ static void send_batch(const struct sampled_context *sampled, const struct batch
     for (size_t i = 0; thread && i < MIN(batch->data.totalNumPcs, BATCH_INSTRUCTIONS); i++) {
         const CUpti_PCSamplingPCData *at = &batch->instructions[i];
         send_code(at->cubinCrc);
-        lane_await_room(thread);
+        thread_ring_await_room(&thread->ring);
         for (size_t s = 0; at->functionName && s < MIN(at->stallReasonCount, MAX_REASONS); s++) {
             const char *stall = stall_name(sampled, at->stallReason[s].pcSamplingStallReasonIndex);
             if (!stall || !at->stallReason[s].samples)
                 continue;
             snprintf(name, sizeof name, "%" PRIx64 "\t%s\t%s", at->cubinCrc, stall,
                      at->functionName);
-            lane_mark(
-                thread, (struct mark_type){MARK_INSTRUCTIONS}, name, strlen(name),
+            thread_ring_mark(
+                &thread->ring, (struct mark_type){MARK_INSTRUCTIONS}, name, strlen(name),
                 (struct mark){clock_now_ns(), at->pcOffset << 32 | at->stallReason[s].samples});
         }
     }

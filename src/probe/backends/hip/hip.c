@@ -3,6 +3,7 @@
  * from one event that is kept for a while. */
 #include "wrappers/hip.h"
 
+#include "base/os/debug_log.h"
 #include "probe/backend.h"
 #include "probe/device/commands.h"
 #include "probe/device/handle_map.h"
@@ -237,7 +238,12 @@ void ergtrace_probe_attach_hip(union hip_functions *functions)
     static const struct named_hook named[] = {{"hipDeviceReset", {before_reset}}};
     hip_next = *functions;
     /* Every HIP that has these two has the older functions that are used here as well. */
-    if (hip_next.hipKernelNameRef && hip_next.hipKernelNameRefByPtr)
+    bool can_time = hip_next.hipKernelNameRef && hip_next.hipKernelNameRefByPtr;
+    DEBUG_LOG("hip", "attached%s",
+              can_time
+                  ? ""
+                  : " for calls only: this HIP lacks hipKernelNameRef or hipKernelNameRefByPtr");
+    if (can_time)
         api_set_hooks(&hip_api, &of_work, named, COUNT_OF(named));
     for (size_t i = 0; i < HIP_FUNCTION_COUNT; i++)
         if (functions->all[i] && api_needs(&hip_api, i))

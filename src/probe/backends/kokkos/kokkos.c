@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/os/debug_log.h"
 #include "probe/backend.h"
 #include "probe/backends/kokkos/standalone.h"
 #include "probe/connection.h"
@@ -10,6 +11,7 @@
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
 #include "probe/support/environment.h"
+#include "probe/trace_window.h"
 
 #define HOOK(declaration)                                                                          \
     EXPORTED declaration;                                                                          \
@@ -49,7 +51,8 @@ static struct {
 
 HOOK(void kokkosp_init_library(int order, uint64_t version, uint32_t device_count, void *devices))
 {
-    (void)order, (void)version, (void)device_count, (void)devices;
+    DEBUG_LOG("kokkos", "attached to version %lu of the tools interface", version);
+    (void)order, (void)device_count, (void)devices;
     int saved_errno = errno;
     if (!getenv(ENV_RECORDER) && standalone_start())
         backends_attach_late();
@@ -117,7 +120,7 @@ static void begin_loop(enum region_kind kind, const char *label, uint32_t device
     struct thread_state *thread =
         region_push(STACK_KOKKOS_OPERATIONS, kind, venue, label, region_name_length(label));
     if (thread)
-        thread->regions.loops++;
+        ++*regions_loop_depth(thread);
     if (thread && tool.callpaths && venue != VENUE_TRACED_DEVICE)
         callpath_mark_launch(thread, venue, 0);
 }
@@ -126,8 +129,8 @@ static void end_loop(uint64_t id)
 {
     fence_if_untraced((uint32_t)id);
     struct thread_state *thread = thread_state_peek();
-    if (thread && thread->regions.loops)
-        thread->regions.loops--;
+    if (thread && *regions_loop_depth(thread))
+        --*regions_loop_depth(thread);
     region_pop(STACK_KOKKOS_OPERATIONS);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/os/debug_log.h"
 #include "probe/backend.h"
 #include "probe/support/probe_path.h"
 #include "trace/ipc/messages.h"
@@ -76,6 +77,7 @@ bool standalone_start(void)
         perror("ergtrace: nothing is recorded");
         return false;
     }
+    DEBUG_LOG("kokkos", ENV_RECORDER " is not set, so starting %s as the recorder", path);
     /* Not in the place of a standard stream that is closed. */
     recorder.fd = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     recorder.inode = inode_of(recorder.fd);
@@ -88,6 +90,7 @@ bool standalone_start(void)
                 "it was installed\n",
                 path, strerror(cause));
     if (receive(name, sizeof name - 1) <= 0) {
+        DEBUG_LOG("kokkos", "the recorder did not answer");
         close(recorder.fd);
         return false;
     }

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/backend.h"
 #include "probe/backends/level_zero/level_zero.h"
@@ -11,8 +12,6 @@
 #include "probe/support/environment.h"
 
 typedef ze_result_t registrar(zel_tracer_handle_t tracer, zel_tracer_reg_t when, void *callback);
-
-union level_zero_functions ze;
 
 static const struct api_hook *hooks[LEVEL_ZERO_FUNCTION_COUNT];
 
@@ -128,6 +127,7 @@ static void start_tracer(void)
     level_zero_hook_lists(&api);
     register_callbacks(library, tracer);
     enable(tracer, true);
+    DEBUG_LOG("level-zero", "attached");
     dlerror(); /* the caller must not see what our own look-ups left */
 }
 
@@ -137,6 +137,8 @@ static ze_result_t start_after(ze_result_t result)
     int saved_errno = errno;
     if (result == ZE_RESULT_SUCCESS)
         pthread_once(&once, start_tracer);
+    else
+        DEBUG_LOG("level-zero", "the loader did not start: error %u", (unsigned)result);
     errno = saved_errno;
     return result;
 }

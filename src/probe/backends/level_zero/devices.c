@@ -27,6 +27,8 @@ struct event_cache {
     size_t spare_count, event_count;
 };
 
+union level_zero_functions ze;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct handles devices, event_caches;
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/text.h"
 #include "probe/backend.h"
 #include "probe/regions.h"
@@ -15,7 +16,7 @@
 /* A handle of a domain points here. Those that find no place share the last. */
 static struct {
     pthread_mutex_t lock;
-    char names[LANE_STACKS - STACK_NVTX - 1][64];
+    char names[REGION_STACK_COUNT - STACK_NVTX - 1][64];
     size_t count;
 } domains = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -205,6 +206,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
             hooks[i].id < size && table[hooks[i].id])
             *table[hooks[i].id] = hooks[i].function;
     }
+    DEBUG_LOG("nvtx", "%s", callbacks ? "attached" : "not attached: NVTX gave no callback table");
     return callbacks != NULL;
 }
 

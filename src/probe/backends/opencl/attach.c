@@ -1,11 +1,10 @@
 /* The two ways in: as a layer of the loader, or from libergtrace-opencl.so under LD_PRELOAD. */
 #include <dlfcn.h>
 
+#include "base/os/debug_log.h"
 #include "probe/backend.h"
 #include "probe/backends/opencl/opencl.h"
 #include "probe/support/environment.h"
-
-union opencl_functions opencl_vendor, opencl_next;
 
 static const struct api_hook *hooks[OPENCL_FUNCTION_COUNT];
 static atomic_bool attached;
@@ -58,18 +57,6 @@ static void prepare(void)
     opencl_next.clGetExtensionFunctionAddressForPlatform = find_platforms_extension;
 }
 
-cl_int opencl_answer(const void *answer, size_t answer_size, size_t size, void *value,
-                     size_t *size_out)
-{
-    if (value && size < answer_size)
-        return CL_INVALID_VALUE;
-    if (value)
-        memcpy(value, answer, answer_size);
-    if (size_out)
-        *size_out = answer_size;
-    return CL_SUCCESS;
-}
-
 #ifdef CL_LAYER_API_VERSION
 #define DISPATCH_ENTRIES (sizeof(cl_icd_dispatch) / sizeof(void *))
 
@@ -92,8 +79,12 @@ EXPORTED cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_d
     } layer;
     /* A second loader in the process goes untraced. */
     if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret ||
-        atomic_exchange(&attached, true))
+        atomic_exchange(&attached, true)) {
+        DEBUG_LOG("opencl", "declined to be a layer: %s",
+                  attached ? "already attached" : "the loader gave no dispatch table");
         return CL_INVALID_VALUE;
+    }
+    DEBUG_LOG("opencl", "attached as a layer of the loader");
     /* The collector will call the loader, even after the program has closed it. */
     Dl_info loader;
     if (dladdr(__builtin_return_address(0), &loader))
@@ -124,6 +115,7 @@ void ergtrace_probe_attach_opencl(union opencl_functions *functions)
     }
     if (atomic_exchange(&attached, true))
         return;
+    DEBUG_LOG("opencl", "attached through the shim");
     prepare();
     for (size_t i = 0; i < OPENCL_FUNCTION_COUNT; i++)
         if (opencl_description.functions[i].id >= 0 && (opencl_vendor.all[i] = functions->all[i]))

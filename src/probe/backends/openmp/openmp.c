@@ -3,6 +3,7 @@
 #include <omp-tools.h>
 
 #include "base/hash.h"
+#include "base/os/debug_log.h"
 #include "probe/api/call.h"
 #include "probe/backend.h"
 #include "probe/regions.h"
@@ -11,6 +12,8 @@
 #include "probe/support/environment.h"
 
 #define NOT_A_REGION 1 /* the lowest bit of a construct's starting time */
+
+THREAD_PART(uint64_t, open_target_of, NULL); /* what enter() returned for it */
 
 static const struct api_description description = {"openmp"};
 static const struct api api = {&description};
@@ -48,7 +51,7 @@ static bool send_location(struct thread_state *thread, uint64_t hash, const char
         line_put(&name, construct);
         line_put(&name, "\n");
         line_put_bytes(&name, room->formatted.text, room->formatted.length);
-        sent = lane_send_name(thread, hash, name.begin, line_length(&name));
+        sent = thread_ring_send_name(&thread->ring, hash, name.begin, line_length(&name));
     }
     free(room);
     errno = saved_errno;
@@ -62,13 +65,14 @@ static uint64_t enter(const char *construct, enum region_kind kind, const void *
     if (!thread)
         return NOT_A_REGION;
     uint64_t start_ns = (uint64_t)quick_clock_ns(&thread->clock) & ~(uint64_t)NOT_A_REGION;
-    thread->open_constructs++;
+    call_nesting(thread)->constructs++;
     /* Kokkos has a better name for it. */
-    if (thread->regions.loops)
+    if (*regions_loop_depth(thread))
         return start_ns | NOT_A_REGION;
     uintptr_t key[] = {(uintptr_t)construct, (uintptr_t)address, salt};
     uint64_t hash = hash_bytes(key, sizeof key);
-    bool named = lane_knows(thread, hash) || send_location(thread, hash, construct, address);
+    bool named = thread_ring_has_name(&thread->ring, hash) ||
+                 send_location(thread, hash, construct, address);
     enum venue venue = kind == REGION_OPENMP_PARALLEL ? VENUE_HOST : VENUE_TRACED_DEVICE;
     if (region_push_hashed(STACK_OPENMP, kind, venue, named ? hash : 0) && callpaths &&
         venue == VENUE_HOST)
@@ -79,8 +83,8 @@ static uint64_t enter(const char *construct, enum region_kind kind, const void *
 static void leave(const char *construct, uint64_t entered)
 {
     struct thread_state *thread = thread_state_peek();
-    if (thread && thread->open_constructs)
-        thread->open_constructs--;
+    if (thread && call_nesting(thread)->constructs)
+        call_nesting(thread)->constructs--;
     if (!(entered & NOT_A_REGION))
         region_pop(STACK_OPENMP);
     send_call(construct, 0, (int64_t)(entered & ~(uint64_t)NOT_A_REGION), 0);
@@ -118,9 +122,9 @@ static void on_target(ompt_target_t kind, ompt_scope_endpoint_t endpoint, int de
     const char *name = names[kind % COUNT_OF(names)];
     struct thread_state *thread = name ? thread_state_get() : NULL;
     if (thread && endpoint & ompt_scope_begin)
-        thread->open_target = enter(name, REGION_OPENMP_TARGET, address);
+        *open_target_of(thread) = enter(name, REGION_OPENMP_TARGET, address);
     if (thread && endpoint & ompt_scope_end)
-        leave(name, thread->open_target);
+        leave(name, *open_target_of(thread));
 }
 
 /* This tells only of the start. The device's own interface has the times. */
@@ -157,6 +161,8 @@ static int initialize(ompt_function_lookup_t look_up, int host_device, ompt_data
 {
     (void)host_device, (void)tool;
     ompt_set_callback_t set = (ompt_set_callback_t)look_up("ompt_set_callback");
+    DEBUG_LOG("openmp", "%s",
+              set ? "attached" : "not attached: the runtime lacks ompt_set_callback");
     if (!set)
         return 0;
     int saved_errno = errno;
@@ -183,9 +189,12 @@ EXPORTED ompt_start_tool_result_t *ompt_start_tool(unsigned version, const char 
 
 ompt_start_tool_result_t *ompt_start_tool(unsigned version, const char *runtime)
 {
-    (void)version, (void)runtime;
+    (void)version;
+    bool wanted = environment_integer(ENV_OPENMP, 0);
+    DEBUG_LOG("openmp", "%s %s", wanted ? "accepted" : "without --openmp or --api, declined",
+              runtime);
     static ompt_start_tool_result_t tool = {initialize, finalize};
-    return environment_integer(ENV_OPENMP, 0) ? &tool : NULL;
+    return wanted ? &tool : NULL;
 }
 
 PROBE_BACKEND("openmp");

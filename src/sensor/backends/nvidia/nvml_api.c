@@ -1,6 +1,7 @@
 #include "sensor/backends/nvidia/nvml_api.h"
 
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 
 #define LIBRARY "libnvidia-ml.so.1" /* WSL has no plain .so */
@@ -35,6 +36,7 @@ static const struct symbol symbols[] = {
 bool nvml_start(struct error *error)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    DEBUG_LOG("sensor", LIBRARY ": %s", library ? "loaded" : dlerror());
     if (!library)
         return error_set(error, LIBRARY " was not found; it comes with NVIDIA's driver (in a "
                                         "container, ask for the `utility` capability)");

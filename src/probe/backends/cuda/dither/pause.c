@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/backends/cuda/dither/schedule.h"
 #include "probe/support/environment.h"
@@ -60,8 +61,13 @@ static void start(void)
     };
     int64_t budget_ppm = environment_integer(ENV_DITHER_PPM, 0);
     void *cuda = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    if (budget_ppm <= 0 || !cuda || symbols_load(cuda, symbols, COUNT_OF(symbols)))
+    const char *missing = budget_ppm <= 0 ? ENV_DITHER_PPM
+                          : cuda          ? symbols_load(cuda, symbols, COUNT_OF(symbols))
+                                          : "libcuda.so.1";
+    if (missing) {
+        DEBUG_LOG("dither", "not attached: %s is missing", missing);
         return;
+    }
     dither.from_ns = environment_integer(ENV_TRACE_FROM, 0);
     dither.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
     dither.schedule =
@@ -75,6 +81,9 @@ static void start(void)
     if (driver.load_library(&library, pause_ptx, NULL, NULL, 0, NULL, NULL, 0) != CUDA_SUCCESS ||
         driver.get_kernel(&dither.kernel, library, PAUSE_KERNEL_NAME) != CUDA_SUCCESS)
         dither.kernel = NULL;
+    DEBUG_LOG("dither", "%s",
+              dither.kernel ? "attached"
+                            : "not attached: the driver did not load the pause kernel");
     driver.exchange_capture_mode(&mode);
 }
 
