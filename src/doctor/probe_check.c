@@ -17,8 +17,8 @@
 
 #define DRIVER_PARAMETERS "/proc/driver/nvidia/params"
 
-/* A check returns whether it passed. It sets `detail` to the cause and the remedy if not, and may
- * set it to what it found if so. */
+/* A check returns whether it passed. On failure it sets `detail` to the cause and the remedy. On
+ * success it may set it to what it found. */
 typedef bool (*check)(struct error *detail);
 
 static bool has_library(const char *name, bool preloaded, struct error *detail)

@@ -13,7 +13,8 @@ static const struct phase {
     {true, 1200 * NS_PER_MS, 500 * NS_PER_US},
 };
 
-#define SLOWEST_COUNTER_NS (2200 * NS_PER_MS) /* waited for, before one is called stuck */
+#define SLOWEST_COUNTER_NS                                                                         \
+    (2200 * NS_PER_MS) /* a counter that has not risen by then is reported as stuck */
 #define BUFFER_PERIOD_NS (100 * NS_PER_MS)
 
 struct channel_check {

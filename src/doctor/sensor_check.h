@@ -1,9 +1,9 @@
-/* Reads sensors as fast as they allow for a moment, to learn what each reading is worth. */
+/* Polls each sensor for a few seconds, to measure the cost and update period of each channel. */
 #pragma once
 
 #include "sensor/sensor.h"
 
-/* Of one source of energy of one sensor. Unknown numbers are NaN. */
+/* The result for one energy channel of one sensor. Unknown numbers are NaN. */
 struct finding {
     const struct sensor *sensor;
     enum channel channel;

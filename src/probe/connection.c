@@ -18,7 +18,8 @@
 #define NAME_SLOTS 16384
 #define CODE_TIMEOUT_NS (2 * NS_PER_S)
 
-/* A rare message that found the ring full. Unlike an activity, it cannot just be counted. */
+/* A rare message that found the ring full. Unlike an activity, it is kept rather than counted as
+ * lost. */
 struct held_message {
     enum message_type type;
     size_t size;
@@ -30,7 +31,7 @@ static struct {
     char recorder[64];
     pthread_mutex_t lock; /* the innermost of a probe's locks */
     struct ring ring;
-    uint64_t sent_names[NAME_SLOTS]; /* by hash; a name that is pushed out is sent again */
+    uint64_t sent_names[NAME_SLOTS]; /* by hash; an evicted name is sent again */
     struct held_message held[64];
     size_t held_count;
     struct watermark *watermarks;
@@ -66,7 +67,7 @@ static bool send_hello(enum hello_purpose purpose, int ring_fd)
     return sent;
 }
 
-/* The ring counts as a file, and one past `ulimit -f` would get the program killed. */
+/* The ring is a memfd, and growing one past `ulimit -f` would kill the program with SIGXFSZ. */
 static size_t ring_bytes_allowed(size_t bytes)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
@@ -78,7 +79,7 @@ static size_t ring_bytes_allowed(size_t bytes)
 
 static bool hand_over(enum hello_purpose purpose, struct ring *ring, size_t bytes)
 {
-    /* Once the recorder is gone, anybody can take its name. Another user's gets no ring. */
+    /* Once the recorder has gone, any user can bind its name. Such a listener gets no ring. */
     if (!local_socket_is_trusted(connection.recorder, 2)) {
         DEBUG_LOG("probe",
                   "cannot reach the recorder at @%s: %m; it must still run, as this user, on this "

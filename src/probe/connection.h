@@ -1,5 +1,5 @@
-/* The probe's line to the recorder. Any thread may send. Senders wait for each other, never for the
- * recorder, so the launch path does not send here: it has the lanes of lane.h. */
+/* The process's connection to the recorder: one ring that any thread may write to. Senders wait for
+ * each other, but not for the recorder. The launch path uses thread_ring.h, which has no lock. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,8 @@
 #include "trace/ipc/messages.h"
 #include "trace/ipc/ring.h"
 
-/* Opens it, unless it is open. Returns false when no recorder listens: the probe should then do
- * nothing at all. A forked child begins without one. */
+/* Connects, unless that has been tried. Returns false if there is no recorder, and the probe should
+ * then do nothing. A forked child starts unconnected. */
 bool connection_open(void);
 /* Hands the recorder a further ring of at most this size. */
 bool connection_add_ring(struct ring *ring, size_t bytes);
@@ -19,11 +19,11 @@ void connection_request_drain(void);
 
 /* Fills in the message's name hash. What does not fit in the ring is counted as lost. */
 void connection_send_activity(const char *name, struct activity_message *message);
-/* These wait in a short queue while the ring is full. */
+/* The next three keep their message in a short queue while the ring is full. */
 void connection_send(enum message_type type, const void *body, size_t size, const char *text);
 void connection_send_tracing(bool on, int64_t t_ns, const char *reason);
 PRINTF_LIKE(1) void connection_send_note(const char *format, ...);
-/* This one waits a while for room. */
+/* Waits a bounded time for room in the ring. */
 void connection_send_code(uint64_t code, const char *bytes, size_t size);
 
 /* How far a source of delayed events, such as a vendor's buffers, has been sent. The recorder sees

@@ -6,7 +6,7 @@
 #include "probe/backend.h"
 #include "probe/support/got_hook.h"
 
-/* Python's forked workers end this way, with their last launches still at the vendor's. */
+/* Python's forked workers end this way, with their last launches still in the vendor's buffers. */
 static void on_quick_exit(int status)
 {
     backends_finish();

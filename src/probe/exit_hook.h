@@ -1,4 +1,5 @@
+/* Flushes the back ends when the program calls _exit(), which runs no atexit() handler. */
 #pragma once
 
-/* Has the code that is loaded now hand over its device work before it calls _exit(). */
+/* Affects only the libraries that are loaded now. */
 void exit_hook_install(void);

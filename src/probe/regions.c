@@ -1,4 +1,4 @@
-/* The probe only notes beginnings and ends. Nesting is worked out by the report. */
+/* The probe records only where regions begin and end. The report works out the nesting. */
 #include "probe/regions.h"
 
 #include <unistd.h>

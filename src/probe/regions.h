@@ -1,9 +1,9 @@
-/* Regions, whichever interface they come through. Any name is taken, NULL too. */
+/* Records regions for all back ends. Any name is accepted, including NULL. */
 #pragma once
 
 #include "probe/thread_state.h"
 
-/* Each interface has a stack of its own on each thread, so they need not nest with one another. */
+/* Each API has its own stack on each thread, so regions of different APIs need not nest. */
 enum region_stack {
     STACK_ERGTRACE,
     STACK_KOKKOS_REGIONS,
@@ -18,21 +18,21 @@ static inline size_t region_name_length(const char *name)
     return name ? strnlen(name, LONGEST_REGION_NAME) : 0;
 }
 
-/* Whether any thread has had one. */
+/* Whether any thread has begun a region. */
 bool regions_are_in_use(void);
 /* How many named parallel loops the thread is inside. The layer that names a loop counts it, so
  * that the runtime below does not make a second region of it. */
 unsigned *regions_loop_depth(struct thread_state *thread);
 
-/* Returns the lane if the region was recorded, and otherwise NULL. */
+/* Returns the thread's state if the region was recorded, and otherwise NULL. */
 struct thread_state *region_push(unsigned stack, enum region_kind kind, enum venue venue,
                                  const char *name, size_t length);
-/* The same, for a name that the lane has sent under this hash. */
+/* Like region_push(), for a name that this thread has already sent under `hash`. */
 struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
                                         uint64_t hash);
 void region_pop(unsigned stack);
 void region_add_work(struct thread_state *thread, double amount, const char *unit);
 
-/* Returns the ID to end it by. Ending 0 does nothing. */
+/* Begins a range, which need not nest. Returns the ID for region_stop(), which ignores 0. */
 uint64_t region_start(const char *name, size_t length);
 void region_stop(uint64_t id);

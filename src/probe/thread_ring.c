@@ -18,14 +18,15 @@ bool thread_ring_open(struct thread_ring *out, bool first)
 void thread_ring_prefault(struct thread_ring *out)
 {
 #ifdef MADV_POPULATE_WRITE
-    /* Cheaper than a fault at each page. */
+    /* Cheaper than one page fault for each page. */
     if (out->ring.capacity == FIRST_RING_BYTES && !out->populated)
         madvise(out->ring.shared, out->ring.capacity, MADV_POPULATE_WRITE);
 #endif
     out->populated = true;
 }
 
-/* The last sixteenth is for marks without which the rest would be misread. */
+/* The last sixteenth of the ring is reserved for marks whose loss would corrupt the nesting. Past
+ * one eighth, the recorder is asked to drain. */
 static bool has_room(struct thread_ring *out, bool essential)
 {
     struct ring *ring = &out->ring;

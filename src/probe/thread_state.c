@@ -15,7 +15,7 @@ static struct {
     size_t parts_bytes;
 
     pthread_mutex_t lock;      /* guards what follows */
-    struct thread_state *free; /* of threads that have ended */
+    struct thread_state *free; /* the states of threads that have ended, for reuse */
     size_t count;
 } states = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -50,7 +50,7 @@ __attribute__((noinline)) static struct thread_state *claim_state(void)
     bool first = !thread && states.count++ == 0;
     pthread_mutex_unlock(&states.lock);
     if (!thread && !(thread = create_state(first))) {
-        /* Or every further mark would try again. */
+        /* Otherwise every later mark would try again. */
         if (!atomic_exchange(&states.disabled, true))
             connection_send_note(
                 "a thread's regions and launches could not be marked, for want of memory "

@@ -1,7 +1,7 @@
-/* The program shares our process group, so a signal to the group (Ctrl-C, or a batch system's)
- * reaches it without us, and must not reach it twice; one sent to us alone must be passed on. The
- * kernel does not say which it was. So a third member of the group, the witness, does nothing but
- * say whether it got that signal too. */
+/* The program shares our process group. A signal to the group (Ctrl-C, or a batch system's) reaches
+ * it directly, and must not be sent again. A signal to the recorder alone must be forwarded. The
+ * kernel does not say which kind a signal is. So a third process in the group, the witness, only
+ * reports whether it got the same signal. */
 #include "record/child.h"
 
 #include <dirent.h>
@@ -21,7 +21,8 @@
 
 #define WITNESS_WAIT_NS (20 * NS_PER_MS)
 
-/* With the real-time ones: all that can be caught, end a process, and are no fault of its own. */
+/* These and the real-time signals are forwarded: they can be caught, and come from outside rather
+ * than from a fault. */
 static const int relayed[] = {SIGHUP, SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
                               SIGURG, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR};
 
@@ -57,7 +58,8 @@ static void release(int fd)
     }
 }
 
-/* Ours are all closed on exec, so the others were inherited, and are the program's. */
+/* Our own descriptors are all close-on-exec, so any other was inherited and belongs to the
+ * program. */
 static void release_inherited(void)
 {
     release(STDIN_FILENO);
@@ -227,7 +229,7 @@ void child_close(struct child *child)
 {
     close(child->gate_fd);
     close(child->witness_fd);
-    if (!child->adopted) /* which waits for this process to end */
+    if (!child->adopted) /* an adopted program waits for this socket to close when we exit */
         close(child->signal_fd);
     if (child->pid > 0)
         reap(child, 0);

@@ -15,7 +15,7 @@ struct record_options {
     bool callpaths, cpu_sampling, pc_sampling, torch, no_regions;
     int api; /* an enum api_level */
     bool openmp;
-    const char *preload; /* interfaces to trace by preloading, between commas; or NULL */
+    const char *preload; /* back ends whose shims to preload, separated by commas; or NULL */
     /* The program is running already, and stdin is a socket to it: see
      * probe/backends/kokkos/standalone.c. */
     bool serves_stdin;

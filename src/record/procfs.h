@@ -1,4 +1,4 @@
-/* What /proc tells of processes. */
+/* Reads the state, arguments and environment of processes from /proc. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,6 +12,7 @@ string_vec process_arguments(pid_t pid);
 /* The value that the nearest ancestor with this option was given for it, or NULL. */
 char *ancestor_option(const char *option);
 
-/* The environment that a process started with tells whose descendant it is. */
+/* These read the environment that a process started with, which identifies the program's
+ * descendants. */
 bool process_has_variable(pid_t pid, const char *name, const char *value);
 bool any_process_has_variable(const char *name, const char *value);

@@ -150,7 +150,8 @@ static bool has_descendants(const struct recorder *recorder)
            any_process_has_variable(ENV_RECORDER, recorder->server.socket_name);
 }
 
-/* One look can miss a process that is inside exec, or one that called in and ended meanwhile. */
+/* Checks twice: one check can miss a process that is inside exec, or one that connected and exited
+ * meanwhile. */
 static bool is_followed_by_others(struct recorder *recorder)
 {
     if (has_descendants(recorder))
@@ -221,7 +222,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     start_sensors(recorder);
     int64_t start_ns = clock_now_ns();
     write_identity(recorder, start_ns);
-    /* A disk that is full already is better found before the run than after it. */
+    /* Find a full disk before the run rather than after it. */
     bool writable = writer_flush(recorder->writer, recorder->error);
     writer_detach(recorder->writer);
     if (writable && recorder->child.adopted)
@@ -273,7 +274,8 @@ bool record_run(const struct record_options *options, struct record_outcome *out
                                 .identity = job_identify(options->command, options->alone),
                                 .error = error};
     *outcome = (struct record_outcome){.exit_status = -1, .identity = recorder.identity};
-    /* Before an earlier recording is moved, which the ranks of a job could not agree to undo. */
+    /* Check this before an earlier recording is moved aside, since a job's ranks cannot agree to
+     * undo the move. */
     int cause = options->serves_stdin ? 0 : child_exec_error(options->command[0]);
     if (cause) {
         outcome->exit_status = status_of_failed_exec(cause);
@@ -294,7 +296,8 @@ bool record_run(const struct record_options *options, struct record_outcome *out
                             ? child_adopt(&recorder.child, error)
                             : child_prepare(&recorder.child, options->command, injection_export,
                                             &recorder.injection, error);
-        /* Drivers are slow to start, and until then an earlier recording is left alone. */
+        /* Open the sensors first: drivers are slow to start, and an earlier recording stays
+         * untouched meanwhile. */
         if (prepared)
             recorder.feed = sensor_feed_open(options->sensors, &recorder.why_no_sensors);
         if (prepared && create_file(&recorder))

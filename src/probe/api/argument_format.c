@@ -1,5 +1,5 @@
-/* Walks the generated description of each type. A program may pass any pointer, since the vendor
- * need not have read it, so none is followed but by peek(). */
+/* Walks the generated description of each type. The program may pass an invalid pointer that the
+ * vendor never reads, so pointers are followed only through peek(). */
 #include "probe/api/argument_format.h"
 
 #include <pthread.h>
@@ -40,8 +40,8 @@ NOINLINE static void find_stack(struct stack_bounds *stack)
     stack->end = stack->begin + size;
 }
 
-/* Most arguments lie in the callers' frames. Any other memory is read by the kernel, which refuses
- * where we would crash. */
+/* Most arguments are on this thread's stack, and are copied directly. Other memory is read with
+ * process_vm_readv(), which fails where a load would crash. */
 static bool peek(struct thread_state *thread, void *to, const void *from, size_t size)
 {
     struct stack_bounds *stack = stack_of(thread);
@@ -62,8 +62,8 @@ static bool peek(struct thread_state *thread, void *to, const void *from, size_t
 
 static uint64_t unsigned_at(const void *value, size_t size)
 {
-    /* The usual sizes apart, since a copy of any size is a call, and a load wider than the last
-     * store stalls. */
+    /* The usual sizes are special cases: a memcpy() of variable size is a call, and a load wider
+     * than the last store defeats store forwarding. */
     uint64_t wide;
     uint32_t narrow;
     if (size >= sizeof wide)

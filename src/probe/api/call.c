@@ -1,5 +1,5 @@
-/* A call costs two readings of the clock and one message. All that repeats from call to call is in
- * the text of its site, which is spelled out only when its hash is new to the thread. */
+/* A call costs two clock readings and one message. Everything that repeats between calls is in the
+ * text of the call's site, which is built only when its hash is new to the thread. */
 #include "probe/api/call.h"
 
 #include <sys/mman.h>
@@ -110,7 +110,8 @@ __attribute__((flatten)) void call_enter(struct call_frame *frame, const struct 
         frame->status = 0;
         call_swap(frame, status, &frame->status);
     }
-    /* Beforehand, since the call may release it. A launch names its own. */
+    /* Get the kernel's name now, since the call may release the kernel. A launch is named later, by
+     * command_describe(). */
     if (api_level == API_FULL && frame->function->kernel != API_NO_PARAMETER &&
         !frame->function->work)
         run_hook(name_kernel, frame);

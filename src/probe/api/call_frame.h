@@ -5,7 +5,7 @@
 #include "probe/api/line_buffer.h"
 #include "probe/thread_state.h"
 
-/* What an interface's own code adds to the calls of one function. Any member may be NULL. */
+/* A back end's callbacks for one function. Any of them may be NULL. */
 struct api_hook {
     void (*before)(struct call_frame *frame);
     void (*after)(struct call_frame *frame);
@@ -23,15 +23,15 @@ struct call_frame {
     const struct api *api;
     const struct api_function *function;
     const void *arguments;
-    struct thread_state *thread; /* NULL for a call that is left alone */
+    struct thread_state *thread; /* NULL for a call that is not traced */
     const struct api_hook *hook;
     const char *function_name;
     struct api_call call;
     bool nested;
     int64_t result;
     const void *returned; /* the address of that value */
-    const char *kernel;   /* the name of the one that it is about */
-    const char *work;     /* what a transfer is called */
+    const char *kernel;   /* the name of the kernel that the call refers to */
+    const char *work;     /* the name of a transfer */
     uint32_t grid[3], block[3];
     struct command *command; /* the device work that it starts */
     void *kept;              /* from a hook's `before` for its `after` */
@@ -53,7 +53,7 @@ static inline void *call_argument(const struct call_frame *frame, int parameter)
 
 #define ARGUMENT(frame, parameter, type) (*(__typeof__(type) *)call_argument(frame, parameter))
 
-/* A shape whose dimensions come in arrays; without `local`, each group is one item. */
+/* Sets the launch shape from an NDRange. Without `local`, each group is one work item. */
 static inline void call_set_range(struct call_frame *frame, size_t dimensions, const size_t *global,
                                   const size_t *local)
 {

@@ -1,6 +1,6 @@
-/* The description of a vendor's interface, which scripts/wrappers/ generates from its headers.
- * Names are offsets into one string, so that thousands of them cost the loader nothing. Each comes
- * after a byte that holds its length, and the string is padded for line_put_padded(). */
+/* The tables that describe a vendor's API, which scripts/wrappers/ generates from its headers.
+ * Names are offsets into one string, so that thousands of them need no relocations. Each name
+ * follows a byte with its length, and the string is padded for line_put_padded(). */
 #pragma once
 
 #include <stdbool.h>

@@ -17,7 +17,7 @@
 #include "probe/stack/callpath.h"
 #include "probe/trace_window.h"
 
-#define FIRST_ORDINAL 1000 /* beyond CUDA's */
+#define FIRST_ORDINAL 1000 /* above the ordinals that runtimes give their own devices */
 #define POLL_PERIOD_NS (20 * NS_PER_MS)
 #define TIMEOUT_S 5
 #define STREAM_SLOTS 256
@@ -87,10 +87,12 @@ static bool is_selected(const struct command *command, const struct selection *s
             (!handle || command->queue == handle || command->events[0] == handle));
 }
 
-/* Returns when the oldest of those that remain was asked for. */
+/* Sends the selected commands that have finished. Returns when the oldest remaining one was
+ * submitted. */
 static int64_t sweep(const struct selection *selection)
 {
-    /* What lies behind unfinished work has seldom ended, so it waits for a later sweep. */
+    /* A command queued behind unfinished work has seldom finished, so it waits for a later
+     * sweep. */
     bool blocked[STREAM_SLOTS] = {0};
     int64_t oldest_ns = TIME_MAX_NS;
     splice_added();
@@ -114,8 +116,8 @@ static int64_t sweep(const struct selection *selection)
 
 void commands_flush(const struct command_driver *driver, const void *handle, bool abandon)
 {
-    /* The vendor may have called the program back from inside a poll, or with a lock held that a
-     * poll waits for. */
+    /* The lock has a timeout: the vendor may have called the program back from inside a poll, or
+     * while holding a lock that a poll waits for. */
     struct timespec deadline = ns_to_timespec(clock_read_ns(CLOCK_REALTIME) + TIMEOUT_S * NS_PER_S);
     if (!commands_are_traced() || pthread_mutex_timedlock(&all.polling, &deadline) != 0)
         return;
@@ -205,7 +207,8 @@ bool commands_add_device(struct device *device, struct device_message *descripti
     pthread_once(&once, start);
     if (!commands_are_traced())
         return false;
-    /* For each device, so that it runs before whatever that device's runtime has left to exit(). */
+    /* Registered again for each device, so that it runs before the atexit() handlers of that
+     * device's runtime. */
     atexit(commands_finish);
     description->ordinal = device->ordinal = FIRST_ORDINAL + all.devices++;
     struct context_message context = {clock_now_ns(), device->ordinal, true};

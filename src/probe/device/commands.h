@@ -1,4 +1,4 @@
-/* Device work that is timed by the vendor's events: that of OpenCL, Level Zero and HIP. */
+/* Device work that is timed by a vendor's event objects, as in OpenCL, Level Zero and HIP. */
 #pragma once
 
 #include "probe/api/call.h"
@@ -13,13 +13,13 @@ struct device {
 
 enum command_state {
     COMMAND_RUNNING,
-    COMMAND_TIMED, /* its activity has the host's times now */
+    COMMAND_TIMED, /* its activity now has host times */
     COMMAND_UNTIMED,
 };
 
 struct command;
 
-/* These run on one thread at a time, but on any. */
+/* A back end's callbacks. They may run on any thread, but never concurrently. */
 struct command_driver {
     enum command_state (*poll)(struct command *command);
     void (*release)(struct command *command);
@@ -45,24 +45,25 @@ uint32_t commands_new_stream(void);
 /* The number of a stream, which is new the first time that this table sees it. */
 uint32_t commands_stream_of(struct handles *streams, const void *handle);
 
-/* NULL if it cannot be followed. */
+/* Returns NULL if the command cannot be traced. */
 struct command *command_create(const struct command_driver *driver, struct device *device,
                                uint32_t stream);
-/* Before the call that starts it, ties it to that call and to the thread's regions and call path.
- * Takes NULL too. Frees it, and returns NULL, outside --delay and --duration. */
+/* Call this before the API call that starts the command. It ties the command to that call, and to
+ * the thread's regions and call path. Outside --delay and --duration it frees the command and
+ * returns NULL. `command` may be NULL. */
 struct command *command_issue(struct command *command, struct call_frame *frame);
-/* After that call has succeeded, takes its name, bytes and shape from it. */
+/* Call this after the API call has succeeded. It copies the name, bytes and launch shape. */
 void command_describe(struct command *command, struct call_frame *frame);
-/* For polling: sets its times from the device's time of its start, which the bounds hold. */
+/* For a poll callback: converts the device's start time, which is in `start`, to host times. */
 void command_set_times(struct command *command, struct clock_bounds start, int64_t duration_ns);
-/* From here on it is polled, sent, released and freed. */
+/* Hands the command to the collector, which polls, sends, releases and frees it. */
 void command_track(struct command *command);
 
-/* Sends now those of a queue, or with an event, that have ended. With `abandon` the rest are sent
- * too, without times. A NULL handle stands for all of the driver's. */
+/* Sends the finished commands that have `handle` as their queue or event; NULL selects all of the
+ * driver's. With `abandon`, unfinished ones are sent too, without times. */
 void commands_flush(const struct command_driver *driver, const void *handle, bool abandon);
-/* At the program's end. Safe in a signal handler. */
+/* Sends all commands and stops the collector. Safe in a signal handler. */
 void commands_finish(void);
 
-/* As the sensors write it. */
+/* Writes a PCI address in the form that the sensors use. */
 void format_pci(struct device_message *description, unsigned domain, unsigned bus, unsigned device);

@@ -1,6 +1,6 @@
-/* Follows a device's clock from bounds on how far it lies from the host's. Not every vendor can
- * read both clocks at once, but every command gives bounds: it starts after it was asked for, and
- * ends before it is seen to have ended. */
+/* Estimates the offset and drift of a device's clock from bounds. Not every vendor can read both
+ * clocks at once, but every command gives bounds: it starts after it was submitted, and ends before
+ * it is seen to have ended. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 
 #define CLOCK_FIXES 32
 
-/* At this time of the device, the host's time less the device's lay between these. */
+/* At `device_ns`, host time minus device time was between `min_ns` and `max_ns`. */
 struct clock_bounds {
     int64_t device_ns, min_ns, max_ns;
 };

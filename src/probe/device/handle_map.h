@@ -1,6 +1,4 @@
-/* What the probe knows of a vendor's handles. Any thread may use a table, and a zeroed one is
- * empty.
- */
+/* A thread-safe hash map from a vendor's handles to the probe's records. A zeroed map is empty. */
 #pragma once
 
 #include <pthread.h>
@@ -17,10 +15,10 @@ struct handles {
 };
 
 void *handles_get(struct handles *handles, const void *handle);
-/* Replaces what was there. Returns false for want of memory. */
+/* Replaces any earlier value. Returns false if memory runs out. */
 bool handles_put(struct handles *handles, const void *handle, void *value);
-/* Removes it too. */
+/* Returns the value that was removed, or NULL. */
 void *handles_remove(struct handles *handles, const void *handle);
 
-/* A copy that lasts as long as the process, and is made once for each text. */
+/* Interns a string for the life of the process. */
 const char *handles_keep_name(const char *name);

@@ -1,5 +1,5 @@
-/* Under LD_PRELOAD, gives the probe's sampler a turn at the start of every thread, and keeps it
- * out of dlclose(). */
+/* libergtrace-sampling.so, which is preloaded. It starts CPU sampling on every new thread, and
+ * pauses it during dlclose(). */
 #include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -13,7 +13,7 @@
 static void (*sample_thread)(void);
 static int (*close_unsampled)(int (*close_library)(void *), void *library);
 
-/* Looked up once, since that takes a lock which a library's constructor holds. */
+/* Cached, because dlsym() takes a lock that is held while a library's constructor runs. */
 static struct {
     __typeof__(pthread_create) *create_thread;
     __typeof__(dlclose) *close_library;

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "trace/ipc/messages.h"
 
-/* A thread that waits here may hold the dynamic linker's lock, which the first one needs. */
+/* A waiting thread may hold the dynamic linker's lock, which the attaching thread needs. */
 #define TIMEOUT_NS (10 * NS_PER_S)
 
 static atomic_bool ready;
@@ -62,7 +62,7 @@ static void pin(void *function)
 
 __attribute__((noinline)) static void *start(size_t index)
 {
-    /* The vendor's own start may come back here, on this thread. */
+    /* The vendor's initialisation may re-enter on this thread. */
     static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     int saved_errno = errno;
     void *function = find_function(index);
@@ -77,7 +77,7 @@ __attribute__((noinline)) static void *start(size_t index)
         DEBUG_LOG("shim", "%s was called, but no loaded %s has it", shim.symbols[index],
                   shim.library);
     }
-    dlerror(); /* the caller must not see what our own look-ups left */
+    dlerror(); /* clears any error from our look-ups */
     errno = saved_errno;
     return function;
 }

@@ -1,15 +1,15 @@
-/* A preloaded library that stands in front of a vendor's. It does nothing until one of its
- * functions is called, and only then loads the probe. */
+/* A shim is a preloaded library that exports a vendor's functions. It loads the probe only when one
+ * of them is first called. */
 #pragma once
 
 #include <stddef.h>
 
 #include "probe/support/environment.h"
 
-/* Each library of this kind defines one. */
+/* Each shim defines one. */
 extern const struct shim {
-    const char *library; /* how the name of the vendor's file begins */
-    /* The probe's function that is given the vendor's functions, and replaces some. */
+    const char *library; /* the prefix of the vendor's file name */
+    /* The name of the probe's entry point, which receives `functions` and replaces some of them. */
     const char *attach;
     const char *const *symbols;
     void **functions;

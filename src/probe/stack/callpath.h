@@ -5,16 +5,16 @@
 
 /* Loads the unwinder. Returns false, with a note, if there is none. */
 bool callpath_open(void);
-/* The same, if --callpaths asks for it. */
+/* Calls callpath_open() if --callpaths is set, and otherwise returns false. */
 bool callpath_open_for_launches(void);
 
-/* After a library has gone, since another may take its place. */
+/* Call this after a library is unloaded, since another may reuse its addresses. */
 void callpath_forget_addresses(void);
 
-/* With a call path only after that. */
+/* Marks a launch. It has a call path only after callpath_open_for_launches() has succeeded. */
 void callpath_mark_launch(struct thread_state *thread, enum venue venue, uint64_t correlation);
 
-/* Does on this thread whatever a signal handler could not do later. */
+/* Does the per-thread set-up that is not safe in a signal handler. */
 bool callpath_prepare_thread(struct thread_state *thread);
-/* In a signal handler that blocks all signals, and interrupted the instruction at `address`. */
+/* Marks a CPU sample at `address`. Call it from a signal handler that blocks all signals. */
 void callpath_mark_sample(struct thread_state *thread, const void *address, int64_t cpu_ns);

@@ -1,6 +1,6 @@
-/* --cpu-sampling. Each thread has a timer on its own CPU time, so one that sleeps is left alone.
- * The signal is SIGURG: few programs use it, and by default it does nothing. The timer fires once,
- * and the handler sets it again, so it falls silent when the program takes the signal over. */
+/* --cpu-sampling. Each thread has a timer on its own CPU time, so a sleeping thread is not
+ * interrupted. The signal is SIGURG: few programs use it, and by default it is ignored. The timer
+ * is one-shot and the handler rearms it, so it stops if the program installs its own handler. */
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
@@ -26,7 +26,8 @@
 #define INTERRUPTED_AT(context) 0
 #endif
 
-/* Unwinding takes the loader's lock, which is recursive except while it is being taken or left. */
+/* Unwinding takes the loader's lock. That is recursive, but not inside the lock and unlock
+ * functions, so samples there are skipped. */
 static struct {
     uintptr_t start;
     size_t size;
@@ -116,7 +117,8 @@ static void install_handler(void)
     }
     if (!callpath_open())
         return;
-    /* A handler of the program's must not jump out of ours, which holds locks. */
+    /* All signals are blocked, so that no handler of the program's can longjmp() out of ours, which
+     * holds locks. */
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     struct sigaction before;
     sigfillset(&action.sa_mask);

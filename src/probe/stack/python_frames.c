@@ -1,6 +1,6 @@
-/* The public way to get at frames needs the interpreter's lock, which a thread that launches has
- * mostly let go. Its own frames stand still meanwhile, so they are read by their layout, which is
- * fixed within each minor version of CPython. */
+/* CPython's API for frames needs the GIL, which a launching thread has usually released. That
+ * thread's own frames do not change meanwhile, so they are read directly. Their layout is fixed
+ * within each minor version of CPython. */
 #include "probe/stack/python_frames.h"
 
 #include <stdlib.h>
@@ -116,7 +116,7 @@ static bool read_frame(const char *frame, bool checked, struct python_frame *fou
 size_t python_walk(struct python_frame *frames, size_t max_count, bool checked)
 {
     const struct layout *layout = python.layout;
-    /* As it shuts down, it frees the frames of daemon threads that are still running. */
+    /* During shutdown, CPython frees the frames of daemon threads that are still running. */
     if (!layout || !python.is_running())
         return 0;
     const char *frame = pointer_at(python.this_thread(), layout->thread_frame, checked);

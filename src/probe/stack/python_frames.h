@@ -19,9 +19,10 @@ struct python_location {
 
 /* Looks for an interpreter in this process. */
 void python_open(void);
-/* Any address in its machine code. */
+/* An address within the interpreter's machine code. */
 const void *python_address(void);
 
-/* With `checked`, no pointer is trusted, which costs a system call for each. */
+/* With `checked`, every pointer is read through a system call, so that an invalid one cannot
+ * crash. */
 size_t python_walk(struct python_frame *frames, size_t max_count, bool checked);
 void python_describe(const struct python_frame *frame, bool checked, struct python_location *place);

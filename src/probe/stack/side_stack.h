@@ -1,4 +1,5 @@
-/* Unwinding takes more stack than a coroutine or a small thread may have left. */
+/* An alternate stack for unwinding, which needs more than a coroutine or a small thread may have
+ * left. */
 #pragma once
 
 #ifdef __x86_64__

@@ -132,7 +132,7 @@ static void put_python(struct stack_text *formatted, const struct stack *stack)
     }
 }
 
-/* Python's frames take the place of all from the interpreter's innermost to its outermost. */
+/* Python's frames replace the native frames from the interpreter's innermost to its outermost. */
 void stack_format(struct stack_text *formatted, const struct stack *stack)
 {
     formatted->stack = stack;

@@ -1,4 +1,5 @@
-/* A stack as text that means the same after the process has ended. Safe in a signal handler. */
+/* Formats a stack as modules and offsets, which stay valid after the process ends. Safe in a signal
+ * handler. */
 #pragma once
 
 #include <stdint.h>

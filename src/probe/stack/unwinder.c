@@ -28,7 +28,8 @@ static int on_pipe2(int *ends, int flags)
     return 0;
 }
 
-/* The kernel reads the new mask before it refuses the operation. */
+/* rt_sigprocmask() reads its mask before it checks the operation: EINVAL means readable, EFAULT
+ * not. */
 static bool is_readable(long address)
 {
     const long no_operation = -1, mask_bytes = 8;
@@ -53,7 +54,8 @@ void *__tls_get_addr(struct tls_index *index);
 
 THREAD_PART(char *, tls_block_of, NULL); /* libunwind's thread-local variables */
 
-/* The real one calls realloc() and free() after other libraries have come or gone. */
+/* glibc's __tls_get_addr() may call realloc() and free() after libraries are loaded or unloaded, so
+ * its result is cached. */
 __attribute__((force_align_arg_pointer)) static void *on_tls_get_addr(struct tls_index *index)
 {
     struct thread_state *thread = thread_state_peek();
@@ -65,7 +67,7 @@ __attribute__((force_align_arg_pointer)) static void *on_tls_get_addr(struct tls
 }
 #endif
 
-/* Not for ever: what it waits for may be waiting for this thread. */
+/* The wait is bounded, because the other side may be waiting for this thread. */
 static bool await_zero(const atomic_int *count)
 {
     int64_t until_ns = atomic_load(count) ? clock_now_ns() + NS_PER_S : 0;

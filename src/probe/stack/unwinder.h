@@ -1,4 +1,4 @@
-/* libunwind, made fit to run inside any program and in a signal handler. */
+/* Loads libunwind, and makes it safe inside any program and in a signal handler. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,10 +8,11 @@ bool unwinder_open(void);
 /* Gives the return addresses, the innermost first, and their number. */
 int unwinder_backtrace(void **addresses, int max_count);
 
-/* Unwinding and spelling take the loader's lock. A fork() would leave it locked in the child, and
- * dlclose() frees memory under it. So they go between these two, if the first returns true. */
+/* Unwinding and formatting take the loader's lock. A concurrent fork() would leave it locked in the
+ * child, and dlclose() frees memory under it. So do both only after unwinder_enter() has returned
+ * true, and before unwinder_leave(). */
 bool unwinder_enter(bool in_handler);
 void unwinder_leave(void);
-/* Keeps handlers out meanwhile. */
+/* Between these two, unwinder_enter() fails in signal handlers. */
 void unwinder_pause(void);
 void unwinder_resume(void);

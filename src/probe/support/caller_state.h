@@ -1,4 +1,4 @@
-/* Around system calls, where the program expects neither a new errno nor a cancellation point. */
+/* Saves errno and disables cancellation around system calls that the program does not expect. */
 #pragma once
 
 #include <errno.h>

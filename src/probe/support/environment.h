@@ -1,3 +1,4 @@
+/* How a probe library reads its settings and exports its entry points. */
 #pragma once
 
 #include <stdint.h>

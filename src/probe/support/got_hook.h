@@ -1,5 +1,5 @@
-/* Redirects calls that already loaded code makes to other libraries. A probe that the vendor's
- * driver injects comes too late for LD_PRELOAD's way of doing that. */
+/* Redirects the calls that loaded code makes to other libraries, by patching its global offset
+ * table. A probe that a driver injects is loaded too late for LD_PRELOAD's interposition. */
 #pragma once
 
 #include <stddef.h>
@@ -9,5 +9,5 @@ struct got_hook {
     void (*replacement)(void);
 };
 
-/* In one library, as dlopen() gave it; or, for NULL, in all that is loaded now but the probe. */
+/* `library` is a handle from dlopen(). NULL means every loaded object except the probe. */
 void got_hook_install(void *library, const struct got_hook *hooks, size_t count);

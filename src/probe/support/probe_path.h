@@ -1,3 +1,4 @@
+/* Finds files that are installed beside the probe. */
 #pragma once
 
 #include <dlfcn.h>

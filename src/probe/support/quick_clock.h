@@ -1,6 +1,6 @@
-/* CLOCK_MONOTONIC for one thread, in about half the time. Between real readings some tens of
- * microseconds apart it counts the processor's ticks, so however those behave, it is never off by
- * more. */
+/* CLOCK_MONOTONIC for one thread, at about half the cost. It reads the real clock every few tens of
+ * microseconds and extrapolates with the processor's time-stamp counter in between. Even a faulty
+ * counter therefore causes no error larger than that interval. */
 #pragma once
 
 #include "base/clock.h"
@@ -20,7 +20,8 @@ struct quick_clock {
 #ifdef __x86_64__
 static inline void quick_clock_set(struct quick_clock *clock)
 {
-    /* Ticks first: if the thread is held up in between, this reading is out of reach at once. */
+    /* Read the counter first: if the thread is preempted before the clock is read, this pair
+     * expires at once. */
     uint64_t ticks = __builtin_ia32_rdtsc();
     int64_t t_ns = clock_now_ns();
     clock->latest = (struct tick_reading){ticks, t_ns};

@@ -1,10 +1,11 @@
+/* UTF-8 encoding that does not depend on the program's locale. */
 #pragma once
 
 #include <stdint.h>
 
 #define UTF8_MAX_BYTES 4
 
-/* Writes one character, whatever the program's locale, and returns its end. */
+/* Writes one code point, and returns the end of what it wrote. */
 static inline char *utf8_put(char *out, uint32_t point)
 {
     static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};

@@ -123,7 +123,7 @@ static void admit(struct probe_server *server, const struct request *request)
     VEC_PUSH(&server->processes, traced);
 }
 
-/* Returns whether it took all that were waiting. */
+/* Returns whether the socket's queue is now empty. */
 static bool receive_requests(struct probe_server *server)
 {
     const int max_requests = 1024;
@@ -141,12 +141,14 @@ static bool receive_requests(struct probe_server *server)
 double probe_server_serve(struct probe_server *server, struct writer *writer)
 {
     server->sink->writer = writer;
-    /* In this order, no thread of a process that is found to have ended can still be calling. */
+    /* Check for exits before reading the socket, so that every hello of an ended process is read
+     * before it is closed. */
     VEC_EACH (traced, &server->processes)
         traced->ended = !process_is_alive(traced->pid);
     local_socket_dismiss_callers(server->listener_fd);
     bool heard_all = receive_requests(server);
-    /* Then it is the rings that overflow, which count what they drop, and not the memory. */
+    /* While the writer is congested, rings are not drained. They then overflow and count their
+     * losses, and memory stays bounded. */
     bool is_congested = writer_backlog(writer).waiting_bytes > ASYNC_WRITER_CONGESTED_BYTES;
     double fullest = 0;
     for (size_t i = server->processes.count; i-- > 0;) {

@@ -33,7 +33,8 @@ static bool read_message(struct traced_process *traced, struct ring_reader *read
     return false;
 }
 
-/* Events are dropped only while the ring is full, so after those that it held. */
+/* Events are dropped only while the ring is full, so the loss begins after the last event that it
+ * held. */
 static void report_losses(struct traced_process *traced, struct ring_reader *reader,
                           struct message_sink *sink)
 {

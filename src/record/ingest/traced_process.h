@@ -1,4 +1,4 @@
-/* One probed process, as the recorder sees it: its rings, from the hello to the process's end. */
+/* The recorder's view of one traced process: its rings, from its hello to its exit. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ struct traced_process {
 
 void traced_process_open(struct traced_process *traced, const struct hello *hello,
                          struct message_sink *sink);
-/* Writes down what the rings hold. Returns the largest share of a ring that it took up. */
+/* Records what the rings hold. Returns the largest fraction of a ring that was in use. */
 double traced_process_drain(struct traced_process *traced, struct message_sink *sink);
-/* Drains it a last time, and writes how complete its trace is. */
+/* Drains the rings a last time, and records how complete the trace is. */
 void traced_process_close(struct traced_process *traced, struct message_sink *sink);

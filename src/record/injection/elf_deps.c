@@ -12,7 +12,7 @@
 
 #define MAX_LIBRARIES 256
 
-/* The system's cache names its libraries by their whole paths. */
+/* `cache` is /etc/ld.so.cache, which holds the full path of each library. */
 struct search {
     char *cache;
     size_t cache_size;

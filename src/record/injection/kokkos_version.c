@@ -1,5 +1,6 @@
-/* Kokkos 3 reads only the old variable. Kokkos 4 warns of it, and aborts if a script sets the new
- * one to something else. So the old one is left out wherever there is a sign of the new. */
+/* Kokkos 3 reads only KOKKOS_PROFILE_LIBRARY. Kokkos 4 warns about that variable, and aborts if a
+ * script sets KOKKOS_TOOLS_LIBS to another value. So the old variable is left unset if the command
+ * shows any marker of the new one. */
 #include "record/injection/kokkos_version.h"
 
 #include <gelf.h>

@@ -1,3 +1,4 @@
+/* Detects Kokkos 4 or later in a command, without running it. */
 #pragma once
 
 #include <stdbool.h>

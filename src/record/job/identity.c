@@ -34,7 +34,7 @@ struct job_identity job_identify(char *const *command, bool alone)
     identity.rank = launcher_number(launcher->rank);
     identity.ranks = count_ranks(identity.rank);
     if (text_equal(launcher->job, HYDRA_MARKER)) {
-        /* Its proxies all call back to one address. */
+        /* All of Hydra's proxies for one job connect to the same address. */
         char *address = ancestor_option("--control-port");
         snprintf(identity.job, sizeof identity.job, "hydra");
         snprintf(identity.step, sizeof identity.step, "%s", address ? address : "");

@@ -1,5 +1,5 @@
-/* `ergtrace record -- srun ./app` would record srun, whose ranks run elsewhere. What is meant is
- * `srun ergtrace record -- ./app`. */
+/* Rewrites `ergtrace record -- srun ./app` as `srun ergtrace record -- ./app`. The first form would
+ * record only srun, whose ranks run elsewhere. */
 #pragma once
 
 #include "base/error.h"
@@ -7,9 +7,9 @@
 
 /* Whether the command is a launcher whose ranks a recorder could not follow. */
 bool launcher_needs_wrapping(char *const *command);
-/* Adds the words of the command that was meant, which records into `folder`. Fails, with the form
- * to use, where it cannot tell the program from the launcher's options. */
+/* Appends the rewritten command, which records into `folder`. If it cannot tell the program from
+ * the launcher's options, it fails and the error gives the form to use. */
 bool launcher_wrap_ranks(char *const *command, const char *folder, string_vec *words,
                          struct error *error);
-/* As one line for a shell. */
+/* Joins the words into one line, quoted for a shell. */
 char *shell_quote_words(const string_vec *words);

@@ -26,8 +26,8 @@ static bool has_ended(const char *folder, const char *name, const struct job_ide
            (folder_label_is_of_host(&label, identity->host) && !process_is_alive(label.pid));
 }
 
-/* Each starts after its own file and stops at the first that is open, so that n recorders read
- * about n log n files between them. */
+/* Each recorder starts after its own file and stops at the first unfinished one, so that n
+ * recorders read about n log n files in all. */
 static bool all_have_ended(const char *folder, const string_vec *names,
                            const struct job_identity *identity)
 {

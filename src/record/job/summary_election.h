@@ -1,5 +1,5 @@
-/* Which of a job's recorders prints the summary: the last to end, so that none waits for another.
- */
+/* Elects the recorder that prints a job's summary: the last to end, so that none waits for
+ * another. */
 #pragma once
 
 #include "trace/folder.h"

@@ -35,7 +35,7 @@ size_t gpu_processes_count_others(struct gpu_processes *gpu_processes, const pid
     }
     if (gpu_processes->same_pid_namespace)
         return earlier + unknown;
-    /* Ours may be among them, under other numbers. */
+    /* Ours may be among them, under the PIDs of another namespace. */
     gpu_processes->was_unsure |= unknown > 0;
     return gpu_processes->parallel ? 0
                                    : earlier + unknown - MIN(unknown, gpu_processes->ours_alive);

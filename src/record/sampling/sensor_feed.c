@@ -27,7 +27,7 @@ struct queued_sample {
 typedef VEC(struct queued_sample) queued_sample_vec;
 
 struct sensor_state {
-    struct lease lease; /* the sampler's, until `leased` */
+    struct lease lease; /* used by the sampler's thread until `leased` is set */
     atomic_bool leased;
     bool announced, logged_waiting;
 };
@@ -148,7 +148,7 @@ void sensor_feed_serve(struct sensor_feed *feed, const struct probe_server *serv
         if (feed->states[i].leased)
             lease_serve(&feed->states[i].lease);
 
-    /* A list may have been taken before one of ours ended. */
+    /* A queued list of processes may be from before one of ours ended. */
     size_t *alive = &feed->gpu_processes.ours_alive;
     *alive = MAX(*alive, server->processes.count);
     VEC_EACH (traced, &server->processes)
@@ -186,7 +186,7 @@ void sensor_feed_finish(struct sensor_feed *feed, const struct probe_server *ser
 void sensor_feed_free(struct sensor_feed *feed)
 {
     if (feed->sampler)
-        return; /* stuck in the driver, and may yet come back */
+        return; /* its thread is stuck in the driver, and may still use this memory */
     for (size_t i = 0; i < feed->sensors.count; i++)
         lease_release(&feed->states[i].lease);
     sensors_free(&feed->sensors);

@@ -1,5 +1,4 @@
-/* The recorder's side of sampling: takes the sensors' leases, and carries readings from the
- * sampler's thread to the writer. */
+/* Acquires the sensors' leases, and carries readings from the sampler's thread to the writer. */
 #pragma once
 
 #include "record/ingest/probe_server.h"

@@ -1,6 +1,6 @@
-/* A lease is a bound socket name, so it is free again however its holder ends. Anybody can bind any
- * name, so a holder counts only if it is this user's. In doubt a sensor is sampled twice, which
- * readers put right, rather than never. */
+/* A lease is a bound abstract socket, so it is released however its holder ends. Any user can bind
+ * any name, so a holder counts only if it runs as this user or root. In doubt the sensor is sampled
+ * twice, which readers correct, rather than not at all. */
 #include "record/sampling/sensor_lease.h"
 
 #include <inttypes.h>
@@ -17,7 +17,7 @@ bool lease_acquire(struct lease *lease, const char *scope, const char *sensor_id
     lease->fd = local_socket_listen(name);
     if (lease->fd >= 0 || errno != EADDRINUSE)
         return true;
-    /* Once may be a holder that is just coming or going. */
+    /* One unanswered check may only mean that the holder is starting or exiting. */
     bool was_unanswered = lease->was_unanswered;
     lease->was_unanswered = !local_socket_is_trusted(name, 0);
     return was_unanswered && lease->was_unanswered;

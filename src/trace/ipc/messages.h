@@ -1,5 +1,5 @@
-/* What probes and the recorder say to each other. Both come from one build, so unlike the recording
- * format this may change freely, provided that PROTOCOL_VERSION changes too. */
+/* The protocol between probes and the recorder. Both come from one build, so it may change freely,
+ * unlike the recording format. Raise PROTOCOL_VERSION when it does. */
 #pragma once
 
 #include "trace/calls.h"
@@ -8,15 +8,13 @@
 
 #define PROTOCOL_VERSION 3
 
-/* The recorder's half: environment variables. */
+/* From the recorder to the probes: environment variables. */
 #define ENV_RECORDER "ERGTRACE_RECORDER"     /* the name of its socket */
 #define ENV_JOB "ERGTRACE_JOB"               /* the same in all the programs of one recording */
 #define ENV_TRACE_FROM "ERGTRACE_FROM_NS"    /* --delay, as a monotonic time */
 #define ENV_TRACE_UNTIL "ERGTRACE_UNTIL_NS"  /* --duration, likewise */
 #define ENV_DITHER_PPM "ERGTRACE_DITHER_PPM" /* the slowdown budget, in millionths */
-#define ENV_PROBE                                                                                  \
-    "ERGTRACE_PROBE" /* the path of libergtrace.so; include/ergtrace.h reads it too                \
-                      */
+#define ENV_PROBE "ERGTRACE_PROBE"           /* libergtrace.so; see also include/ergtrace.h */
 #define ENV_CALLPATHS "ERGTRACE_CALLPATHS"
 #define ENV_PC_SAMPLING "ERGTRACE_PC_SAMPLING"
 #define ENV_NO_REGIONS "ERGTRACE_NO_REGIONS"
@@ -39,7 +37,7 @@ enum hello_purpose {
     HELLO_DRAIN,   /* with none: a ring is filling up */
 };
 
-/* The probe's half. It connects, sends this with a ring's descriptor, and disconnects. */
+/* From a probe to the recorder: one datagram, with a ring's descriptor attached. */
 struct hello {
     uint32_t version, purpose;
     int64_t t_ns;

@@ -18,7 +18,7 @@ struct ring_shared {
     _Alignas(64) _Atomic uint64_t written;
     _Alignas(64) _Atomic uint64_t read;
 
-    /* What a full ring must still be able to say. */
+    /* Counters outside the ring, which can be updated while it is full. */
     _Alignas(64) _Atomic uint64_t lost_events;
     _Atomic int64_t lost_until_ns;     /* the end of the latest lost event */
     _Atomic int64_t complete_until_ns; /* the vendor library holds nothing older */
@@ -32,7 +32,7 @@ struct ring {
     struct ring_shared *shared;
     size_t capacity;   /* a power of two */
     uint64_t position; /* this side's own copy of `written` or `read` */
-    uint64_t seen;     /* the other side's, when this one last looked, which costs a cache miss */
+    uint64_t seen;     /* a cached copy of the other side's, since reading it is a cache miss */
 };
 
 struct ring_frame {
@@ -59,11 +59,12 @@ static inline bool ring_holds_at_most(struct ring *ring, size_t bytes)
     return ring->position - ring->seen <= bytes;
 }
 
-/* Where to put a message of this size, for ring_commit() to send; or NULL, and then it takes
- * ring_write(). That spares a copy, which is much of the cost of a small message. */
+/* Returns space for a message, to fill in and then ring_commit(). If it returns NULL, use
+ * ring_write(). Writing in place saves a copy, which is much of the cost of a small message. */
 static inline unsigned char *ring_claim(struct ring *ring, uint32_t type, uint32_t size)
 {
-    const size_t ahead = 512; /* the consumer had these bytes last, so they take a while to come */
+    const size_t ahead =
+        512; /* prefetch distance: the consumer's core last held these cache lines */
     struct ring_frame frame = {type, size};
     size_t offset = ring->position & (ring->capacity - 1), whole = sizeof frame + size;
     if (offset + whole + ahead > ring->capacity ||
@@ -81,7 +82,7 @@ static inline void ring_commit(struct ring *ring)
     atomic_store_explicit(&ring->shared->written, ring->position, memory_order_release);
 }
 
-/* Consumer. With `populate` it allocates the pages, which spares the program that. */
+/* Consumer. With `populate` it allocates the pages, so that the program need not. */
 bool ring_attach(struct ring *ring, int memory_fd, bool populate);
 /* Copies the next message into `message`, which holds RING_MAX_MESSAGE_BYTES. After RING_CORRUPT
  * the ring has nothing more to give. */

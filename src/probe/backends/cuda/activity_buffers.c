@@ -17,7 +17,7 @@
 
 #define SMALL_BYTES ((size_t)32 << 10) /* about 150 kernels */
 #define LARGE_BYTES ((size_t)512 << 10)
-#define MAX_FILL_S 0.5 /* of a large one, since a kill takes what it holds */
+#define MAX_FILL_S 0.5 /* for a large buffer, whose records are lost if the process is killed */
 
 struct watermark buffers_watermark;
 
@@ -151,8 +151,8 @@ void buffers_flush(void)
 
 bool buffers_flush_all(void)
 {
-    /* CUPTI cannot be asked whose callbacks it has. So make it write a record, and see whether that
-     * arrives here. */
+    /* CUPTI cannot report whose callbacks are registered. So make it write a record, and see
+     * whether that arrives here. */
     int64_t returned_before = atomic_load(&pool.returned);
     bool written = cupti.enable_and_dump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS;
     cupti.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);

@@ -9,15 +9,16 @@
 extern struct watermark buffers_watermark;
 
 CUptiResult buffers_register(void);
-/* Spares CUPTI the zeroing, on the launch path. Take it back before another tool lends buffers. */
+/* Tells CUPTI that buffers arrive zeroed, which saves time on the launch path. Turn it off before
+ * another tool supplies buffers. */
 void buffers_promise_zeroed(bool zeroed);
-/* The next piece of work that arrives is to tell the recorder that tracing is on. */
+/* Tells the recorder that tracing is on when the next activity record arrives. */
 void buffers_announce_next_record(void);
-/* From now on, only work that had ended by now may do so. */
+/* Restricts that announcement to work that has already ended. */
 void buffers_limit_announcement(void);
-/* Has CUPTI return the buffers whose work has ended. */
+/* Flushes the buffers whose work has ended. */
 void buffers_flush(void);
-/* Has it return all of them. False if another tool has taken them over: tracing then ended, for all
- * that is known, at buffers_delivered_until_ns(). */
+/* Flushes all buffers. Returns false if another tool has replaced our callbacks; the trace is then
+ * known to be complete only until buffers_delivered_until_ns(). */
 bool buffers_flush_all(void);
 int64_t buffers_delivered_until_ns(void);

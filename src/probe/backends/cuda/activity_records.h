@@ -3,5 +3,5 @@
 
 #include <cupti.h>
 
-/* Returns when the work ended, or 0 for a record that is no timed work. */
+/* Returns the end time of the work, or 0 if the record is not timed work. */
 int64_t record_send(const CUpti_Activity *record);

@@ -1,10 +1,10 @@
-/* The CUDA probe's life. The driver loads it inside cuInit, as CUDA_INJECTION64_PATH asks.
+/* Starts and stops the CUDA back end. The driver loads it inside cuInit, because
+ * CUDA_INJECTION64_PATH names it.
  *
- * It uses CUPTI's activity records, and puts a callback on the launch path only for the sake of
- * regions and call paths (callbacks.c). After the start, a thread of its own (the control thread)
- * makes the calls that can block. The program's threads only ask the control thread to stop, and
- * wait a bounded time: that is safe from a signal handler, and a CUPTI that hangs cannot keep the
- * program from ending. */
+ * It uses CUPTI's activity records, and adds a callback to the launch path only for regions, call
+ * paths and --api (callbacks.c). After the start, a control thread makes all calls that can block.
+ * The program's threads only ask it to stop, and wait a bounded time. That is safe in a signal
+ * handler, and a hung CUPTI cannot keep the program from exiting. */
 
 #include <linux/futex.h>
 #include <stdatomic.h>
@@ -37,7 +37,7 @@
     "another profiler, such as torch.profiler, uses CUPTI, which serves one tool at a time; turn " \
     "it off to trace everything"
 
-/* A later one overrides an earlier one. */
+/* A request overrides those listed before it. */
 enum request {
     KEEP_GOING,
     STOP_FOR_PROFILER,
@@ -50,7 +50,7 @@ static struct {
     atomic_bool attached;
     bool tracing;
     char failure[512];  /* why the last CUPTI that was tried could not be used */
-    int64_t failed_ns;  /* since when, until that has been told; else 0 */
+    int64_t failed_ns;  /* when attaching failed; 0 once that has been reported */
     atomic_int request; /* a futex */
 } probe;
 
@@ -221,7 +221,7 @@ static void finish(void)
     request_stop(STOP_FOR_EXIT);
 }
 
-/* The program's own profiler wins, and gets a CUPTI that holds nothing of ours. */
+/* The program's own profiler has priority, so the probe releases CUPTI first. */
 static CUptiResult on_register_clock(CUpti_TimestampCallbackFunc clock)
 {
     request_stop(STOP_FOR_PROFILER);

@@ -99,7 +99,8 @@ static void enable_launches(void)
         }
 }
 
-/* Each of this and callbacks_open() sets its flag before it reads the other's. */
+/* This function and callbacks_open() each set their flag before reading the other's, so at least
+ * one of them enables the callbacks. */
 __attribute__((noinline)) void callbacks_mark_launches(void)
 {
     atomic_store(&callbacks.launches_wanted, true);

@@ -1,9 +1,10 @@
-/* CUPTI's one subscription, which is taken only when something needs it. */
+/* CUPTI's callback subscription. Only one tool can hold it, so the probe subscribes only when
+ * needed. */
 #pragma once
 
-/* CUPTI is ready. */
+/* Call this once CUPTI is attached. */
 void callbacks_open(void);
 /* From now on, or from callbacks_open(), each launch leaves a mark on its thread. */
 void callbacks_mark_launches(void);
-/* Gives the subscription up for good, since the program wants it. */
+/* Unsubscribes permanently, so that the program's own tool can subscribe. */
 void callbacks_close(void);

@@ -1,5 +1,5 @@
-/* The program's own CUPTI comes first, and then the one that it would load later: a library of the
- * same soname from elsewhere would take that one's place. */
+/* The search prefers the CUPTI that the program has loaded, and then the one that it would load
+ * later. Loading another library with the same soname first would displace that one. */
 #include "probe/backends/cuda/cupti_search.h"
 
 #include <dlfcn.h>

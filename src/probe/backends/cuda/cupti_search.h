@@ -1,3 +1,4 @@
+/* Finds a CUPTI library at run time. `ergtrace doctor` uses the same search. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,10 +8,10 @@
 int devices_open(void);
 /* Tells the recorder what changed. It calls the driver, so never from a CUPTI callback. */
 void devices_poll(void);
-/* As of the last poll. NVIDIA's OpenCL loads the probe too, but does not start CUDA. A driver that
- * cannot be asked counts as started. */
+/* Whether CUDA had started at the last poll. NVIDIA's OpenCL also loads the probe, but does not
+ * start CUDA. True if the driver cannot be queried. */
 bool devices_cuda_started(void);
-/* Likewise. */
+/* Whether any device had a context at the last poll. */
 bool devices_have_context(void);
 /* CUPTI saw a context on this device. Safe in a callback. */
 void devices_saw_context(uint32_t ordinal);

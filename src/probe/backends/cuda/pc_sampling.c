@@ -76,7 +76,8 @@ bool pc_sampling_open(void)
     return !missing;
 }
 
-/* A callback may hold a lock of the driver's that the holder of ours is waiting for. */
+/* The lock has a timeout, because a callback may hold a driver lock that the holder of ours waits
+ * for. */
 static bool lock(void)
 {
     struct timespec until = ns_to_timespec(clock_read_ns(CLOCK_REALTIME) + LOCK_TIMEOUT_NS);
@@ -101,7 +102,7 @@ static CUptiResult learn_reasons(struct sampled_context *sampled)
         &sampled->reason_count});
     if (result != CUPTI_SUCCESS)
         return result;
-    /* Where the driver keeps counters to root, there simply are none. */
+    /* If the driver restricts counters to root, it reports no stall reasons. */
     if (!sampled->reason_count)
         return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
     sampled->reason_count = MIN(sampled->reason_count, MAX_REASONS);
@@ -198,7 +199,8 @@ static void send_code(uint64_t checksum)
         }
 }
 
-/* Each stall is listed twice, and beside them are totals. NULL for those. */
+/* CUPTI lists each stall twice, and also lists totals. Returns NULL for the duplicates and the
+ * totals. */
 static const char *stall_name(const struct sampled_context *sampled, uint32_t reason)
 {
     for (size_t i = 0; i < sampled->reason_count; i++) {
@@ -252,7 +254,7 @@ static void drain(struct sampled_context *sampled)
     }
 }
 
-/* NULL stands for all. */
+/* Stops all contexts if `context` is NULL. */
 static void stop_contexts(CUcontext context)
 {
     for (struct sampled_context **link = &sampler.contexts, *sampled; (sampled = *link);) {
@@ -276,7 +278,7 @@ void pc_sampling_on_resource(CUpti_CallbackId id, const CUpti_ResourceData *reso
         start_context(resource->context);
     else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
         stop_contexts(resource->context);
-    /* The new module may lie where an old one did. */
+    /* Drain first, since the new module may reuse an old one's addresses. */
     for (struct sampled_context *sampled = sampler.contexts; sampled; sampled = sampled->next)
         if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && sampled->context == resource->context)
             drain(sampled);

@@ -10,7 +10,7 @@
 #include "probe/support/environment.h"
 
 #define MAX_DEVICES 256
-#define REFERENCE_LIFE_NS NS_PER_S /* a float of milliseconds is good to 100 ns for that long */
+#define REFERENCE_LIFE_NS NS_PER_S /* a float of milliseconds resolves 100 ns for this long */
 
 struct hip_device {
     struct device device;
@@ -45,7 +45,7 @@ static hipStream_t stream_of(const struct call_frame *frame)
     return !stream && strstr(frame->function_name, "_spt") ? hipStreamPerThread : stream;
 }
 
-/* Only of a launch that succeeded, since HIP does not check the handle. */
+/* Call this only after a successful launch, since HIP does not check the handle. */
 static const char *kernel_name(const struct call_frame *frame)
 {
     if (!frame->function->work || frame->function->kernel == API_NO_PARAMETER)
@@ -136,7 +136,8 @@ static enum command_state read_times(struct command *command)
     return COMMAND_TIMED;
 }
 
-/* In the usual mode, a query would spoil a graph that another thread is capturing. */
+/* In the default capture mode, a query would invalidate a graph that another thread is
+ * capturing. */
 static enum command_state poll_events(struct command *command)
 {
     hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
@@ -165,7 +166,7 @@ static bool is_capturing(hipStream_t stream)
             status != hipStreamCaptureStatusNone);
 }
 
-/* Recording an event on another device's stream would leave the program an error to find. */
+/* Recording an event on another device's stream would set an error that the program could see. */
 static bool stream_is_on(const struct hip_device *device, hipStream_t stream)
 {
     int index =
@@ -213,7 +214,7 @@ static void after_work(struct call_frame *frame)
     command_track(command);
 }
 
-/* It destroys every event on the device. */
+/* hipDeviceReset() destroys every event on the device. */
 static void before_reset(struct call_frame *frame)
 {
     (void)frame;

@@ -1,5 +1,6 @@
-/* The two share a socket. The recorder sends the name at which probes reach it; the program shuts
- * its side to say that it is done, or dies; and the recorder's side closes when it has reported. */
+/* The program and the recorder share a socket pair. The recorder sends the name of its socket for
+ * probes. The program shuts down its side, or dies, when it is done. The recorder closes its side
+ * after the summary. */
 #include "probe/backends/kokkos/standalone.h"
 
 #include <errno.h>
@@ -20,11 +21,11 @@
 
 static struct {
     int fd;
-    ino_t inode; /* the program may close it, and get the number again */
+    ino_t inode; /* identifies the socket, since the program may close `fd` and reuse the number */
     pid_t owner;
 } recorder;
 
-/* Its words, with spaces between them. */
+/* This process's command line, with spaces between the arguments. */
 static void read_command(char *command, size_t size)
 {
     int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -36,7 +37,7 @@ static void read_command(char *command, size_t size)
     command[length > 0 ? length : 0] = '\0';
 }
 
-/* It forks at once, so that the program's own wait() never meets it. */
+/* The recorder forks and its parent exits at once, so that the program's wait() never sees it. */
 static int spawn_recorder(char *binary, int fd)
 {
     char command[1024];
@@ -78,7 +79,7 @@ bool standalone_start(void)
         return false;
     }
     DEBUG_LOG("kokkos", ENV_RECORDER " is not set, so starting %s as the recorder", path);
-    /* Not in the place of a standard stream that is closed. */
+    /* Keep it above 2, in case a standard stream is closed. */
     recorder.fd = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     recorder.inode = inode_of(recorder.fd);
     close(ends[0]);

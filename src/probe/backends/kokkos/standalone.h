@@ -1,9 +1,10 @@
-/* The library without `ergtrace record`: it starts a recorder of its own. */
+/* Standalone mode: Kokkos loads the probe without `ergtrace record`, and the probe starts a
+ * recorder. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Says why on stderr, if it cannot. */
+/* On failure it prints the reason to stderr. */
 bool standalone_start(void);
-/* Has that recorder print its summary, and waits for it. */
+/* Asks the recorder to print its summary, and waits for it. */
 void standalone_finish(void);

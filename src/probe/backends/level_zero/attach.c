@@ -15,7 +15,7 @@ typedef ze_result_t registrar(zel_tracer_handle_t tracer, zel_tracer_reg_t when,
 
 static const struct api_hook *hooks[LEVEL_ZERO_FUNCTION_COUNT];
 
-/* In the order of probe/backends/level_zero/preload/init.c. */
+/* In the order of preload/init.c. */
 static struct init_functions {
     ze_result_t (*init)(ze_init_flags_t flags);
     ze_result_t (*init_drivers)(uint32_t *count, ze_driver_handle_t *drivers, void *wanted);
@@ -128,7 +128,7 @@ static void start_tracer(void)
     register_callbacks(library, tracer);
     enable(tracer, true);
     DEBUG_LOG("level-zero", "attached");
-    dlerror(); /* the caller must not see what our own look-ups left */
+    dlerror(); /* clears any error from our look-ups */
 }
 
 static ze_result_t start_after(ze_result_t result)

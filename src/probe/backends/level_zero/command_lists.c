@@ -1,9 +1,10 @@
-/* Times what is appended to command lists, by the event that each command signals. One without
- * gets an event of the probe's. The program's own are given timestamps, and read before it resets
- * or destroys them. An immediate list runs a command at once; any other, each time it is executed.
+/* Times each command in a command list by the event that it signals. A command without an event
+ * gets one of the probe's. The program's own events are given timestamps, and are read before it
+ * resets or destroys them. An immediate list runs a command at once; a regular list runs it each
+ * time the list is executed.
  *
- * A command's first event is the one that it signals. Its second, if it is set, is the context to
- * which that event goes back afterwards. */
+ * events[0] of a command is the event that it signals. events[1], if set, is the context to whose
+ * cache that event is returned. */
 #include "probe/backends/level_zero/level_zero.h"
 #include "probe/device/handle_map.h"
 
@@ -116,7 +117,7 @@ static void after_append(struct call_frame *frame)
     }
 }
 
-/* Leaves the frame a chain of copies, in the order in which they will run. */
+/* Sets frame->command to a list of copies of the recorded commands, in execution order. */
 static void before_execute(struct call_frame *frame)
 {
     const ze_command_queue_execute_command_lists_params_t *call = frame->arguments;
@@ -197,7 +198,7 @@ static void before_event_ends(struct call_frame *frame)
     flush_event(ARGUMENT(frame, 0, ze_event_handle_t));
 }
 
-/* Its lists have been destroyed, or at least have ended their work. */
+/* By now the context's lists have been destroyed, or have at least finished their work. */
 static void before_context_ends(struct call_frame *frame)
 {
     commands_flush(&driver, NULL, false);

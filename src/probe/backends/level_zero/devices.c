@@ -70,7 +70,8 @@ struct device *level_zero_device_of(ze_device_handle_t handle)
     return device ? &device->device : NULL;
 }
 
-/* The tightest of a few tries. The host's time that Level Zero gives is of another clock. */
+/* Pairs device and host time, keeping the fastest of three tries. Level Zero's own host timestamp
+ * is from another clock, and is ignored. */
 static bool synchronise(struct ze_device *device)
 {
     int64_t tightest_ns = INT64_MAX;
@@ -89,7 +90,8 @@ static bool synchronise(struct ze_device *device)
     return tightest_ns < INT64_MAX;
 }
 
-/* Timestamps wrap, after minutes on some devices, so the nearer way round is taken. */
+/* Timestamps wrap, after minutes on some devices, so this takes the difference of smallest
+ * magnitude. */
 static int64_t ns_between(const struct ze_device *device, uint64_t from_ticks, uint64_t to_ticks)
 {
     int64_t ticks = (int64_t)((to_ticks - from_ticks) << device->spare_bits) >> device->spare_bits;

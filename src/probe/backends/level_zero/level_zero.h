@@ -4,7 +4,7 @@
 #include "probe/device/commands.h"
 #include "wrappers/level_zero.h"
 
-/* The loader's own. From inside a callback, they bypass the tracing layer. */
+/* The loader's functions. Called from inside a callback, they bypass the tracing layer. */
 extern union level_zero_functions ze;
 
 /* A call, between the layer's two callbacks. */
@@ -16,7 +16,7 @@ struct traced_call {
 
 void level_zero_hook_lists(const struct api *api);
 
-/* NULL if its work cannot be followed. */
+/* Returns NULL if the device's work cannot be traced. */
 struct device *level_zero_device_of(ze_device_handle_t handle);
 /* The host's times of an event's kernel. For polling only. */
 bool level_zero_read_times(struct device *device, ze_event_handle_t event,

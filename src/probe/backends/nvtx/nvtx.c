@@ -13,7 +13,8 @@
 #include "probe/support/environment.h"
 #include "probe/support/utf8.h"
 
-/* A handle of a domain points here. Those that find no place share the last. */
+/* A domain's handle points into `names`. Once that is full, further domains share the last
+ * entry. */
 static struct {
     pthread_mutex_t lock;
     char names[REGION_STACK_COUNT - STACK_NVTX - 1][64];
@@ -133,7 +134,7 @@ static void domain_stop(nvtxDomainHandle_t domain, nvtxRangeId_t id)
     region_stop(id);
 }
 
-/* A handle is a copy, which NVTX gives no occasion to free. */
+/* A handle is a copy of the string. NVTX has no call that frees it. */
 static nvtxStringHandle_t register_text(nvtxDomainHandle_t domain, const char *text)
 {
     (void)domain;

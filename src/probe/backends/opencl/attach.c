@@ -1,4 +1,4 @@
-/* The two ways in: as a layer of the loader, or from libergtrace-opencl.so under LD_PRELOAD. */
+/* Attaches to OpenCL, either as a layer of the loader or through the shim libergtrace-opencl.so. */
 #include <dlfcn.h>
 
 #include "base/os/debug_log.h"
@@ -24,7 +24,8 @@ static void *entry_point_of(size_t function)
     return api_needs(&opencl_api, function) ? opencl_wrappers[function] : opencl_next.all[function];
 }
 
-/* Each platform has its own, and there is one wrapper: the first platform to be asked gets it. */
+/* Each platform has its own extension functions, but there is one wrapper for each name. The first
+ * platform that is queried gets it. */
 static void *wrap_extension(const char *name, void *address)
 {
     size_t function = address && name ? api_find(&opencl_description, name) : SIZE_MAX;

@@ -1,4 +1,5 @@
-/* Times each kernel and transfer by its event: the program's, or one that it never sees. */
+/* Times each kernel and transfer by its event. If the program asks for none, the probe adds a
+ * hidden one. */
 #include "probe/backends/opencl/opencl.h"
 #include "probe/device/handle_map.h"
 
@@ -27,7 +28,8 @@ static enum command_state poll_event(struct command *command)
     if (!start_ns || end_ns < start_ns)
         return COMMAND_UNTIMED;
 
-    /* It was queued during the call, which is by far the tighter bound, if it can be believed. */
+    /* The command was queued during the call. That is a far tighter bound, and is used if it agrees
+     * with the other. */
     struct device_clock *clock = &command->device->clock;
     struct clock_bounds ran = {start_ns, command->submitted_ns - start_ns, seen_ns - end_ns};
     struct clock_bounds queued = {queued_ns, command->submitted_ns - queued_ns,

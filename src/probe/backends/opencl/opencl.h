@@ -19,16 +19,16 @@ struct opencl_queue {
 struct opencl_queue *opencl_queue_of(cl_command_queue queue);
 struct device *opencl_device_of(cl_device_id device);
 
-/* Each puts its own functions into `opencl_next`. */
+/* Both install their replacement functions in `opencl_next`. */
 void opencl_override_queues(void);
 void opencl_override_events(void);
 
 extern const struct api_hook opencl_work_hook;
-/* Those that add to --api=full what no argument holds. */
+/* Hooks that add details to --api=full which no argument holds, such as build logs. */
 extern const struct named_hook opencl_explanations[];
 extern const size_t opencl_explanation_count;
 
 const char *opencl_kernel_name(cl_kernel kernel);
-/* Ends a query as OpenCL does. */
+/* Returns a query's answer by the conventions of clGet*Info(). */
 cl_int opencl_answer(const void *answer, size_t answer_size, size_t size, void *value,
                      size_t *size_out);

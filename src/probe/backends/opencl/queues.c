@@ -1,5 +1,5 @@
-/* Events have times only on a queue with profiling. So every queue gets it, and one whose program
- * did not ask for it goes on answering as if it had none. */
+/* Events have times only on a queue with profiling, so the probe enables it on every queue. If the
+ * program did not ask for it, queries answer as if it were off. */
 #include "probe/backends/opencl/opencl.h"
 #include "probe/device/handle_map.h"
 
@@ -51,7 +51,8 @@ static cl_command_queue create(cl_context context, cl_device_id device,
     return queue;
 }
 
-/* Copies the list, with profiling on. Returns false if it is to stay as it is. */
+/* Copies the properties and enables profiling. Returns false if the original list should be
+ * used. */
 static bool add_profiling(const cl_queue_properties *given, size_t pairs, cl_queue_properties *list)
 {
     size_t at = pairs;

@@ -9,7 +9,8 @@
 #define CL_USE_DEPRECATED_OPENCL_2_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 #include <CL/opencl.h>
-/* The CUDA toolkit's headers lack it, and so give only the preloaded library. */
+/* The CUDA toolkit's OpenCL headers lack cl_layer.h. A build with those can attach only through the
+ * shim. */
 #if __has_include(<CL/cl_layer.h>)
 #include <CL/cl_layer.h>
 #endif

@@ -66,7 +66,7 @@ static uint64_t enter(const char *construct, enum region_kind kind, const void *
         return NOT_A_REGION;
     uint64_t start_ns = (uint64_t)quick_clock_ns(&thread->clock) & ~(uint64_t)NOT_A_REGION;
     call_nesting(thread)->constructs++;
-    /* Kokkos has a better name for it. */
+    /* The enclosing loop, such as a Kokkos kernel, is already a region with a better name. */
     if (*regions_loop_depth(thread))
         return start_ns | NOT_A_REGION;
     uintptr_t key[] = {(uintptr_t)construct, (uintptr_t)address, salt};
@@ -114,7 +114,7 @@ static void on_target(ompt_target_t kind, ompt_scope_endpoint_t endpoint, int de
                       ompt_data_t *task, ompt_id_t id, const void *address)
 {
     (void)device, (void)task, (void)id;
-    /* The kinds with nowait lie 8 further on. */
+    /* The kinds with nowait are numbered 8 higher. */
     static const char *const names[8] = {[ompt_target] = "omp target",
                                          [ompt_target_enter_data] = "omp target enter data",
                                          [ompt_target_exit_data] = "omp target exit data",
@@ -127,12 +127,12 @@ static void on_target(ompt_target_t kind, ompt_scope_endpoint_t endpoint, int de
         leave(name, *open_target_of(thread));
 }
 
-/* This tells only of the start. The device's own interface has the times. */
+/* This callback reports only the start. The device's own back end records the duration. */
 static void on_data(ompt_id_t target, ompt_id_t id, ompt_target_data_op_t kind, void *from,
                     int from_device, void *to, int to_device, size_t bytes, const void *address)
 {
     (void)target, (void)id, (void)from, (void)from_device, (void)to, (void)to_device, (void)address;
-    /* The asynchronous kinds lie 16 further on. */
+    /* The asynchronous kinds are numbered 16 higher. */
     static const char *const names[16] = {
         [ompt_target_data_alloc] = "omp target alloc",
         [ompt_target_data_transfer_to_device] = "omp target copy to device",
@@ -152,7 +152,8 @@ static void on_wait(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint, omp
     struct thread_state *thread = task ? thread_state_get() : NULL;
     if (thread && endpoint == ompt_scope_begin)
         task->value = (uint64_t)quick_clock_ns(&thread->clock);
-    /* The barrier that ends a parallel region has none, and lasts until the next one begins. */
+    /* The barrier that ends a parallel region has no `parallel`, and lasts until the next region
+     * begins, so it is skipped. */
     else if (thread && parallel)
         send_call(name, CALL_WAITS, (int64_t)task->value, 0);
 }

@@ -1,8 +1,8 @@
-/* Gets in front of the driver's launch functions, under LD_PRELOAD. CUPTI's callbacks would be
+/* Interposes on the driver's launch functions, under LD_PRELOAD. CUPTI's callbacks would be
  * simpler, but its guide allows no launch from inside one.
  *
  * A program reaches those functions in three ways: by linking, by dlsym, or by cuGetProcAddress,
- * which the CUDA runtime in turn gets by dlsym. All three end at the wrappers below. */
+ * which the CUDA runtime in turn gets by dlsym. All three lead to the wrappers below. */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -16,7 +16,7 @@
 
 typedef void *dlsym_function(void *handle, const char *name);
 
-/* Each launch function has a twin, right after it here, for per-thread default streams. */
+/* Each launch function is followed by its variant for per-thread default streams. */
 enum entry {
     KERNEL,
     KERNEL_PTSZ,
@@ -165,7 +165,7 @@ static void *dlsym_wrapped(void *handle, const char *name)
     if (!function)
         return NULL;
     function = wrapper_of(function);
-    dlerror(); /* the caller must not see what our own look-ups left */
+    dlerror(); /* clears any error from our look-ups */
     return function;
 }
 

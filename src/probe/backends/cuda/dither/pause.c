@@ -44,7 +44,7 @@ static struct {
 static struct {
     CUkernel kernel; /* belongs to no context, so it serves every device; NULL while off */
     int64_t from_ns, until_ns;
-    atomic_flag busy; /* guards the schedule; whoever finds it taken makes no pause */
+    atomic_flag busy; /* guards the schedule; a thread that finds it set skips its pause */
     struct schedule schedule;
 } dither = {.busy = ATOMIC_FLAG_INIT};
 
@@ -73,8 +73,8 @@ static void start(void)
     dither.schedule =
         schedule_make((double)budget_ppm / 1e6, (uint64_t)(clock_now_ns() ^ getpid()));
 
-    /* Loading counts as unsafe while any thread captures a graph, unless this one says otherwise.
-     */
+    /* Loading code is forbidden while any thread captures a graph, unless this thread's mode is
+     * relaxed. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     CUlibrary library;
     driver.exchange_capture_mode(&mode);

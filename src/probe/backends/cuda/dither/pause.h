@@ -1,6 +1,7 @@
+/* Inserts the pauses of --dither into CUDA streams. */
 #pragma once
 
 #include <cuda.h>
 
-/* Call it before a launch into `stream`. Now and then it puts a pause into that stream first. */
+/* Call this before each launch into `stream`. It launches a pause first if the schedule says so. */
 void pause_maybe(CUstream stream);

@@ -1,8 +1,9 @@
-/* A pause shifts all later work against the converter's ticks, so that they land on other kernels.
+/* A pause shifts all later work relative to the sensor's sampling instants, so that those fall on
+ * other kernels.
  *
  * The host can be a thousand launches ahead of the GPU, so pauses are not timed by the host's
- * clock: each launch gets the same chance, set from the recent launch rate, and a ledger keeps the
- * sum within the budget. docs/method.md compares the lengths that were tried. */
+ * clock. Each launch gets the same probability, set from the recent launch rate, and a running
+ * total keeps the pauses within the budget. docs/method.md compares the lengths that were tried. */
 #include "probe/backends/cuda/dither/schedule.h"
 
 #include "base/clock.h"

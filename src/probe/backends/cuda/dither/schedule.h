@@ -10,7 +10,7 @@ struct schedule {
 
     int64_t began_ns;
     double spent_ns;
-    /* The recent launch rate, as sums that fade over a second. */
+    /* The recent launch rate, as sums that decay exponentially over a second. */
     int64_t last_launch_ns;
     double recent_launches, recent_ns;
 };

@@ -1,5 +1,5 @@
-/* Level Zero's tracing layer sees everything but its own start. These are declared here, since
- * older headers lack the second. */
+/* The shim for Level Zero, whose tracing layer sees every call except initialisation. The functions
+ * are declared here, since older headers lack zeInitDrivers. */
 #include <stdint.h>
 
 #include "probe/preload/shim.h"
