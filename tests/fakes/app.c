@@ -185,12 +185,13 @@ static void scribble(char **words)
 #ifdef WITH_PROFILER
 static _Atomic long profiled_records;
 
-static void lend(uint8_t **buffer, size_t *size, size_t *most)
+static void on_buffer_requested(uint8_t **buffer, size_t *size, size_t *most)
 {
     *buffer = calloc(1, *size = 1 << 16);
 }
 
-static void take_back(CUcontext ctx, uint32_t id, uint8_t *buffer, size_t size, size_t filled)
+static void on_buffer_completed(CUcontext ctx, uint32_t id, uint8_t *buffer, size_t size,
+                                size_t filled)
 {
     for (CUpti_Activity *record = NULL;
          cuptiActivityGetNextRecord(buffer, filled, &record) == CUPTI_SUCCESS;)
@@ -205,7 +206,8 @@ static void start_profiler(char **words)
         dlsym(RTLD_DEFAULT, "cuptiActivityRegisterCallbacks");
     if (cuptiSubscribe(&subscriber, NULL, NULL) != CUPTI_SUCCESS)
         abort();
-    (text_equal(*words, "hidden") ? hidden : cuptiActivityRegisterCallbacks)(lend, take_back);
+    (text_equal(*words, "hidden") ? hidden : cuptiActivityRegisterCallbacks)(on_buffer_requested,
+                                                                             on_buffer_completed);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 

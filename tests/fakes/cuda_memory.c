@@ -7,7 +7,7 @@
 #include "fakes/board.h"
 #include "fakes/hammer_kernels.h"
 
-#define MOST_THREADS 1024
+#define MAX_THREADS 1024
 
 /* A launch that repeats the one before on the same data need not be run again. */
 static struct {
@@ -15,7 +15,7 @@ static struct {
     unsigned blocks;
     struct hammer_arguments arguments;
     struct kernel_counts counts;
-    uint32_t digests[MOST_THREADS];
+    uint32_t digests[MAX_THREADS];
 } last;
 
 static void *host_address(CUdeviceptr address)
@@ -85,7 +85,7 @@ bool fake_run_hammer(const char *name, const void *parameter, unsigned blocks)
     const struct hammer_arguments *arguments = parameter;
     if (strcmp(name, "fill_vectors") == 0 || strcmp(name, "fill_bf16") == 0)
         return hammer_kernel_run(name, arguments, blocks, &(struct kernel_counts){0});
-    if (strncmp(name, "hammer_", strlen("hammer_")) != 0 || blocks * HAMMER_THREADS > MOST_THREADS)
+    if (strncmp(name, "hammer_", strlen("hammer_")) != 0 || blocks * HAMMER_THREADS > MAX_THREADS)
         return false;
     if (name != last.name || blocks != last.blocks || arguments->data != last.arguments.data ||
         arguments->tiles != last.arguments.tiles || arguments->rounds != last.arguments.rounds ||

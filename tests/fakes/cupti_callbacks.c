@@ -4,9 +4,9 @@
 #include "fakes/board.h"
 #include "fakes/hooks.h"
 
-#define MOST_IDS 1024
+#define MAX_IDS 1024
 
-static atomic_bool subscribed, enabled[CUPTI_CB_DOMAIN_SIZE][MOST_IDS];
+static atomic_bool subscribed, enabled[CUPTI_CB_DOMAIN_SIZE][MAX_IDS];
 static CUpti_CallbackFunc subscriber_callback;
 static _Thread_local uint32_t correlation;
 
@@ -67,7 +67,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     for (size_t domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
-        for (size_t id = 0; id < MOST_IDS; id++)
+        for (size_t id = 0; id < MAX_IDS; id++)
             enabled[domain][id] = false;
     subscribed = false;
     return CUPTI_SUCCESS;
@@ -84,16 +84,16 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
 {
-    static const char *const driver[MOST_IDS] = {
+    static const char *const driver[MAX_IDS] = {
         [CUPTI_DRIVER_TRACE_CBID_cuInit] = "cuInit",
         [CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel] = "cuLaunchKernel",
         [CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch] = "cuGraphLaunch",
         [CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2] = "cuMemcpyHtoD_v2",
         [CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2] = "cuMemsetD8_v2"};
-    *name = domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid < MOST_IDS ? driver[cbid] : NULL;
+    *name = domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid < MAX_IDS ? driver[cbid] : NULL;
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
         cbid == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000)
         *name = "cudaLaunchKernel_v7000";
     *name = *name ? *name : "another";
-    return cbid < MOST_IDS ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    return cbid < MAX_IDS ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }

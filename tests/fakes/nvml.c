@@ -54,7 +54,7 @@ static unsigned list_pids(nvmlDevice_t device, nvmlProcessInfo_t *infos)
     return count;
 }
 
-static void take_reading(nvmlDevice_t device, double idle_w)
+static void add_reading(nvmlDevice_t device, double idle_w)
 {
     device->reading_ns += PERIOD_NS;
     for (; device->tick_ns < device->reading_ns - DELAY_NS; device->tick_ns += TICK_NS) {
@@ -98,7 +98,7 @@ static struct nvmlDevice_st catch_up(nvmlDevice_t device, int64_t cost_us)
     nvmlProcessInfo_t infos[8];
     double idle_w = list_pids(device, infos) ? FAKE_CONTEXT_W : FAKE_IDLE_W;
     while (device->reading_ns + PERIOD_NS + 3 * NS_PER_MS < clock_now_ns())
-        take_reading(device, idle_w + ripple_w(device));
+        add_reading(device, idle_w + ripple_w(device));
     struct nvmlDevice_st now = *device;
     pthread_mutex_unlock(&lock);
     return now;
