@@ -1,7 +1,10 @@
+add_library(probe_log OBJECT support/log_init.c ../base/os/debug_log.c)
+set_target_properties(probe_log PROPERTIES C_VISIBILITY_PRESET hidden)
+
 # Probes live in the user's program: they link libc alone, and export only their entry points.
 function(add_probe name)
-  add_library(${name} MODULE ${ARGN} support/log_init.c ../base/os/debug_log.c)
-  target_link_libraries(${name} xxhash Threads::Threads ${CMAKE_DL_LIBS} rt)
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} probe_log xxhash Threads::Threads ${CMAKE_DL_LIBS} rt)
   target_link_options(${name} PRIVATE -Wl,-z,defs -Wl,-z,nodelete -Wl,--as-needed)
   set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
   install(TARGETS ${name} DESTINATION lib/ergtrace)

@@ -23,8 +23,7 @@
 #define WRITE_TIMEOUT_NS (100 * NS_PER_MS)
 
 /* Unlike strerror(), it never allocates. glibc has it from 2.32. */
-/* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
- */
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
 __attribute__((weak)) const char *strerrordesc_np(int number);
 
 struct buffer {
@@ -72,6 +71,7 @@ static void put_number(struct buffer *buffer, const char *prefix, unsigned long 
     put_text(buffer, first);
 }
 
+/* NOLINTBEGIN(clang-analyzer-valist.Uninitialized): a false alarm for a file that is built twice */
 static void put_formatted(struct buffer *buffer, const char *format, va_list arguments, int cause)
 {
     for (const char *at = format; *at; at++) {
@@ -99,6 +99,7 @@ static void put_formatted(struct buffer *buffer, const char *format, va_list arg
         }
     }
 }
+/* NOLINTEND(clang-analyzer-valist.Uninitialized) */
 
 static struct buffer stderr_identity(void)
 {

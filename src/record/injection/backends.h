@@ -5,12 +5,12 @@
 #include "record/injection/environment.h"
 
 struct backend_info {
-    const char *name;    /* in `doctor` and --preload */
-    const char *title;   /* in notes */
-    const char *purpose; /* in `doctor` */
-    bool built;
+    const char *name;            /* in `doctor` and --preload */
+    const char *title;           /* in notes */
+    const char *purpose;         /* in `doctor` */
     const char *missing_headers; /* follows "built without": which, and how to get them */
-    bool only_regions;           /* so --no-regions turns it off */
+    bool built;
+    bool only_regions; /* so --no-regions turns it off */
 
     /* For a runtime that loads the one tool that a variable names. All are set to the probe. */
     const char *tool_variables[2];

@@ -39,10 +39,10 @@ static void preload_shim(struct injection *injection, const struct backend_info 
     bool used = list_holds(options->preload, backend->name) ||
                 elf_deps_include(&injection->linked, backend->library);
     if (!used && !(options->api && library_is_installed(backend->library))) {
-        DEBUG_LOG(
-            backend->name,
-            "no shim is preloaded, since the command does not link %s; --preload %s forces it",
-            backend->library, backend->name);
+        DEBUG_LOG(backend->name,
+                  "no shim is preloaded, since the command does not link %s; if it loads that "
+                  "later and this back end does not attach, add --preload %s",
+                  backend->library, backend->name);
         return;
     }
     char *feature = new_string("tracing %s", backend->title);
