@@ -25,9 +25,9 @@ add_layer(power base)
 add_layer(resolve trace power symbol)
 add_layer(attribute resolve energy)
 add_layer(report attribute table)
-target_link_libraries(attribute PUBLIC report)
+
 add_layer(import trace z)
-add_layer(view report)
+
 # Layers that need more than a line.
 file(GLOB layer_scripts CONFIGURE_DEPENDS */layer.cmake)
 foreach(script ${layer_scripts})
@@ -36,7 +36,7 @@ endforeach()
 set(layers ${layers} PARENT_SCOPE)
 
 file(GLOB_RECURSE fit_sources CONFIGURE_DEPENDS base/*.[ch] trace/*.[ch] energy/*.[ch] symbol/*.[ch]
-     power/*.[ch] resolve/*.[ch] attribute/*.[ch] report/*.[ch])
+     power/*.[ch] resolve/*.[ch] attribute/*.[ch] report/*.[ch] table/*.[ch])
 set(source_hash ${PROJECT_BINARY_DIR}/generated/source_hash.h)
 add_custom_command(
   OUTPUT ${source_hash}
@@ -44,7 +44,7 @@ add_custom_command(
           -P ${PROJECT_SOURCE_DIR}/cmake/SourceHash.cmake
   DEPENDS ${fit_sources}
   VERBATIM)
-target_sources(report PRIVATE ${source_hash})
+target_sources(attribute PRIVATE ${source_hash})
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(ergtrace ${cli_sources})

@@ -55,6 +55,18 @@ export function formatCounted(count, noun) {
   return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/**
+ * @param {number} value
+ * @param {string} unit as a column declares it; empty for a number that identifies something
+ */
+export function formatQuantity(value, unit) {
+  if (!Number.isFinite(value)) return "";
+  if (unit === "") return String(value);
+  if (unit === "count") return formatCount(value);
+  if (unit === "s") return formatSeconds(value);
+  return ["MHz", "°C"].includes(unit) ? `${formatCount(value)} ${unit}` : formatSi(value, unit);
+}
+
 /** @param {number} fraction */
 export function formatShare(fraction) {
   return Number.isFinite(fraction) ? `${(100 * fraction).toFixed(1)}%` : "";

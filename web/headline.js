@@ -10,11 +10,11 @@ import {
   formatSi,
   joinKnown,
 } from "./format.js";
-import { mostOf, sumOf } from "./rows.js";
+import { maxOf, sumOf } from "./rows.js";
 
 /** @import { Report, Subject } from "./data.js" */
 
-const OPEN_NOTES = 3;
+
 const JOULES_PER_WATT_HOUR = 3600;
 
 /** @param {Report} report */
@@ -52,7 +52,7 @@ function figure(title, quantity, remark) {
 /** @param {Report} report */
 function runFigures({ sensors, joules, seconds, since_s, complete }) {
   const counted = sensors.filter((sensor) => sensor.counted);
-  const watts = joules / mostOf(counted, (sensor) => sensor.seconds);
+  const watts = joules / maxOf(counted, (sensor) => sensor.seconds);
   // Peaks of several sensors need not coincide, so they have no sum.
   const peak = counted.length === 1 ? formatSi(counted[0].peak_watts, "W") : "";
   const range = since_s > 0 && `from ${formatSeconds(since_s)} on`;
@@ -125,18 +125,21 @@ function showBreakdown(report) {
 
 /** @param {Report} report */
 function showNotes({ notes }) {
-  const items = notes.map(({ text }) => {
+  const itemOf = (/** @type {{text: string}} */ { text }) => {
     const parts = text
       .split(/`([^`]+)`/)
       .map((part, i) => (i % 2 ? element("code", {}, part) : part));
     return element("li", {}, ...parts);
-  });
-  const later = items.splice(items.length > OPEN_NOTES + 1 ? OPEN_NOTES : items.length);
-  byId("notes").hidden = !items.length;
-  byId("notes").append(element("ul", { "aria-label": "Warnings" }, ...items));
-  if (!later.length) return;
-  const summary = element("summary", {}, `${later.length} more`);
-  byId("notes").append(element("details", {}, summary, element("ul", {}, ...later)));
+  };
+  const shown = notes.filter((note) => note.shown).map(itemOf);
+  const folded = notes.filter((note) => !note.shown).map(itemOf);
+  byId("notes").hidden = !notes.length;
+  if (shown.length) byId("notes").append(element("ul", { "aria-label": "Warnings" }, ...shown));
+  if (!folded.length) return;
+  const count = shown.length ? `${folded.length} more` : formatCounted(folded.length, "note");
+  byId("notes").append(
+    element("details", {}, element("summary", {}, count), element("ul", {}, ...folded)),
+  );
 }
 
 /** @param {Report} report */

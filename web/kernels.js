@@ -2,27 +2,20 @@
 
 import { button, byId, element, inputById, subjectLabel } from "./dom.js";
 import { formatCount, formatMargin, formatShare, formatSi, joinKnown } from "./format.js";
-import { mostOf, sumOf } from "./rows.js";
-import {
-  CALLS_COLUMN,
-  ENERGY_COLUMN,
-  TIME_COLUMN,
-  Table,
-  energyBar,
-  quantityColumn,
-  shareColumn,
-} from "./table.js";
+import { maxOf, sumOf } from "./rows.js";
+import { Table, declaredColumn, energyBar, shareColumn } from "./table.js";
 
 /** @import { Report, Subject } from "./data.js" */
 /** @import { KernelRow } from "./rows.js" */
 /** @import { View } from "./view.js" */
 /** @typedef {KernelRow & {subject: Subject}} KernelLine */
 
-const MOST_GROUPS_EXPLAINED = 5;
+const ENERGY_COLUMN_INDEX = 3;
+const MAX_GROUPS_EXPLAINED = 5;
 const WIDEST_SCALE = 1.25; // times the largest energy, so that one wide interval flattens no bars
 
 /** @param {KernelRow} row */
-function launchFacts(row) {
+function launchDetails(row) {
   return joinKnown(
     row.kind,
     row.basis && `energy ${row.basis === "split" ? "split by time" : row.basis}`,
@@ -45,12 +38,12 @@ function nameCell(row) {
     const open = opener.getAttribute("aria-expanded") !== "true";
     opener.setAttribute("aria-expanded", String(open));
     if (!open) return line.nextElementSibling?.remove();
-    const facts = element("p", { class: "quiet" }, launchFacts(row));
+    const details = element("p", { class: "quiet" }, launchDetails(row));
     const cell = element(
       "td",
       { colspan: String(line.cells.length) },
       element("code", {}, row.name),
-      facts,
+      details,
     );
     return line.after(element("tr", { class: "details" }, cell));
   };
@@ -65,31 +58,29 @@ function nameCell(row) {
  * @returns {import("./table.js").Column<KernelLine>[]}
  */
 function kernelColumns(report, rows) {
-  const largest = mostOf(rows, (row) => row.joules);
-  const highest = mostOf(rows, (row) => row.joules_high);
+  const largest = maxOf(rows, (row) => row.joules);
+  const highest = maxOf(rows, (row) => row.joules_high);
   const scale = Math.max(largest, Math.min(highest, WIDEST_SCALE * largest));
   return [
     { title: "Kernel", style: "lead", key: (row) => row.short, cell: nameCell },
-    CALLS_COLUMN,
-    TIME_COLUMN,
-    ENERGY_COLUMN,
+    ...["calls", "seconds", "joules"].map((name) => declaredColumn(report, "kernels", name)),
     {
       title: "95% interval",
       style: "words",
       cell: (row) => {
-        const doubt = row.basis === "split" ? `~ ${row.group}` : formatMargin(row);
-        return element("span", { class: "quiet" }, doubt);
+        const interval = row.basis === "split" ? `~ ${row.group}` : formatMargin(row);
+        return element("span", { class: "quiet" }, interval);
       },
     },
     { title: "", cell: (row) => energyBar(row, scale, row.subject.colour) },
     shareColumn(report.joules),
-    quantityColumn("Power", "W", (row) => (row.basis === "split" ? NaN : row.watts)),
+    declaredColumn(report, "kernels", "watts"),
   ];
 }
 
 /** @param {Report} report */
 function explainSplits({ groups, kernels }) {
-  const lines = groups.slice(0, MOST_GROUPS_EXPLAINED).map((group) => {
+  const lines = groups.slice(0, MAX_GROUPS_EXPLAINED).map((group) => {
     const spent = `${formatSi(group.joules, "J")} ${formatMargin(group)}`;
     const members = `${group.kernels} kernels that cannot be separated`;
     return `~ ${group.name}: ${members} spent ${spent} together, which is split by time.`;
@@ -118,11 +109,15 @@ function matching(rows, search) {
  * @param {View} view whose lanes light up the kernels that the search finds
  */
 export function showKernels(report, view) {
-  const all = report.kernels.map((row, i) => ({ ...row, subject: report.subjects[i] }));
+  const all = report.kernels.map((row, i) => {
+    // The power of a kernel whose energy was split by time says nothing.
+    return { ...row, watts: row.basis === "split" ? NaN : row.watts, subject: report.subjects[i] };
+  });
   const rows = all.filter((row) => row.is_work);
   byId("kernels").hidden = !rows.length;
-  const table = new Table(kernelColumns(report, rows), rows);
-  table.sortBy(ENERGY_COLUMN);
+  const columns = kernelColumns(report, rows);
+  const table = new Table(columns, rows);
+  table.sortBy(columns[ENERGY_COLUMN_INDEX]);
   byId("kernel-table").append(table.element);
   explainSplits(report);
 

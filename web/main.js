@@ -3,7 +3,7 @@ import { byId, hideTooltip } from "./dom.js";
 import { showFlame } from "./flame.js";
 import { showHeadline } from "./headline.js";
 import { showKernels } from "./kernels.js";
-import { showOutside, showProcesses, showSensors } from "./parts.js";
+import { showOutside, showProcesses, showSections, showSensors } from "./parts.js";
 import { showTimeline } from "./timeline/timeline.js";
 import { View } from "./view.js";
 
@@ -33,6 +33,7 @@ async function main() {
   showOutside(report);
   showSensors(report, view);
   showProcesses(report, view);
+  showSections(report);
   byId("page").hidden = false; // the canvas needs its width
   showTimeline(report, view);
   addEventListener("wheel", hideTooltip, { passive: true });

@@ -1,17 +1,9 @@
-// The smaller tables: energy outside kernels, each sensor, and each rank.
+// The smaller tables: energy outside kernels, sensors, ranks, and any view that asks for a section.
 
 import { button, byId, element } from "./dom.js";
-import { formatCount, formatSeconds, formatShare } from "./format.js";
-import { mostOf } from "./rows.js";
-import {
-  CALLS_COLUMN,
-  ENERGY_COLUMN,
-  TIME_COLUMN,
-  Table,
-  energyBar,
-  quantityColumn,
-  shareColumn,
-} from "./table.js";
+import { formatShare } from "./format.js";
+import { maxOf } from "./rows.js";
+import { Table, declaredColumn, energyBar, shareColumn } from "./table.js";
 
 /** @import { Report } from "./data.js" */
 /** @import { KernelRow, ProcessRow, SensorRow, Tally } from "./rows.js" */
@@ -50,7 +42,7 @@ function fillSection(id, columns, rows) {
  * @returns {Column<Row>}
  */
 function barColumn(rows, colour) {
-  const scale = mostOf(rows, (row) => row.joules);
+  const scale = maxOf(rows, (row) => row.joules);
   return { title: "", cell: (row) => energyBar({ joules: row.joules }, scale, colour(row)) };
 }
 
@@ -80,7 +72,9 @@ function focusCell(view, name, focusName, remark) {
 }
 
 /** @param {Report} report */
-export function showOutside({ kernels, joules }) {
+export function showOutside(report) {
+  const { kernels, joules } = report;
+  const declared = (/** @type {string} */ name) => declaredColumn(report, "kernels", name);
   const rows = kernels.some((row) => row.is_work) ? kernels.filter((row) => !row.is_work) : [];
   /** @type {Column<KernelRow>[]} */
   const columns = [
@@ -90,11 +84,9 @@ export function showOutside({ kernels, joules }) {
       style: "lead",
       cell: (row) => element("div", { class: "name remark" }, MEANINGS[row.name] ?? ""),
     },
-    TIME_COLUMN,
-    ENERGY_COLUMN,
-    barColumn(rows, () => "other"),
+    declared("seconds"), declared("joules"), barColumn(rows, () => "other"),
     shareColumn(joules),
-    quantityColumn("Power", "W", (row) => row.watts),
+    declared("watts"),
   ];
   fillSection("outside", columns, rows);
 }
@@ -103,7 +95,9 @@ export function showOutside({ kernels, joules }) {
  * @param {Report} report
  * @param {View} view
  */
-export function showSensors({ sensors, joules }, view) {
+export function showSensors(report, view) {
+  const { sensors, joules } = report;
+  const declared = (/** @type {string} */ name) => declaredColumn(report, "sensors", name);
   /** @type {Column<SensorRow>[]} */
   const columns = [
     {
@@ -112,26 +106,13 @@ export function showSensors({ sensors, joules }, view) {
       key: (row) => row.name,
       cell: (row) => focusCell(view, row.name, row.name, row.model || row.scope),
     },
-    ENERGY_COLUMN,
-    barColumn(sensors, (row) => (row.counted ? "measured" : "other")),
+    declared("joules"), barColumn(sensors, (row) => (row.counted ? "measured" : "other")),
     {
       title: "Share",
       cell: (row) => (row.counted ? formatShare(row.joules / joules) : row.standing),
     },
-    quantityColumn("Counter", "J", (row) => row.counter_joules),
-    quantityColumn("Mean", "W", (row) => row.watts),
-    quantityColumn("Peak", "W", (row) => row.peak_watts),
-    quantityColumn("Limit", "W", (row) => row.limit_watts),
-    {
-      title: "Hottest",
-      key: (row) => row.peak_temp_c,
-      cell: (row) => (Number.isNaN(row.peak_temp_c) ? "" : `${formatCount(row.peak_temp_c)} °C`),
-    },
-    {
-      title: "Throttled",
-      key: (row) => row.throttled_seconds,
-      cell: (row) => formatSeconds(row.throttled_seconds),
-    },
+    ...["counter_joules", "watts", "peak_watts", "limit_watts"].map(declared),
+    ...["peak_temp_c", "throttled_seconds"].map(declared),
   ];
   fillSection("sensors", columns, sensors);
 }
@@ -140,12 +121,10 @@ export function showSensors({ sensors, joules }, view) {
  * @param {Report} report
  * @param {View} view
  */
-export function showProcesses({ processes, joules }, view) {
+export function showProcesses(report, view) {
+  const { processes, joules } = report;
   const rows = processes.filter((row) => row.label);
-  /** @type {(title: string, key: (row: ProcessRow) => number) => Column<ProcessRow>} */
-  const numberColumn = (title, key) => {
-    return { title, key, cell: (row) => (Number.isNaN(key(row)) ? "" : String(key(row))) };
-  };
+  const declared = (/** @type {string} */ name) => declaredColumn(report, "processes", name);
   /** @type {Column<ProcessRow>[]} */
   const columns = [
     {
@@ -154,13 +133,30 @@ export function showProcesses({ processes, joules }, view) {
       key: (row) => row.name,
       cell: (row) => focusCell(view, row.name || "(unnamed)", row.label, row.host),
     },
-    numberColumn("Rank", (row) => row.rank),
-    numberColumn("PID", (row) => row.pid),
-    CALLS_COLUMN,
-    TIME_COLUMN,
-    ENERGY_COLUMN,
+    declared("rank"),
+    declaredColumn(report, "processes", "pid", "PID"),
+    ...["calls", "seconds", "joules"].map(declared),
     barColumn(rows, () => "kernel-0"),
     shareColumn(joules),
   ];
   fillSection("processes", columns, rows.length > 1 ? rows : []);
+}
+
+/**
+ * The views that have no code of their own here.
+ * @param {Report} report
+ */
+export function showSections(report) {
+  for (const { title, table, columns } of report.sections) {
+    const heading = element("h2", { id: `${table}-title` }, title);
+    const attributes = { id: table, "aria-labelledby": heading.id };
+    byId("footer").before(
+      element("section", attributes, element("div", { class: "heading" }, heading)),
+    );
+    /** @type {Tally[]} */
+    const rows = Reflect.get(report, table);
+    const [first, ...others] = columns.map((c) => declaredColumn(report, table, c.name, c.heading));
+    const share = [barColumn(rows, () => "kernel-0"), shareColumn(report.joules)];
+    fillSection(table, [{ ...first, style: "lead" }, ...others, ...share], rows);
+  }
 }

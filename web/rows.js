@@ -1,4 +1,4 @@
-// The report's tables, as src/report/tables.c names their columns. Unknown numbers are NaN.
+// The report's tables, as src/report/views/ names their columns. Unknown numbers are NaN.
 
 /**
  * @typedef {object} Tally
@@ -56,7 +56,9 @@
  * @property {ProcessRow[]} processes
  * @property {TreeRow[]} regions
  * @property {TreeRow[]} callpaths
- * @property {{text: string}[]} notes
+ * @property {{text: string, shown: boolean}[]} notes the worst first
+ * @property {Record<string, Record<string, {heading: string, unit: string}>>} columns by table
+ * @property {{title: string, table: string, columns: {name: string, heading?: string}[]}[]} sections
  */
 
 /**
@@ -76,6 +78,6 @@ export function sumOf(rows, value) {
  * @param {T[]} rows
  * @param {(row: T) => number} value
  */
-export function mostOf(rows, value) {
+export function maxOf(rows, value) {
   return rows.reduce((most, row) => (value(row) > most ? value(row) : most), 0);
 }

@@ -2,9 +2,9 @@
 
 import { fillStyle } from "./colours.js";
 import { button, element } from "./dom.js";
-import { formatCount, formatSeconds, formatShare, formatSi } from "./format.js";
+import { formatCount, formatQuantity, formatShare, formatSi } from "./format.js";
 
-/** @import { Tally } from "./rows.js" */
+/** @import { Tables, Tally } from "./rows.js" */
 
 /**
  * @template Row
@@ -18,33 +18,28 @@ import { formatCount, formatSeconds, formatShare, formatSi } from "./format.js";
 const FIRST_ROWS = 15;
 const MORE_ROWS = 500;
 
-/** @type {Column<Tally>} */
-export const CALLS_COLUMN = {
-  title: "Calls",
-  key: (row) => row.calls,
-  cell: (row) => formatCount(row.calls),
-};
-
-/** @type {Column<Tally>} */
-export const TIME_COLUMN = {
-  title: "Time",
-  key: (row) => row.seconds,
-  cell: (row) => formatSeconds(row.seconds),
-};
-
 /**
- * @template Row
- * @param {string} title
- * @param {string} unit
- * @param {(row: Row) => number} key
- * @returns {Column<Row>}
+ * A column with the heading and the unit that its view declares in src/report/views/.
+ * @param {Tables} report
+ * @param {string} table
+ * @param {string} name
+ * @param {string} [heading] in place of the declared one
+ * @returns {Column<any>}
  */
-export function quantityColumn(title, unit, key) {
-  return { title, key, cell: (row) => formatSi(key(row), unit) };
+export function declaredColumn({ columns }, table, name, heading) {
+  const declared = columns[table][name];
+  const words = heading ?? declared?.heading ?? "";
+  /** @type {(row: Record<string, number | string>) => number | string} */
+  const key = (row) => row[name];
+  return {
+    title: words.charAt(0).toUpperCase() + words.slice(1),
+    key,
+    cell: (row) => {
+      const value = key(row);
+      return typeof value === "string" ? value : formatQuantity(value, declared?.unit ?? "");
+    },
+  };
 }
-
-/** @type {Column<Tally>} */
-export const ENERGY_COLUMN = quantityColumn("Energy", "J", (row) => row.joules);
 
 /**
  * @param {number} total in joules

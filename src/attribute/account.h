@@ -1,5 +1,5 @@
-/* The finest parts into which energy is split. Every table but the kernels' is a sum of accounts.
- */
+/* An account is the finest unit to which energy is attributed: a kernel in one region, call path
+ * and process, for example. The rows of regions, call paths and lines are sums of accounts. */
 #pragma once
 
 #include "base/intern.h"
@@ -11,16 +11,17 @@ enum account_kind {
     ACCOUNT_PAUSES,
     ACCOUNT_LAUNCHES,
     ACCOUNT_HOST_LOOPS,
-    /* These two each get all that was measured between launches, for a tree of its own. */
+    /* Each of these two kinds shares out the energy between launches, for its own tree. */
     ACCOUNT_REGION_TIME,
     ACCOUNT_CPU_SAMPLES,
 };
 
-/* It has no padding. Its text is the places', and NULL where it does not apply. */
+/* It is hashed as bytes, so it has no padding. Its strings belong to the region tree, or are NULL.
+ */
 struct account_key {
     uint64_t kind;
-    uint32_t process; /* in the host_info, while its host is being attributed */
-    uint32_t kernel, region, instance;
+    uint32_t process; /* an index into the host_info; 0 once hosts are merged */
+    uint32_t kernel, region, instance_id;
     const char *symbol, *callpath;
 };
 

@@ -1,82 +1,87 @@
 #include "attribute/analysis.h"
 
-#include "attribute/merge.h"
+#include <math.h>
 
-static struct analysis without_hosts(struct recording *recording,
-                                     const struct profile_options *options)
+#define KERNEL(member) FIELD(struct kernel_sums, member)
+#define PROCESS(member) FIELD(struct process_sums, member)
+#define ACCOUNT(member) FIELD(struct account, member)
+#define ANALYSIS(member) FIELD(struct analysis, member)
+
+/* clang-format off */
+const struct field kernel_sum_fields[] = {
+    KERNEL(calls), KERNEL(graph_calls), KERNEL(seconds), KERNEL(bytes), KERNEL(measured_s), {0}};
+const struct field process_sum_fields[] = {
+    PROCESS(calls), PROCESS(seconds), PROCESS(joules), PROCESS(communication_s),
+    PROCESS(communication_j), PROCESS(computing_s), {0}};
+const struct field account_sum_fields[] = {
+    ACCOUNT(calls), ACCOUNT(seconds), ACCOUNT(waiting_j), ACCOUNT(waiting_s), ACCOUNT(untraced_j),
+    ACCOUNT(untraced_s), ACCOUNT(host_j), {0}};
+const struct field analysis_sum_fields[] = {
+    ANALYSIS(untimed_calls), ANALYSIS(unmeasured_calls), ANALYSIS(fenced_calls),
+    ANALYSIS(regions.unended), ANALYSIS(regions.stray_ends), ANALYSIS(regions.too_deep),
+    ANALYSIS(regions.stray_work), ANALYSIS(regions.too_many), {0}};
+/* clang-format on */
+
+struct analysis analysis_create(struct recording *recording, const struct analysis_options *options)
 {
     struct analysis analysis = {.recording = recording,
                                 .options = options,
                                 .ledger = ledger_create(),
-                                .places.watched = options->each};
+                                .regions.listed = options->each};
     accounts_open(&analysis.accounts, (struct account_key){ACCOUNT_PAUSES});
     return analysis;
-}
-
-struct analysis analysis_create(struct recording *recording, const struct profile_options *options)
-{
-    struct analysis analysis = without_hosts(recording, options);
-    VEC_EXTEND(&analysis.hosts, recording->hosts.count);
-    return analysis;
-}
-
-static void free_sums(struct analysis *analysis)
-{
-    VEC_FREE(&analysis->kernels);
-    intern_free(&analysis->symbols);
-    ledger_free(analysis->ledger);
-    places_free(&analysis->places);
-    intern_free(&analysis->accounts.keys);
-    VEC_FREE(&analysis->accounts.all);
-    instructions_free(&analysis->instructions);
 }
 
 void analysis_free(struct analysis *analysis)
 {
     VEC_EACH (host, &analysis->hosts) {
         host_info_free(&host->info);
-        VEC_FREE(&host->counted);
-        VEC_FREE(&host->domains);
         VEC_FREE(&host->fits);
         VEC_FREE(&host->processes);
     }
     VEC_FREE(&analysis->hosts);
-    free_sums(analysis);
+    VEC_FREE(&analysis->kernels);
+    intern_free(&analysis->symbols);
+    ledger_free(analysis->ledger);
+    region_tree_free(&analysis->regions);
+    intern_free(&analysis->accounts.keys);
+    VEC_FREE(&analysis->accounts.all);
+    instruction_samples_free(&analysis->instructions);
 }
 
-bool analysis_add_host(struct analysis *analysis, size_t index)
+double analysis_joules(const struct analysis *analysis)
 {
-    struct host_analysis *host = &analysis->hosts.items[index];
-    struct trace_host *source = &analysis->recording->hosts.items[index];
-    bool finished;
-    if (index == 0) {
-        finished = analysis_attribute(analysis, host, source);
-    } else {
-        struct analysis part = without_hosts(analysis->recording, analysis->options);
-        part.hosts = analysis->hosts;
-        finished = analysis_attribute(&part, host, source);
-        byte_vec packed = {0};
-        merge_pack_sums(&packed, &part);
-        free_sums(&part);
-        merge_sums(&(struct cursor){packed.items, packed.items + packed.count}, analysis);
-        VEC_FREE(&packed);
-    }
-    host->instances_until = analysis->places.instances.count;
-    return finished;
+    double joules = NAN;
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->role == SENSOR_COUNTED)
+                joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(sensor);
+    return joules;
 }
 
-enum profile_extent analysis_run(struct analysis *analysis)
+const struct calibration *analysis_calibration(const struct analysis *analysis,
+                                               const struct host_info *info)
 {
-    if (analysis_has_workers(analysis)) {
-        analysis_run_on_workers(analysis);
-        return PROFILE_WHOLE;
-    }
-    for (size_t i = 0; i < analysis->hosts.count; i++)
-        if (!analysis_survey(analysis, &analysis->hosts.items[i],
-                             &analysis->recording->hosts.items[i]))
-            return PROFILE_NOTHING;
-    for (size_t i = 0; i < analysis->hosts.count; i++)
-        if (!analysis_add_host(analysis, i))
-            return PROFILE_TOTALS;
-    return PROFILE_WHOLE;
+    if (analysis->options->calibration.model[0])
+        return &analysis->options->calibration;
+    VEC_EACH (file, &info->host->files)
+        VEC_EACH (meta, &analysis->recording->files.items[*file].metadata)
+            if (meta->kind == METADATA_CALIBRATION)
+                return &meta->calibration.saved;
+    return NULL;
+}
+
+const struct sensor_info *analysis_uncalibrated_gpu(const struct analysis *analysis,
+                                                    const struct calibration *saved,
+                                                    bool check_limit)
+{
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors) {
+            const struct sensor_info *info = &sensor->info;
+            bool other_limit = info->limit_w > 0 && fabs(info->limit_w - saved->limit_w) > 0.5;
+            if (sensor->domain == DOMAIN_DEVICE &&
+                (!text_equal(info->model, saved->model) || (check_limit && other_limit)))
+                return info;
+        }
+    return NULL;
 }

@@ -1,88 +1,73 @@
-/* What the passes over a recording add up, before it is turned into rows. */
+/* The sums from which all views are built. Those of several hosts are merged before any view sees
+ * them, so a view needs no code for merging. */
 #pragma once
 
 #include "attribute/account.h"
 #include "attribute/instruction_samples.h"
+#include "attribute/options.h"
+#include "base/fields.h"
 #include "energy/estimator.h"
-#include "report/profile.h"
-#include "resolve/host_info.h"
-#include "resolve/region_tree.h"
+#include "resolve/regions/region_tree.h"
 
-#define DITHER_ROW "[dither]"
-#define IDLE_ROW "[idle]"
-#define SHARED_ROW "[idle or other processes]"
-#define HOST_ROW "[host]"
-#define UNTRACED_ROW "[untraced]"
+/* Work that lasts this many periods of a sensor shows in the readings without any model. */
+#define RESOLVED_PERIODS 5.0
 
-#define SHOWN_PERIODS 5.0 /* for a sensor simply to show what goes on */
-
-struct kernel_count {
-    enum activity_kind kind;
+struct kernel_sums {
+    enum row_kind kind;
     enum launch_role role;
     int64_t calls, graph_calls;
     double seconds, bytes;
     double measured_s;           /* the part of its time that a sensor covered */
-    struct launch_config config; /* of the site that took longest */
-    double config_s;
-};
-
-/* What a sensor's energy is split among. No two sensors with a domain overlap, and each is counted
- * or lies within one that is. */
-enum sensor_domain {
-    DOMAIN_NONE,
-    DOMAIN_DEVICE, /* the launches on its GPU */
-    DOMAIN_HOST,   /* the work on the CPU: it is a package, or memory */
+    struct launch_config config; /* of the site that ran longest */
+    double config_s;             /* that site's time */
 };
 
 /* Of a process's launches. */
 struct process_sums {
     double calls, seconds, joules;
     double communication_s, communication_j;
-    double computing_s; /* without communication, and other processes' turns */
+    double computing_s; /* without communication, and without other processes' time slices */
 };
 
 struct host_analysis {
     struct host_info info;
-    size_t instances_until;          /* where its own end, among those of the places */
-    VEC(bool) counted;               /* by sensor: whether it is part of the total */
-    VEC(enum sensor_domain) domains; /* by sensor */
-    VEC(struct device_fit) fits;     /* by sensor */
+    size_t instances_end;        /* the index after its last one, among the region tree's */
+    VEC(struct device_fit) fits; /* by sensor */
     VEC(struct process_sums) processes;
 };
 
 struct analysis {
     struct recording *recording;
-    const struct profile_options *options;
+    const struct analysis_options *options;
     VEC(struct host_analysis) hosts;
     struct intern symbols; /* their IDs number the kernels */
-    VEC(struct kernel_count) kernels;
+    VEC(struct kernel_sums) kernels;
     struct ledger *ledger;
-    struct places places;
+    struct region_tree regions;
     struct accounts accounts;
-    struct instructions instructions;
+    struct instruction_samples instructions;
     int64_t untimed_calls, unmeasured_calls, fenced_calls;
 };
 
-struct analysis analysis_create(struct recording *recording, const struct profile_options *options);
-/* Both passes over all hosts, as far as the deadline allows. */
-enum profile_extent analysis_run(struct analysis *analysis);
+/* The members of each struct that add up, for fields_add(). A new sum needs only a row in these. */
+extern const struct field kernel_sum_fields[], process_sum_fields[], account_sum_fields[],
+    analysis_sum_fields[];
+
+/* It has no hosts yet. */
+struct analysis analysis_create(struct recording *recording,
+                                const struct analysis_options *options);
 void analysis_free(struct analysis *analysis);
 
-/* The steps of that. Those that return false were ended by the deadline. */
-/* The metadata records alone, into the host_info. */
-void analysis_read_metadata(const struct analysis *analysis, struct host_analysis *host,
-                            const struct trace_host *source);
-/* That and the samples, into the sensors. */
-bool analysis_survey(struct analysis *analysis, struct host_analysis *host,
-                     struct trace_host *source);
-/* The launches, through an estimator for each counted sensor, into a analysis that has no others.
- */
-bool analysis_attribute(struct analysis *analysis, struct host_analysis *host,
-                        struct trace_host *source);
-/* The same for the next of several hosts. */
-bool analysis_add_host(struct analysis *analysis, size_t index);
-bool analysis_has_workers(const struct analysis *analysis);
-void analysis_run_on_workers(struct analysis *analysis);
+/* The sum of the counted sensors; NaN if there is none. */
+double analysis_joules(const struct analysis *analysis);
+/* The calibration that applies to a host, or NULL. */
+const struct calibration *analysis_calibration(const struct analysis *analysis,
+                                               const struct host_info *info);
+/* A GPU that the program used and that is of another model than the calibrated one or, with
+ * `check_limit`, has another power limit. NULL if there is none. */
+const struct sensor_info *analysis_uncalibrated_gpu(const struct analysis *analysis,
+                                                    const struct calibration *saved,
+                                                    bool check_limit);
 
 static inline bool analysis_is_overdue(const struct analysis *analysis)
 {

@@ -1,6 +1,6 @@
 #include "attribute/device_states.h"
 
-/* One more, or one fewer, reason for a state. */
+/* The start or the end of a span that calls for a state. */
 struct edge {
     int64_t t_ns;
     enum device_state state;
@@ -39,7 +39,7 @@ static int compare_edges(const void *a, const void *b)
 static enum device_state prevailing(const int *reasons, enum device_state otherwise)
 {
     static const enum device_state by_rank[] = {STATE_UNTRACED, STATE_SHARED, STATE_CONTEXT};
-    /* Beside a process that is traced, one that is not is like any other process. */
+    /* If some of our processes are traced and others not, the latter count as foreign. */
     if (reasons[STATE_UNTRACED] > 0 && reasons[STATE_CONTEXT] > reasons[STATE_UNTRACED])
         return STATE_SHARED;
     for (size_t i = 0; i < COUNT_OF(by_rank); i++)
@@ -48,7 +48,7 @@ static enum device_state prevailing(const int *reasons, enum device_state otherw
     return otherwise;
 }
 
-state_vec states_of(const struct host_info *info, uint32_t sensor)
+state_vec device_states(const struct host_info *info, uint32_t sensor)
 {
     edge_vec edges = {0};
     VEC_EACH (process, &info->processes)

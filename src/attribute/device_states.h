@@ -1,3 +1,4 @@
+/* The state of a GPU between launches: with or without a context, shared, or untraced. */
 #pragma once
 
 #include "energy/estimator.h"
@@ -5,5 +6,5 @@
 
 typedef VEC(struct state_change) state_vec;
 
-/* What a sensor's device was doing between launches. The sensor must have seen its samples. */
-state_vec states_of(const struct host_info *info, uint32_t sensor);
+/* The changes of state, in order of time. The sensor must have been surveyed. */
+state_vec device_states(const struct host_info *info, uint32_t sensor);

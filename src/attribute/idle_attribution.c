@@ -1,109 +1,118 @@
-/* An account gets the running sum `each` at its going, less that at its coming. */
+/* An account gets the running sum `each` when a thread leaves it, minus that sum when it entered.
+ */
 #include "attribute/idle_attribution.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 
-static void credit(struct waiting *waiting, uint32_t account, double joules, double seconds)
+/* Gaps while another process used the device are shared out to no one. */
+static bool covers(const struct idle_attribution *idle, enum device_state state)
 {
-    VEC_EXTEND(&waiting->accounts, (size_t)account + 1);
-    waiting->accounts.items[account].joules += joules;
-    waiting->accounts.items[account].seconds += seconds;
+    return state != STATE_SHARED && (state == STATE_UNTRACED) == idle->of_untraced;
 }
 
-static void apply(struct waiting *waiting, struct claimants *claimants, uint32_t account,
+static void credit(struct idle_attribution *idle, uint32_t account, double joules, double seconds)
+{
+    VEC_EXTEND(&idle->accounts, (size_t)account + 1);
+    idle->accounts.items[account].joules += joules;
+    idle->accounts.items[account].seconds += seconds;
+}
+
+static void apply(struct idle_attribution *idle, struct sharers *sharers, uint32_t account,
                   int32_t change)
 {
-    VEC_EXTEND(&claimants->stays, (size_t)account + 1);
-    claimants->stays.items[account] += change;
-    claimants->present += change;
-    credit(waiting, account, -change * claimants->each.joules, -change * claimants->each.seconds);
+    VEC_EXTEND(&sharers->presence, (size_t)account + 1);
+    sharers->presence.items[account] += change;
+    sharers->present += change;
+    credit(idle, account, -change * sharers->each.joules, -change * sharers->each.seconds);
 }
 
-/* Those outside --since and --until are not kept, or a short look at a long run would hold all. */
-void waiting_shift(struct waiting *waiting, enum claim claim, struct shift shift)
+/* Changes outside the time range are not stored, so a short range of a long run needs little
+ * memory. */
+void idle_attribution_change(struct idle_attribution *idle, enum sharer_kind kind,
+                             struct presence_change event)
 {
-    struct claimants *claimants = &waiting->claims[claim];
-    if (shift.t_ns <= waiting->from_ns)
-        apply(waiting, claimants, shift.account, shift.change);
-    if (shift.t_ns <= waiting->from_ns || shift.t_ns > waiting->until_ns)
+    struct sharers *sharers = &idle->sharers[kind];
+    if (event.t_ns <= idle->from_ns)
+        apply(idle, sharers, event.account, event.change);
+    if (event.t_ns <= idle->from_ns || event.t_ns > idle->until_ns)
         return;
-    VEC_DROP_FRONT(&claimants->shifts, claimants->done);
-    claimants->done = 0;
-    claimants->disordered |=
-        claimants->shifts.count && shift.t_ns < VEC_LAST(&claimants->shifts)->t_ns;
-    VEC_PUSH(&claimants->shifts, shift);
+    VEC_DROP_FRONT(&sharers->changes, sharers->done);
+    sharers->done = 0;
+    sharers->unsorted |= sharers->changes.count && event.t_ns < VEC_LAST(&sharers->changes)->t_ns;
+    VEC_PUSH(&sharers->changes, event);
 }
 
-static int compare_shifts(const void *a, const void *b)
+static int compare_changes(const void *a, const void *b)
 {
-    return COMPARE(((const struct shift *)a)->t_ns, ((const struct shift *)b)->t_ns);
+    return COMPARE(((const struct presence_change *)a)->t_ns,
+                   ((const struct presence_change *)b)->t_ns);
 }
 
-static void accrue(struct claimants *claimants, int64_t duration_ns, double watts)
+static void accrue(struct sharers *sharers, int64_t duration_ns, double watts)
 {
-    if (claimants->present <= 0 || duration_ns <= 0)
+    if (sharers->present <= 0 || duration_ns <= 0)
         return;
-    double seconds = ns_to_s(duration_ns) / (double)claimants->present;
-    claimants->each.seconds += seconds;
-    claimants->each.joules += seconds * watts;
+    double seconds = ns_to_s(duration_ns) / (double)sharers->present;
+    sharers->each.seconds += seconds;
+    sharers->each.joules += seconds * watts;
 }
 
-static void share(struct waiting *waiting, struct claimants *claimants, int64_t from_ns,
+static void share(struct idle_attribution *idle, struct sharers *sharers, int64_t from_ns,
                   int64_t until_ns, double watts)
 {
-    if (claimants->disordered)
-        VEC_SORT(&claimants->shifts, compare_shifts);
-    claimants->disordered = false;
-    for (; claimants->done < claimants->shifts.count; claimants->done++) {
-        const struct shift *shift = &claimants->shifts.items[claimants->done];
-        if (shift->t_ns > until_ns)
+    if (sharers->unsorted)
+        VEC_SORT(&sharers->changes, compare_changes);
+    sharers->unsorted = false;
+    for (; sharers->done < sharers->changes.count; sharers->done++) {
+        const struct presence_change *event = &sharers->changes.items[sharers->done];
+        if (event->t_ns > until_ns)
             break;
-        accrue(claimants, shift->t_ns - from_ns, watts);
-        from_ns = MAX(from_ns, shift->t_ns);
-        apply(waiting, claimants, shift->account, shift->change);
+        accrue(sharers, event->t_ns - from_ns, watts);
+        from_ns = MAX(from_ns, event->t_ns);
+        apply(idle, sharers, event->account, event->change);
     }
-    accrue(claimants, until_ns - from_ns, watts);
+    accrue(sharers, until_ns - from_ns, watts);
 }
 
-void waiting_take(struct waiting *waiting, const struct idle_piece *piece)
+void idle_attribution_add(struct idle_attribution *idle, const struct idle_piece *piece)
 {
-    bool ours = waiting_covers(waiting, piece->state);
-    int64_t queued_ns = piece->next.issued_ns && !waiting->of_untraced
+    bool ours = covers(idle, piece->state);
+    int64_t queued_ns = piece->next.issued_ns && !idle->of_untraced
                             ? CLAMP(piece->next.issued_ns, piece->start_ns, piece->end_ns)
                             : piece->end_ns;
-    for (size_t claim = 0; claim < CLAIM_COUNT; claim++)
-        share(waiting, &waiting->claims[claim], ours ? piece->start_ns : queued_ns, queued_ns,
+    for (size_t kind = 0; kind < SHARER_KIND_COUNT; kind++)
+        share(idle, &idle->sharers[kind], ours ? piece->start_ns : queued_ns, queued_ns,
               piece->watts);
     if (!ours)
         return;
     double queued_s = ns_to_s(piece->end_ns - queued_ns);
-    credit(waiting, piece->next.account, queued_s * piece->watts, queued_s);
-    waiting->total_j += ns_to_s(piece->end_ns - piece->start_ns) * piece->watts;
+    credit(idle, piece->next.account, queued_s * piece->watts, queued_s);
+    idle->total_j += ns_to_s(piece->end_ns - piece->start_ns) * piece->watts;
 }
 
-void waiting_finish(struct waiting *waiting, const struct device_fit *fit)
+void idle_attribution_finish(struct idle_attribution *idle, const struct device_fit *fit)
 {
     double total_j = 0;
     for (enum device_state state = 0; state < STATE_COUNT; state++)
-        total_j += waiting_covers(waiting, state) ? fit->idle_joules[state] : 0;
-    for (size_t claim = 0; claim < CLAIM_COUNT; claim++) {
-        struct claimants *claimants = &waiting->claims[claim];
-        share(waiting, claimants, TIME_MAX_NS, TIME_MAX_NS, 0);
-        for (uint32_t account = 0; account < claimants->stays.count; account++)
-            apply(waiting, claimants, account, -claimants->stays.items[account]);
+        total_j += covers(idle, state) ? fit->idle_joules[state] : 0;
+    for (size_t kind = 0; kind < SHARER_KIND_COUNT; kind++) {
+        struct sharers *sharers = &idle->sharers[kind];
+        share(idle, sharers, TIME_MAX_NS, TIME_MAX_NS, 0);
+        for (uint32_t account = 0; account < sharers->presence.count; account++)
+            apply(idle, sharers, account, -sharers->presence.items[account]);
     }
-    double scale = waiting->total_j > 0 ? total_j / waiting->total_j : 0;
-    VEC_EACH (account, &waiting->accounts)
+    double scale = idle->total_j > 0 ? total_j / idle->total_j : 0;
+    VEC_EACH (account, &idle->accounts)
         *account = (struct amount){fmax(account->joules * scale, 0), fmax(account->seconds, 0)};
 }
 
-void waiting_free(struct waiting *waiting)
+void idle_attribution_free(struct idle_attribution *idle)
 {
-    for (size_t claim = 0; claim < CLAIM_COUNT; claim++) {
-        VEC_FREE(&waiting->claims[claim].shifts);
-        VEC_FREE(&waiting->claims[claim].stays);
+    for (size_t kind = 0; kind < SHARER_KIND_COUNT; kind++) {
+        VEC_FREE(&idle->sharers[kind].changes);
+        VEC_FREE(&idle->sharers[kind].presence);
     }
-    VEC_FREE(&waiting->accounts);
+    VEC_FREE(&idle->accounts);
 }

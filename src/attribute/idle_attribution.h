@@ -1,52 +1,50 @@
-/* Shares out what one sensor measured between launches. A gap before a launch that was queued
- * already is that launch's. The rest goes in equal parts to the threads that were in a region at
- * the time, and then once more, for the call paths, to those that were sampled running.
- * Time in which launches were not traced is shared out apart, since it is no waiting. */
+/* Shares out the energy that one sensor measured between launches. A gap before a launch that was
+ * already queued goes to that launch. The rest goes in equal parts to the threads that were in a
+ * region at the time and, separately for the call paths, to the threads that were sampled running.
+ * A second instance shares out the time in which launches were not traced, which is not idle. */
 #pragma once
 
 #include "base/vec.h"
 #include "energy/estimator.h"
 
-enum claim {
-    CLAIM_REGIONS,
-    CLAIM_SAMPLES,
-    CLAIM_COUNT
+/* Each kind shares out all the energy, among accounts of its own. */
+enum sharer_kind {
+    SHARER_REGIONS,
+    SHARER_SAMPLES,
+    SHARER_KIND_COUNT
 };
 
 struct amount {
     double joules, seconds;
 };
 
-struct claimants {
-    VEC(struct shift {
-        int64_t t_ns;
-        uint32_t account;
-        int32_t change; /* 1 where it comes, -1 where it goes */
-    }) shifts;
-    size_t done; /* of those */
-    bool disordered;
-    int64_t present;
-    VEC(int32_t) stays; /* by account: how many times over it is present */
-    struct amount each; /* what one would have got that was there all along */
+struct presence_change {
+    int64_t t_ns;
+    uint32_t account;
+    int32_t change; /* 1 when a thread enters the account, -1 when it leaves */
 };
 
-struct waiting {
-    int64_t from_ns, until_ns; /* no piece lies outside these */
+struct sharers {
+    VEC(struct presence_change) changes;
+    size_t done; /* how many of those have been applied */
+    bool unsorted;
+    int64_t present;       /* threads, in all accounts */
+    VEC(int32_t) presence; /* threads, by account */
+    struct amount each;    /* the share so far of a thread that was present all along */
+};
+
+struct idle_attribution {
+    int64_t from_ns, until_ns; /* no gap lies outside these */
     bool of_untraced;
-    struct claimants claims[CLAIM_COUNT];
+    struct sharers sharers[SHARER_KIND_COUNT];
     VEC(struct amount) accounts;
-    double total_j; /* of all pieces, claimed or not */
+    double total_j; /* of all gaps, whether or not anyone was present */
 };
 
-/* Whether it shares out the gaps in this state. Those beside another process are nobody's. */
-static inline bool waiting_covers(const struct waiting *waiting, enum device_state state)
-{
-    return state != STATE_SHARED && (state == STATE_UNTRACED) == waiting->of_untraced;
-}
-
-/* In any order, but before the pieces of that time. */
-void waiting_shift(struct waiting *waiting, enum claim claim, struct shift shift);
-void waiting_take(struct waiting *waiting, const struct idle_piece *piece);
-/* After which `accounts` holds the result, scaled to what the gaps really came to. */
-void waiting_finish(struct waiting *waiting, const struct device_fit *fit);
-void waiting_free(struct waiting *waiting);
+/* Changes may come in any order, but before the gaps of their time. */
+void idle_attribution_change(struct idle_attribution *idle, enum sharer_kind kind,
+                             struct presence_change event);
+void idle_attribution_add(struct idle_attribution *idle, const struct idle_piece *piece);
+/* Leaves the result in `accounts`, scaled to the fit's final energy of the gaps. */
+void idle_attribution_finish(struct idle_attribution *idle, const struct device_fit *fit);
+void idle_attribution_free(struct idle_attribution *idle);

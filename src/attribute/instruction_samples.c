@@ -1,6 +1,7 @@
 #include "attribute/instruction_samples.h"
 
-void instructions_count(struct instructions *instructions, struct instruction_count count)
+void instruction_samples_count(struct instruction_samples *instructions,
+                               struct instruction_count count)
 {
     uint64_t key[] = {(uintptr_t)count.name, count.offset};
     uint32_t id = intern_bytes(&instructions->keys, key, sizeof key);
@@ -10,7 +11,8 @@ void instructions_count(struct instructions *instructions, struct instruction_co
 }
 
 /* Several processes may send the same code. Each sends it in order. */
-void instructions_add_code(struct instructions *instructions, const struct code_piece *piece)
+void instruction_samples_add_code(struct instruction_samples *instructions,
+                                  const struct code_piece *piece)
 {
     uint32_t id = intern_bytes(&instructions->checksums, &piece->code, sizeof piece->code);
     VEC_EXTEND(&instructions->code, (size_t)id + 1);
@@ -18,7 +20,7 @@ void instructions_add_code(struct instructions *instructions, const struct code_
         bytes_put(&instructions->code.items[id], piece->bytes, piece->size);
 }
 
-void instructions_free(struct instructions *instructions)
+void instruction_samples_free(struct instruction_samples *instructions)
 {
     VEC_EACH (code, &instructions->code)
         VEC_FREE(code);

@@ -11,13 +11,15 @@ struct instruction_count {
     double samples;
 };
 
-struct instructions {
+struct instruction_samples {
     struct intern keys, checksums;
     VEC(struct instruction_count) counts;
     VEC(byte_vec) code; /* by the ID of its checksum */
 };
 
 /* The name must be interned. */
-void instructions_count(struct instructions *instructions, struct instruction_count count);
-void instructions_add_code(struct instructions *instructions, const struct code_piece *piece);
-void instructions_free(struct instructions *instructions);
+void instruction_samples_count(struct instruction_samples *instructions,
+                               struct instruction_count count);
+void instruction_samples_add_code(struct instruction_samples *instructions,
+                                  const struct code_piece *piece);
+void instruction_samples_free(struct instruction_samples *instructions);

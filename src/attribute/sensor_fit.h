@@ -1,32 +1,30 @@
-/* The estimator of one sensor that has a domain, and what it needs kept while it is fed. */
+/* The estimator of one sensor, with the state that feeding it needs. */
 #pragma once
 
 #include "attribute/analysis.h"
 #include "attribute/device_states.h"
 #include "attribute/idle_attribution.h"
+#include "resolve/event_sink.h"
 
-struct feed {
+struct sensor_fit {
     const struct analysis *analysis;
-    const struct host_analysis *host;
+    const struct host_info *info;
     const struct sensor_stats *sensor;
-    enum sensor_domain domain;
     char *name;
-    struct estimator *estimator; /* NULL without a domain */
+    struct estimator *estimator; /* NULL if the sensor has no domain */
     state_vec states;
-    struct sample_filter filter;
     struct intern shapes;
-    struct waiting waiting;
-    struct waiting untraced; /* in use only where there is enough of that to measure */
+    struct idle_attribution idle;
+    struct idle_attribution untraced; /* used only if enough time was untraced to measure it */
 };
 
-/* The feed must not move. */
-void feed_open(struct feed *feed, const struct analysis *analysis, const struct host_analysis *host,
-               uint32_t sensor);
-void feed_samples(struct feed *feed, enum channel channel, const struct sample *samples,
-                  size_t count);
-/* The estimator's number for such launches. */
-uint32_t feed_shape(struct feed *feed, uint32_t kernel, uint32_t process,
-                    const struct launch_config *config);
-/* Credits the accounts with their waiting. */
-struct device_fit feed_finish(struct feed *feed, struct accounts *accounts);
-void feed_close(struct feed *feed);
+/* The struct must not move afterwards. */
+void sensor_fit_open(struct sensor_fit *fit, const struct analysis *analysis,
+                     const struct host_info *info, uint32_t sensor);
+void sensor_fit_add_sample(struct sensor_fit *fit, const struct sample_event *sample);
+/* The estimator's number for launches of this shape. */
+uint32_t sensor_fit_shape(struct sensor_fit *fit, uint32_t kernel, uint32_t process,
+                          const struct launch_config *config);
+/* Also adds the idle and the untraced energy to the accounts. */
+struct device_fit sensor_fit_finish(struct sensor_fit *fit, struct accounts *accounts);
+void sensor_fit_close(struct sensor_fit *fit);

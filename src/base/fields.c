@@ -25,27 +25,55 @@ static json_t *json_number(double value)
                                                          : json_real(value);
 }
 
-static json_t *value_to_json(enum field_type type, const void *value)
+const char *field_text(const struct field *field, const void *record)
 {
-    switch (type) {
+    const void *value = (const char *)record + field->offset;
+    if (field->type == FIELD_ENUM)
+        return field->labels[*(const unsigned *)value];
+    const char *text = field->type == FIELD_STRING ? *(const char *const *)value : value;
+    return text ? text : "";
+}
+
+double field_number(const struct field *field, const void *record)
+{
+    const void *value = (const char *)record + field->offset;
+    if (field->type == FIELD_INTEGER)
+        return (double)*(const int64_t *)value;
+    return field->type == FIELD_FLAG ? *(const bool *)value : *(const double *)value;
+}
+
+void fields_add(const struct field *fields, void *sum, const void *part, int factor)
+{
+    for (const struct field *field = fields; field->name; field++) {
+        void *to = (char *)sum + field->offset;
+        const void *from = (const char *)part + field->offset;
+        if (field->type == FIELD_INTEGER)
+            *(int64_t *)to += factor * *(const int64_t *)from;
+        else if (!isnan(*(const double *)from))
+            *(double *)to =
+                (isnan(*(double *)to) ? 0 : *(double *)to) + factor * *(const double *)from;
+    }
+}
+
+static json_t *value_to_json(const struct field *field, const void *record)
+{
+    const void *value = (const char *)record + field->offset;
+    switch (field->type) {
     case FIELD_INTEGER:
         return json_integer(*(const int64_t *)value);
     case FIELD_REAL:
         return json_number(*(const double *)value);
     case FIELD_FLAG:
         return json_boolean(*(const bool *)value);
-    case FIELD_STRING:
-        return json_text(*(const char *const *)value);
     default:
-        return json_text(value);
+        return json_text(field_text(field, record));
     }
 }
 
 json_t *fields_to_json(const struct field *fields, const void *record, json_t *object)
 {
     for (const struct field *field = fields; field->name; field++)
-        json_object_set_new(object, field->name,
-                            value_to_json(field->type, (const char *)record + field->offset));
+        json_object_set_new(object, field->name, value_to_json(field, record));
     return object;
 }
 
@@ -68,6 +96,12 @@ void fields_from_json(const struct field *fields, void *record, const json_t *ob
             break;
         case FIELD_STRING:
             *(const char **)value = text;
+            break;
+        case FIELD_ENUM:
+            *(unsigned *)value = 0;
+            for (unsigned i = 0; field->labels[i]; i++)
+                if (text_equal(field->labels[i], text))
+                    *(unsigned *)value = i;
             break;
         case FIELD_CHARS:
             snprintf(value, field->size, "%s", text);

@@ -11,22 +11,48 @@ enum field_type {
     FIELD_FLAG,    /* bool */
     FIELD_STRING,  /* const char *; after fields_from_json() it points into the JSON */
     FIELD_CHARS,   /* an array of char */
+    FIELD_ENUM,    /* written as its label */
+};
+
+/* How a number is shown to people. */
+enum field_unit {
+    UNIT_NONE, /* text, or a number that identifies something */
+    UNIT_COUNT,
+    UNIT_SECONDS,
+    UNIT_JOULES,
+    UNIT_WATTS,
+    UNIT_WATTS_PER_S,
+    UNIT_BYTES,
+    UNIT_MHZ,
+    UNIT_CELSIUS,
 };
 
 struct field {
     const char *name; /* NULL ends a table */
     enum field_type type;
     size_t offset, size;
+    const char *const *labels; /* of an enum, by value; NULL ends them */
+    const char *heading;       /* if it is a column that people read */
+    enum field_unit unit;
 };
 
 /* clang-format off */
-#define FIELD_AS(name, type, member)                                                               \
-    {name,                                                                                         \
-     _Generic(&((type *)0)->member, int64_t *: FIELD_INTEGER, double *: FIELD_REAL,                \
-              bool *: FIELD_FLAG, const char **: FIELD_STRING, default: FIELD_CHARS),              \
-     offsetof(type, member), sizeof(((type *)0)->member)}
-/* clang-format on */
+#define FIELD_PLACE(type, member) offsetof(type, member), sizeof(((type *)0)->member)
+#define FIELD_TYPE(type, member)                                                                   \
+    _Generic(&((type *)0)->member, int64_t *: FIELD_INTEGER, double *: FIELD_REAL,                 \
+             bool *: FIELD_FLAG, const char **: FIELD_STRING, default: FIELD_CHARS)
+#define FIELD_AS(name, type, member) {name, FIELD_TYPE(type, member), FIELD_PLACE(type, member)}
 #define FIELD(type, member) FIELD_AS(#member, type, member)
+#define ENUM_FIELD(type, member, labels) {#member, FIELD_ENUM, FIELD_PLACE(type, member), labels}
+/* clang-format on */
+
+/* The value of a string, array or enum. Never NULL. */
+const char *field_text(const struct field *field, const void *record);
+/* The value of an integer, real or flag. */
+double field_number(const struct field *field, const void *record);
+/* Adds `factor` times each of the fields of `part` to `sum`. They must all be integers or reals. A
+ * sum stays unknown only while nothing known has been added. */
+void fields_add(const struct field *fields, void *sum, const void *part, int factor);
 
 /* Adds the fields of `record` to `object`, and returns it. Strings are made valid UTF-8. */
 json_t *fields_to_json(const struct field *fields, const void *record, json_t *object);

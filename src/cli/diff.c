@@ -5,12 +5,14 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/range.h"
-#include "diff/print.h"
+#include "diff/conditions.h"
+#include "diff/render.h"
+#include "report/build.h"
 #include "table/csv.h"
 
 #define UNDIVIDED SIZE_MAX
 
-static struct profile_options options;
+static struct analysis_options options;
 static const char *format_name = "table";
 static size_t before_count = UNDIVIDED, max_rows = 20;
 static double drift_percent = DEFAULT_DRIFT_PERCENT, fail_percent;
@@ -25,10 +27,10 @@ static const struct option_spec option_specs[] = {
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
     {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show N kernels and N regions (20)",
      NULL},
-    {"--since", 0, OPTION_DURATION, &options.since_ns, "TIME", "leave out each run up to this time",
-     NULL},
-    {"--until", 0, OPTION_END, &options.until_ns, "TIME", "leave out each run from this time on",
-     NULL},
+    {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
+     "leave out each run up to this time", NULL},
+    {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
+     "leave out each run from this time on", NULL},
     {0},
 };
 
@@ -69,9 +71,9 @@ static struct profile *load(const char *folder, struct error *error)
     if (!recording)
         return NULL;
     struct progress_line line;
-    struct profile_options with_progress = options;
+    struct analysis_options with_progress = options;
     with_progress.progress = progress_line_start(&line, "fitting");
-    struct profile *profile = range_is_inside(&options, recording, error)
+    struct profile *profile = range_is_inside(options.range, recording, error)
                                   ? profile_load(recording, &with_progress)
                                   : NULL;
     progress_line_end(&line);
@@ -79,10 +81,10 @@ static struct profile *load(const char *folder, struct error *error)
     return profile;
 }
 
-/* A gate that cannot see must not pass. */
+/* Without energy figures the gate fails, so that a broken sensor cannot hide a regression. */
 static void apply_gate(const struct change *energy, struct error *error)
 {
-    if (!*energy->verdict)
+    if (energy->verdict == VERDICT_UNKNOWN)
         error_set(
             error,
             "--fail-above needs the energy of every run, and one has none; see `ergtrace doctor`");
@@ -101,7 +103,7 @@ static int run(char **operands)
     while (operands[count])
         count++;
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
-    if (format < 0 || !divide(count, &error) || !range_is_ordered(&options, &error))
+    if (format < 0 || !divide(count, &error) || !range_is_ordered(options.range, &error))
         return fail_usage(&diff_command, &error);
 
     VEC(struct profile *) runs = {0};
@@ -112,6 +114,7 @@ static int run(char **operands)
         struct diff diff = diff_compare(
             (struct side){runs.items, before_count},
             (struct side){runs.items + before_count, count - before_count}, drift_percent);
+        diff_check_conditions(&diff);
         formats[format].print(&diff);
         fflush(stdout);
         if (fail_percent > 0)

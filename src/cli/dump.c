@@ -6,13 +6,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/range.h"
+#include "resolve/event_sequence.h"
 #include "symbol/kernel_names.h"
-#include "trace/event_sequence.h"
 
 #define FOLLOW_PERIOD_NS (200 * NS_PER_MS)
-#define SILENCE_NS (30 * NS_PER_S) /* a recorder that lives writes at least every ten */
+#define SILENCE_NS (30 * NS_PER_S) /* a live recorder writes at least every 10 s */
 
-static struct profile_options range;
+static struct time_range range;
 static size_t thread;
 static const char *pattern;
 static bool only_calls, follows;
@@ -162,7 +162,7 @@ static void dump_file(struct dump *dump, struct recording *recording, const stru
     dump->path = intern_string(&dump->paths, file->path);
     dump->origin_ns = host->begin_ns;
     VEC_EXTEND(&dump->positions, (size_t)dump->path + 1);
-    struct span span = profile_span(host, &range);
+    struct span span = time_range_on(range, host);
     struct sequence sequence = {span.from_ns, span.until_ns, dump->positions.items[dump->path],
                                 print_event, dump};
     sequence_walk(recording, host, index, &sequence);
@@ -217,13 +217,13 @@ static struct recording *follow(struct dump *dump, struct recording *recording, 
 static int run(char **operands)
 {
     struct error error = {""};
-    if (!range_is_ordered(&range, &error))
+    if (!range_is_ordered(range, &error))
         return fail_usage(&dump_command, &error);
     struct recording *recording = recording_open(*operands ? *operands : DEFAULT_RECORDING, &error);
     struct dump dump = {pattern ? new_string("*%s*", pattern) : NULL, .headed_path = INTERN_ABSENT};
     if (recording && follows)
         recording = follow(&dump, recording, &error);
-    if (recording && (follows || range_is_inside(&range, recording, &error)))
+    if (recording && (follows || range_is_inside(range, recording, &error)))
         dump_recording(&dump, recording, true);
     if (recording && only_calls && dump.headed_path == INTERN_ABSENT && !error_is_set(&error))
         tell("there are no such calls; they come from `record --api`");

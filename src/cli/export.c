@@ -1,4 +1,4 @@
-#include "export/export.h"
+#include "export/registry.h"
 
 #include "base/text.h"
 #include "bench/results/calibration.h"
@@ -6,7 +6,7 @@
 #include "cli/progress.h"
 #include "cli/range.h"
 
-static struct profile_options options;
+static struct analysis_options options;
 static const char *format_name, *destination, *by, *calibration_folder;
 static struct progress_line line;
 
@@ -15,10 +15,10 @@ static const struct option_spec option_specs[] = {
     {"--output", 'o', OPTION_TEXT, &destination, "OUT",
      "where to write (beside the recording); - is stdout", NULL},
     {"--by", 0, OPTION_TEXT, &by, "VIEW", "for pprof and folded: kernel, region or callpath", NULL},
-    {"--since", 0, OPTION_DURATION, &options.since_ns, "TIME", "leave out the run up to this time",
-     NULL},
-    {"--until", 0, OPTION_END, &options.until_ns, "TIME", "leave out the run from this time on",
-     NULL},
+    {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
+     "leave out the run up to this time", NULL},
+    {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
+     "leave out the run from this time on", NULL},
     {"--calibration", 0, OPTION_TEXT, &calibration_folder, "FOLDER", "as for `report`", NULL},
     {0},
 };
@@ -53,7 +53,7 @@ static bool suits(const struct exporter *exporter, char **operands, struct error
         return error_set(error, "--to %s holds every view, so it takes no --by", exporter->name);
     if (by && choose("view", by, stacked, sizeof *stacked, COUNT_OF(stacked), error) < 0)
         return false;
-    return range_is_ordered(&options, error);
+    return range_is_ordered(options.range, error);
 }
 
 /* NAME.erg gives NAME and the suffix. */
@@ -109,7 +109,7 @@ static int run(char **operands)
         struct recording *recording = recording_open(*folder, &error);
         if (recording)
             VEC_PUSH(&recordings, recording);
-        if (!recording || !range_is_inside(&options, recording, &error))
+        if (!recording || !range_is_inside(options.range, recording, &error))
             break;
     }
     if (recordings.count && !error_is_set(&error))
@@ -128,15 +128,7 @@ const struct command export_command = {
                 "  ergtrace export solver.erg --to csv -o solver-csv\n"
                 "  ergtrace export *.erg --to sqlite -o runs.sqlite\n"
                 "  ergtrace export *.erg --to postgres -o postgresql://me@localhost/energy\n",
-    .details = "Formats:\n"
-               "  html       one offline page, with the report and a timeline\n"
-               "  perfetto   a trace of power, launches and regions\n"
-               "  pprof      call paths, regions or kernels, in microjoules\n"
-               "  folded     the same for flamegraph.pl, in joules\n"
-               "  ctf        a folder with every event, for Babeltrace and Trace Compass\n"
-               "  csv        a folder with every launch and reading, which `import` reads back\n"
-               "  sqlite     adds one or more recordings to a database file\n"
-               "  postgres   the same for a server; -o is a libpq URI or connection string\n",
+    .details = "Formats:\n" EXPORTERS(EXPORTER_HELP),
     .options = option_specs,
     .max_operands = SIZE_MAX,
     .run = run,

@@ -1,8 +1,8 @@
 /* Checks of --since and --until. */
 #pragma once
 
-#include "report/profile.h"
+#include "resolve/host_info.h"
 
-bool range_is_ordered(const struct profile_options *options, struct error *error);
-bool range_is_inside(const struct profile_options *options, const struct recording *recording,
+bool range_is_ordered(struct time_range range, struct error *error);
+bool range_is_inside(struct time_range range, const struct recording *recording,
                      struct error *error);

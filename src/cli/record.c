@@ -14,9 +14,11 @@
 #include "record/injection/backends.h"
 #include "record/job/launcher.h"
 #include "record/job/summary_election.h"
+#include "report/build.h"
+#include "report/registry.h"
+#include "report/render.h"
 #include "sensor/discovery.h"
 #include "trace/ipc/messages.h"
-#include "view/view.h"
 
 #define SUMMARY_ROWS 15
 #define FIT_TIME_NS (3 * NS_PER_S)
@@ -103,9 +105,9 @@ static void guard_summary(int exit_status, const char *folder)
 static void print_summary(const char *folder)
 {
     struct progress_line line;
-    struct profile_options limits = {.deadline_ns = clock_now_ns() + FIT_TIME_NS,
-                                     .progress = progress_line_start(&line, "fitting"),
-                                     .without_symbols = true};
+    struct analysis_options limits = {.deadline_ns = clock_now_ns() + FIT_TIME_NS,
+                                      .progress = progress_line_start(&line, "fitting"),
+                                      .without_symbols = true};
     struct error error = {""};
     struct recording *recording = recording_open(folder, &error);
     if (!recording) {
@@ -116,9 +118,10 @@ static void print_summary(const char *folder)
     alarm(0);
     progress_line_end(&line);
     fputc('\n', stderr);
-    view_print_table(stderr, &summary_view, profile, SUMMARY_ROWS);
+    render_summary(stderr, (const struct view *[]){&kernel_view, &region_view, NULL}, profile,
+                   (struct render_options){SUMMARY_ROWS});
     fprintf(stderr, "\n%s%s",
-            profile->extent == PROFILE_WHOLE ? "" : "This run is too long to fit right away. ",
+            profile->extent == EXTENT_WHOLE ? "" : "This run is too long to fit right away. ",
             ending.hint);
     if (options.callpaths || options.cpu_sampling)
         fputs("Add --by callpath for the call paths.\n", stderr);

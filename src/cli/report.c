@@ -4,27 +4,30 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/range.h"
+#include "report/build.h"
+#include "report/registry.h"
+#include "report/render.h"
 #include "table/csv.h"
-#include "view/api.h"
-#include "view/view.h"
 
-static struct profile_options options;
+static struct analysis_options options;
 static const char *by = "kernel", *format_name = "table", *fit_path, *calibration_folder;
-static size_t max_rows = SIZE_MAX;
+static struct render_options rendering = {SIZE_MAX};
 static bool bottom_up;
 
 static const struct option_spec option_specs[] = {
-    {"--by", 0, OPTION_TEXT, &by, "VIEW",
-     "kernel (the default), region, callpath, line, api, sensor, process or host", NULL},
+    {"--by", 0, OPTION_TEXT, &by, "VIEW", "one of the views below", NULL},
     {"--each", 0, OPTION_TEXT, &options.each, "REGION", "list every instance of this region", NULL},
     {"--bottom-up", 0, OPTION_FLAG, &bottom_up, NULL,
-     "turn a tree over: what spent energy, and below it its callers", NULL},
+     "invert a tree: what spent energy, and below it its callers", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
-    {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show only the N largest rows", NULL},
-    {"--since", 0, OPTION_DURATION, &options.since_ns, "TIME", "leave out the run up to this time",
-     NULL},
-    {"--until", 0, OPTION_END, &options.until_ns, "TIME", "leave out the run from this time on",
-     NULL},
+    {"--top", 'n', OPTION_COUNT, &rendering.max_rows, "N",
+     "in a table, show only the N largest rows", NULL},
+    {"--verbose", 'v', OPTION_FLAG, &rendering.verbose, NULL,
+     "show all notes, and not only those that matter to the view", NULL},
+    {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
+     "leave out the run up to this time", NULL},
+    {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
+     "leave out the run from this time on", NULL},
     {"--write-fit", 0, OPTION_TEXT, &fit_path, "FILE",
      "also write measured and fitted power, as CSV", NULL},
     {"--calibration", 0, OPTION_TEXT, &calibration_folder, "FOLDER",
@@ -32,46 +35,11 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-static void print_table(const struct view *view, const struct profile *profile)
-{
-    view_print_table(stdout, view, profile, max_rows);
-}
-
-static void print_csv(const struct view *view, const struct profile *profile)
-{
-    struct table table = profile_table(profile, view->table);
-    csv_print_table(stdout, &table);
-    view_print_notes(stderr, profile);
-}
-
-static void print_json(const struct view *view, const struct profile *profile)
-{
-    view_print_json(stdout, view, profile);
-}
-
-static void print_api_table(const struct api_tables *tables, const struct profile *profile)
-{
-    api_print_text(stdout, tables, profile, max_rows);
-}
-
-static void print_api_csv(const struct api_tables *tables, const struct profile *profile)
-{
-    api_print_csv(stdout, tables);
-    view_print_notes(stderr, profile);
-}
-
-static void print_api_json(const struct api_tables *tables, const struct profile *profile)
-{
-    api_print_json(stdout, tables, profile);
-}
-
 static const struct {
     const char *name;
-    void (*print)(const struct view *view, const struct profile *profile);
-    void (*print_api)(const struct api_tables *tables, const struct profile *profile);
-} formats[] = {{"table", print_table, print_api_table},
-               {"csv", print_csv, print_api_csv},
-               {"json", print_json, print_api_json}};
+    void (*render)(FILE *out, const struct view *view, const struct profile *profile,
+                   struct render_options options);
+} formats[] = {{"table", render_text}, {"csv", render_csv}, {"json", render_json}};
 
 static void write_fitted(void *file, const char *sensor, double t_s, double measured_w,
                          double fitted_w)
@@ -101,44 +69,45 @@ static struct profile *load(struct recording *recording, struct error *error)
     return profile;
 }
 
-static void print(const struct view *view, int format, struct profile *profile, struct error *error)
+static const struct view *choose_view(struct error *error)
 {
-    bool empty = !profile_table(profile, view->table).row_count;
-    if (empty && options.each) {
-        error_set(error, "no region is called '%s'; `report --by region` lists them", options.each);
-        return;
-    }
-    if (empty && view->lacking)
-        profile_note(profile, "%s", view->lacking);
-    if (bottom_up)
-        profile_turn_over(profile,
-                          view->table == TABLE_REGIONS ? &profile->regions : &profile->callpaths);
-    formats[format].print(view, profile);
+    const char **names = new_array(view_count, sizeof *names);
+    for (size_t i = 0; i < view_count; i++)
+        names[i] = views[i]->name;
+    int index = choose("view", by, names, sizeof *names, view_count, error);
+    free(names);
+    if (index < 0)
+        return NULL;
+    const struct view *view = views[index];
+    if (bottom_up && (options.each || !view->is_tree))
+        error_set(error, "--bottom-up goes with --by callpath or --by region");
+    if (options.each && view != &kernel_view && view != &region_view)
+        error_set(error, "--each lists regions, so it cannot go with --by %s", by);
+    return options.each ? &instance_view : view;
 }
 
-static void print_api(const struct view *view, int format, struct recording *recording,
-                      struct profile *profile)
+static void report(const struct view *view, int format, struct recording *recording,
+                   struct error *error)
 {
-    struct api_tables tables;
-    api_tables_build(&tables, recording, &options, profile);
-    if (!tables.all[API_TABLE_CALLS].rows.count && !options.since_ns && !options.until_ns)
-        profile_note(profile, "%s", view->lacking);
-    formats[format].print_api(&tables, profile);
-    api_tables_free(&tables);
+    struct profile *profile = load(recording, error);
+    if (!profile)
+        return;
+    if (view->prepare)
+        view->prepare(profile, &(struct view_request){recording, options.range, bottom_up});
+    if (options.each && !profile_table(profile, view->tables[0]).row_count)
+        error_set(error, "no region is called '%s'; `report --by region` lists them", options.each);
+    else
+        formats[format].render(stdout, view, profile, rendering);
+    profile_free(profile);
 }
 
 static int run(char **operands)
 {
     struct error error = {""};
-    int view = CHOOSE("view", by, views, view_count, &error);
+    const struct view *view = choose_view(&error);
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
-    range_is_ordered(&options, &error);
-    enum table_id table = view < 0 ? TABLE_COUNT : views[view].table;
-    if (bottom_up && (options.each || (table != TABLE_REGIONS && table != TABLE_CALLPATHS)))
-        error_set(&error, "--bottom-up goes with --by callpath or --by region");
-    if (options.each && table != TABLE_KERNELS && table != TABLE_REGIONS)
-        error_set(&error, "--each lists regions, so it cannot go with --by %s", by);
-    if (view < 0 || format < 0 || error_is_set(&error))
+    range_is_ordered(options.range, &error);
+    if (!view || format < 0 || error_is_set(&error))
         return fail_usage(&report_command, &error);
     if (calibration_folder && !saved_calibration(&options.calibration, calibration_folder, &error))
         return fail(&error);
@@ -146,14 +115,8 @@ static int run(char **operands)
     struct recording *recording = recording_open(*operands ? *operands : DEFAULT_RECORDING, &error);
     if (!recording)
         return fail(&error);
-    struct profile *profile =
-        range_is_inside(&options, recording, &error) ? load(recording, &error) : NULL;
-    if (profile && table == TABLE_COUNT)
-        print_api(&views[view], format, recording, profile);
-    else if (profile)
-        print(options.each ? &instance_view : &views[view], format, profile, &error);
-    if (profile)
-        profile_free(profile);
+    if (range_is_inside(options.range, recording, &error))
+        report(view, format, recording, &error);
     recording_close(recording);
     return error_is_set(&error) ? fail(&error) : 0;
 }
@@ -169,9 +132,11 @@ const struct command report_command = {
                 "  ergtrace report --by callpath --bottom-up\n"
                 "  ergtrace report --by api\n"
                 "  ergtrace report --by sensor --since 30s\n",
-    .details =
-        "'+-' is a 95% interval. '~' marks kernels that cannot be told from others, whose energy\n"
-        "is split by time. Rows in brackets hold the energy outside the program's kernels.\n",
+    .details = "Views:\n" VIEWS(VIEW_HELP) "\n"
+                                           "'+-' is a 95% interval. '~' marks kernels that cannot "
+                                           "be told from others, whose energy\n"
+                                           "is split by time. Rows in brackets hold the energy "
+                                           "outside the program's kernels.\n",
     .options = option_specs,
     .max_operands = 1,
     .run = run,

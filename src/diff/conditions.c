@@ -4,8 +4,10 @@
 #include <stdio.h>
 
 #include "base/units.h"
+#include "report/views/kernel.h"
+#include "report/views/sensor.h"
 
-#define MOST_LISTED 4
+#define MAX_LISTED 4
 
 static bool is_used_gpu(const struct sensor_row *sensor)
 {
@@ -62,22 +64,22 @@ static char *sum_up(string_vec texts)
     return sum;
 }
 
-struct condition {
+struct run_condition {
     const char *what, *consequence;
     char *(*of_sensor)(const struct profile *, const struct sensor_row *); /* NULL for dither */
 };
 
-static char *describe(const struct condition *condition, const struct profile *profile)
+static char *describe(const struct run_condition *condition, const struct profile *profile)
 {
     string_vec texts = {0};
     if (!condition->of_sensor) {
         bool paused = false;
-        VEC_EACH (row, &profile->kernels)
-            paused |= text_equal(row->kind, "dither");
+        VEC_EACH (row, kernel_rows(profile))
+            paused |= row->kind == KIND_DITHER;
         double percent = profile->run.dither_percent;
         return percent > 0 ? new_string("%g%%", percent) : copy_string(paused ? "on" : "off");
     }
-    VEC_EACH (sensor, &profile->sensors) {
+    VEC_EACH (sensor, sensor_rows(profile)) {
         char *text = condition->of_sensor(profile, sensor);
         if (text)
             VEC_PUSH(&texts, text);
@@ -86,7 +88,7 @@ static char *describe(const struct condition *condition, const struct profile *p
 }
 
 /* The different values on one side, in the order of its runs. */
-static char *list_side(const struct condition *condition, struct side side, struct intern *all)
+static char *list_side(const struct run_condition *condition, struct side side, struct intern *all)
 {
     struct intern own = {0};
     char *list = copy_string("");
@@ -95,7 +97,7 @@ static char *list_side(const struct condition *condition, struct side side, stru
         size_t known = intern_count(&own);
         if (*value)
             intern_string(all, value);
-        if (intern_string(&own, value) == known && known < MOST_LISTED) {
+        if (intern_string(&own, value) == known && known < MAX_LISTED) {
             char *longer =
                 new_string("%s%s%.200s", list, known ? " or " : "", *value ? value : "unknown");
             free(list);
@@ -107,15 +109,14 @@ static char *list_side(const struct condition *condition, struct side side, stru
     return list;
 }
 
-static bool note_condition(struct diff *diff, const struct condition *condition)
+static bool note_condition(struct diff *diff, const struct run_condition *condition)
 {
     struct intern values = {0};
     char *before = list_side(condition, diff->before, &values),
          *after = list_side(condition, diff->after, &values);
     bool differs = intern_count(&values) > 1;
     if (differs)
-        VEC_PUSH(&diff->notes, new_string("the runs differ in %s: %s before, %s after; %s",
-                                          condition->what, before, after, condition->consequence));
+        DIAGNOSE(&diff->notes, runs_differ, condition->what, before, after, condition->consequence);
     free(before);
     free(after);
     intern_free(&values);
@@ -125,7 +126,7 @@ static bool note_condition(struct diff *diff, const struct condition *condition)
 static bool measures_cpu(const struct profile *profile)
 {
     static const char *const scopes[] = {SCOPE_PACKAGE, SCOPE_MODULE, SCOPE_PLATFORM, SCOPE_NODE};
-    VEC_EACH (sensor, &profile->sensors)
+    VEC_EACH (sensor, sensor_rows(profile))
         for (size_t i = 0; sensor->counted && i < COUNT_OF(scopes); i++)
             if (text_equal(sensor->scope, scopes[i]))
                 return true;
@@ -138,24 +139,20 @@ static void note_hidden_cost(struct diff *diff)
     bool all_measured = true;
     for (size_t run = 0; run < diff_run_count(diff); run++)
         all_measured &= measures_cpu(diff_run(diff, run));
-    if (!all_measured && energy->percent < 0 && time->percent > LEAST_CHANGE_PERCENT &&
+    if (!all_measured && energy->percent < 0 && time->percent > MIN_CHANGE_PERCENT &&
         (change_is_real(energy) || change_is_real(time)))
-        VEC_PUSH(
-            &diff->notes,
-            new_string(
-                "GPU energy fell while time rose, and the CPU was not measured: if the rest of the "
-                "node draws more than %s, the saving is a loss; see `ergtrace doctor`",
-                format_si((energy->before - energy->after) / (time->after - time->before), "W")
-                    .text));
+        DIAGNOSE(
+            &diff->notes, saving_may_be_loss,
+            format_si((energy->before - energy->after) / (time->after - time->before), "W").text);
 }
 
-void conditions_note(struct diff *diff)
+void diff_check_conditions(struct diff *diff)
 {
-    static const struct condition model = {"their boards", "the change is not the code's alone",
-                                           model_of};
-    static const struct condition board = {
+    static const struct run_condition model = {"their boards", "the change is not the code's alone",
+                                               model_of};
+    static const struct run_condition board = {
         "their boards", "boards of one model differ by several percent", board_of};
-    static const struct condition others[] = {
+    static const struct run_condition others[] = {
         {"their power caps", "a cap changes both time and energy", cap_of},
         {"their sensors", "the totals do not measure the same thing", source_of},
         {"dither", "its pauses add time and energy, so compare the kernels and not the totals",
@@ -166,10 +163,8 @@ void conditions_note(struct diff *diff)
         note_condition(diff, &others[i]);
     size_t incomplete = 0;
     for (size_t run = 0; run < diff_run_count(diff); run++)
-        incomplete += !diff_run(diff, run)->run.complete;
+        incomplete += !profile_is_complete(diff_run(diff, run));
     if (incomplete)
-        VEC_PUSH(&diff->notes,
-                 new_string("%zu of the recordings %s incomplete; `ergtrace report` says how",
-                            incomplete, incomplete > 1 ? "are" : "is"));
+        DIAGNOSE(&diff->notes, runs_incomplete, incomplete, incomplete > 1 ? "are" : "is");
     note_hidden_cost(diff);
 }

@@ -1,7 +1,7 @@
+/* Warns of what makes two sets of runs hard to compare, such as different boards or power caps. */
 #pragma once
 
 #include "diff/diff.h"
 
-/* Notes whatever, other than the code, may have made the runs differ, and what the totals leave
- * out. */
-void conditions_note(struct diff *diff);
+/* Adds to the notes of a diff that diff_compare() has made. */
+void diff_check_conditions(struct diff *diff);

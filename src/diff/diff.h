@@ -2,16 +2,27 @@
  */
 #pragma once
 
-#include "report/tables.h"
+#include "report/profile.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
-#define LEAST_CHANGE_PERCENT 0.5 /* runs in a row share a drift that their spread does not show */
+#define MIN_CHANGE_PERCENT 0.5 /* runs in a row share a drift that their spread does not show */
 
-#define VERDICT_HIGHER "higher"
-#define VERDICT_LOWER "lower"
-#define VERDICT_SAME "same" /* as far as these runs can tell */
-#define VERDICT_NEW "new"
-#define VERDICT_GONE "gone"
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_HIGHER,
+    VERDICT_LOWER,
+    VERDICT_SAME, /* as far as these runs can tell */
+    VERDICT_NEW,
+    VERDICT_GONE,
+};
+
+enum diff_kind {
+    DIFF_TOTAL,
+    DIFF_KERNEL,
+    DIFF_REGION,
+};
+
+extern const char *const verdict_labels[], *const diff_kind_labels[];
 
 struct side {
     struct profile *const *runs;
@@ -22,12 +33,12 @@ struct change {
     double before, after; /* means */
     double margin;        /* the largest change that is not called real */
     double percent;
-    const char *verdict; /* empty if it is unknown */
+    enum verdict verdict;
 };
 
 struct diff_row {
     struct tally tally; /* the means after */
-    const char *kind;   /* "total", "kernel" or "region" */
+    enum diff_kind kind;
     double calls_before;
     struct change energy, time;
     bool split; /* its energy was split by time in some run */
@@ -37,7 +48,7 @@ struct diff {
     struct side before, after;
     double drift_percent;
     VEC(struct diff_row) rows; /* the total; then each kind, with the largest change first */
-    string_vec notes;
+    struct diagnostics notes;
 };
 
 /* Its names point into the profiles. */
@@ -64,5 +75,5 @@ static inline bool diff_has_spread(const struct diff *diff)
 
 static inline bool change_is_real(const struct change *change)
 {
-    return *change->verdict && !text_equal(change->verdict, VERDICT_SAME);
+    return change->verdict != VERDICT_UNKNOWN && change->verdict != VERDICT_SAME;
 }

@@ -1,1 +1,1 @@
-add_layer(diff view)
+add_layer(diff report)

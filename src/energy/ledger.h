@@ -18,9 +18,11 @@ enum device_state {
 };
 
 enum basis {
+    BASIS_NONE,     /* no estimate, as for idle time */
     BASIS_MEASURED, /* it runs alone for long enough to read its power directly */
     BASIS_FITTED,   /* the fit separates it from the other kernels */
     BASIS_SPLIT,    /* inseparable, so its group's energy is split mostly by time */
+    BASIS_MODEL,    /* a report derives it by a model, which the estimator never does */
 };
 
 /* One kernel's results from one pool. Every field but `kernel` is summed over entries. */

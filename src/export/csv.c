@@ -1,5 +1,6 @@
 /* ergtrace's open CSV form, which docs/import.md specifies. The columns and keys that a simple
- * reader needs come first; the rest lets `import` rebuild the recording. */
+ * reader needs come first; the rest lets `import` rebuild the recording. Impossible samples are
+ * kept, so that a report on the imported copy says the same about them. */
 #include "table/csv.h"
 
 #include <inttypes.h>
@@ -7,10 +8,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "export/export.h"
-#include "export/output.h"
-#include "power/sensor_stats.h"
-#include "trace/chunk_walk.h"
+#include "export/exporter.h"
+#include "export/output_file.h"
+#include "resolve/stream.h"
 
 /* A range keeps one sample beyond each end, so that the energy up to that end is known. */
 struct series_state {
@@ -21,15 +21,17 @@ struct series_state {
 
 struct pass {
     const struct export_job *job;
-    const struct trace_host *host;
     FILE *kernels, *sensors, *marks;
-    struct span range;
-    struct intern sensor_ids;
-    VEC(struct series_state) series; /* by sensor, then channel */
     char *pause_name;
+
+    /* Of the present host. */
+    const struct host_info *info;
+    VEC(struct series_state) series; /* by sensor, then channel */
+    string_vec site_cells;           /* by site */
 };
 
-/* `import` takes one apostrophe off what would be a formula without it. */
+/* `import` removes one apostrophe in front of a formula, so a name that has its own gets another.
+ */
 static char *cell_of(const char *text)
 {
     char *cell = NULL, first = text[strspn(text, "'")];
@@ -51,70 +53,65 @@ static void print_sample(const struct pass *pass, const struct series_state *ser
                          enum channel channel, struct sample sample)
 {
     fprintf(pass->sensors, "%s,%" PRId64 ",%" PRId64 ",%s,%u\n", channel_name(channel), sample.t_ns,
-            sample.value, series->sensor_cell, pass->host->files.items[0]);
+            sample.value, series->sensor_cell, pass->info->host->files.items[0]);
 }
 
-static void take_samples(void *context, const char *sensor_id, enum channel channel,
-                         const struct sample *samples, size_t count)
+static void on_sample(void *context, const struct sample_event *event)
 {
     struct pass *pass = context;
-    size_t index = (size_t)intern_string(&pass->sensor_ids, sensor_id) * CHANNEL_COUNT + channel;
+    size_t index = (size_t)event->sensor * CHANNEL_COUNT + event->channel;
     VEC_EXTEND(&pass->series, index + 1);
     struct series_state *series = &pass->series.items[index];
+    if (series->finished)
+        return;
     if (!series->sensor_cell)
-        series->sensor_cell = cell_of(sensor_id);
-    for (size_t i = 0; i < count && !series->finished; i++) {
-        bool early = samples[i].t_ns < pass->range.from_ns;
-        if (!early && series->has_before)
-            print_sample(pass, series, channel, series->before);
-        if (!early)
-            print_sample(pass, series, channel, samples[i]);
-        series->before = samples[i];
-        series->has_before = early;
-        series->finished = samples[i].t_ns >= pass->range.until_ns;
-    }
+        series->sensor_cell = cell_of(intern_key(&pass->info->sensor_ids, event->sensor));
+    bool early = event->recorded.t_ns < pass->info->selected.from_ns;
+    if (!early && series->has_before)
+        print_sample(pass, series, event->channel, series->before);
+    if (!early)
+        print_sample(pass, series, event->channel, event->recorded);
+    series->before = event->recorded;
+    series->has_before = early;
+    series->finished = event->recorded.t_ns >= pass->info->selected.until_ns;
 }
 
 /* The cells from `stream` to `shared_bytes`. */
-static char *site_cells(const struct site *site, uint32_t file)
+static char *cells_of(const struct launch_site *site, const struct process_info *process)
 {
     static const char *const kinds[] = {"kernel", "copy", "memset", "pause", "host_kernel"};
     const struct launch_config *config = &site->config;
     const uint32_t *grid = config->grid, *block = config->block;
-    char *name = cell_of(site->name);
+    char *name = cell_of(site->symbol);
     char *cells = new_string(
         "%u,%" PRIu64 ",%" PRIu64 ",%s,%s,%u,%u,%u,%u,%u,%ux%ux%u,%ux%ux%u,%u,%u", config->stream,
         (uint64_t)grid[0] * grid[1] * grid[2], (uint64_t)block[0] * block[1] * block[2], name,
-        kinds[config->kind < COUNT_OF(kinds) ? config->kind : ACTIVITY_KERNEL], file, site->process,
-        config->thread, config->device, config->flags, grid[0], grid[1], grid[2], block[0],
-        block[1], block[2], config->registers, config->shared_bytes);
+        kinds[config->kind < COUNT_OF(kinds) ? config->kind : ACTIVITY_KERNEL], process->file,
+        (uint32_t)process->number, config->thread, config->device, config->flags, grid[0], grid[1],
+        grid[2], block[0], block[1], block[2], config->registers, config->shared_bytes);
     free(name);
     return cells;
 }
 
-static void take_activities(void *context, uint32_t file, const struct activity_batch *batch)
+static void on_launch(void *context, const struct launch_event *launch)
 {
     struct pass *pass = context;
-    char **cells = new_array(batch->sites.count, sizeof *cells);
-    VEC_EACH (site, &batch->sites) {
-        cells[site - batch->sites.items] = site_cells(site, file);
-        if (site->config.kind == ACTIVITY_PAUSE && !pass->pause_name)
-            pass->pause_name = copy_string(site->name);
-    }
-    VEC_EACH (item, &batch->activities) {
-        const struct activity *activity = &item->activity;
-        if (activity->start_ns < pass->range.until_ns &&
-            (activity->start_ns >= pass->range.from_ns || activity->end_ns > pass->range.from_ns))
-            fprintf(pass->kernels, "%" PRId64 ",%" PRId64 ",%s,%" PRIu64 ",%" PRIu64 "\n",
-                    MAX(activity->start_ns, pass->range.from_ns),
-                    MIN(activity->end_ns, pass->range.until_ns), cells[item->site], activity->bytes,
-                    activity->correlation);
-    }
-    string_vec_free(&(string_vec){cells, batch->sites.count});
+    const struct launch_site *site = launch->site;
+    if (site->config.kind == ACTIVITY_PAUSE && !pass->pause_name)
+        pass->pause_name = copy_string(site->symbol);
+    if (!launch->in_range && launch->clipped.until_ns <= launch->clipped.from_ns)
+        return;
+    VEC_EXTEND(&pass->site_cells, (size_t)launch->site_id + 1);
+    char **cells = &pass->site_cells.items[launch->site_id];
+    if (!*cells)
+        *cells = cells_of(site, &pass->info->processes.items[site->process]);
+    fprintf(pass->kernels, "%" PRId64 ",%" PRId64 ",%s,%" PRIu64 ",%" PRIu64 "\n",
+            launch->clipped.from_ns, launch->clipped.until_ns, *cells, launch->activity.bytes,
+            launch->activity.correlation);
 }
 
 /* All of them, whatever the range: a region may have begun long before it. */
-static void take_marks(void *context, uint32_t file, const struct mark_batch *batch)
+static void on_marks(void *context, uint32_t file, const struct mark_batch *batch)
 {
     const struct pass *pass = context;
     char **cells = new_array(batch->sites.count, sizeof *cells);
@@ -131,25 +128,27 @@ static void take_marks(void *context, uint32_t file, const struct mark_batch *ba
     string_vec_free(&(string_vec){cells, batch->sites.count});
 }
 
-static bool advance(void *context, int64_t complete_until_ns)
+static bool on_advance(void *context, int64_t complete_until_ns)
 {
+    (void)complete_until_ns;
     const struct pass *pass = context;
-    double done = ns_to_s(complete_until_ns - pass->host->begin_ns) /
-                  (ns_to_s(pass->host->end_ns - pass->host->begin_ns) + 1e-9);
-    progress_report(&pass->job->options->progress, CLAMP(done, 0, 1));
     return !ferror(pass->kernels) && !ferror(pass->sensors);
 }
 
-static void write_host(struct pass *pass, struct trace_host *host)
+static void on_begin_host(void *context, const struct host_info *info,
+                          const struct region_tree *regions)
 {
-    pass->host = host;
-    pass->range = profile_span(host, pass->job->options);
-    walk_host(pass->job->recording, host,
-              &(struct walker){take_samples, take_activities, advance, pass, take_marks});
+    (void)regions;
+    ((struct pass *)context)->info = info;
+}
+
+static void on_end_host(void *context)
+{
+    struct pass *pass = context;
     VEC_EACH (series, &pass->series)
         free(series->sensor_cell);
     VEC_FREE(&pass->series);
-    intern_free(&pass->sensor_ids);
+    string_vec_free(&pass->site_cells);
 }
 
 static json_t *metadata_of(const struct trace_file *file, struct span range)
@@ -192,7 +191,7 @@ static void write_meta(const struct pass *pass, FILE *out)
         VEC_EACH (file, &host->files)
             json_array_set_new(recorders, *file,
                                metadata_of(&recording->files.items[*file],
-                                           profile_span(host, pass->job->options)));
+                                           time_range_on(pass->job->options->range, host)));
     json_object_set_new(meta, "recorders", recorders);
     json_dumpf(meta, out, JSON_INDENT(1));
     fputc('\n', out);
@@ -208,8 +207,14 @@ static void write_files(const struct export_job *job, FILE *kernels, FILE *senso
     fputs("channel,t_ns,value,sensor,recorder\n", sensors);
     fputs("t_ns,kind,region,venue,recorder,process,thread,name,value\n", marks);
     struct pass pass = {job, .kernels = kernels, .sensors = sensors, .marks = marks};
-    VEC_EACH (host, &job->recording->hosts)
-        write_host(&pass, host);
+    stream_recording(job->recording, job->options->range, job->options->progress,
+                     &(struct event_sink){.sample = on_sample,
+                                          .launch = on_launch,
+                                          .marks = on_marks,
+                                          .advance = on_advance,
+                                          .begin_host = on_begin_host,
+                                          .end_host = on_end_host,
+                                          .context = &pass});
     write_meta(&pass, meta);
     free(pass.pause_name);
 }

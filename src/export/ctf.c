@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/export.h"
-#include "export/output.h"
-#include "trace/event_sequence.h"
+#include "export/exporter.h"
+#include "export/output_file.h"
+#include "resolve/event_sequence.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1U
 #define PACKET_BYTES (256 << 10)
@@ -179,10 +179,10 @@ static void write_stream(const struct export_job *job, const struct trace_host *
 {
     struct stream stream = {file, &job->recording->files.items[index].recorder, 0, {PACKET_MAGIC}};
     host_wall_offset(job->recording, host, &stream.wall_offset_ns);
-    struct span span = profile_span(host, job->options);
+    struct span span = time_range_on(job->options->range, host);
     sequence_walk(
         job->recording, host, index,
-        &(struct sequence){span.from_ns, span.until_ns, .take = put_event, .context = &stream});
+        &(struct sequence){span.from_ns, span.until_ns, .on_event = put_event, .context = &stream});
     end_packet(&stream);
     VEC_FREE(&stream.events);
 }

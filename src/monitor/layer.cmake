@@ -1,1 +1,1 @@
-add_layer(monitor sensor view)
+add_layer(monitor sensor power table)

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "power/sensor_checks.h"
 #include "power/sensor_role.h"
-#include "report/sensor_notes.h"
 #include "table/grid.h"
-#include "view/view.h"
+#include "table/notes.h"
 
 static void print_pace(const struct watch *watch, double seconds, FILE *out)
 {
@@ -59,20 +59,18 @@ void summary_print(const struct watch *watch, int64_t end_ns, FILE *out)
     fputc('\n', out);
 
     struct grid grid = {.alignments = "lrrrrrrrrl"};
-    struct profile *notes = new_array(1, sizeof *notes);
+    struct diagnostics notes = {0};
     grid_cells(&grid, "sensor", "energy", "mean", "99%", "peak", "ramp", "throttled",
                "changed every", "buffer every", "not counted", NULL);
     VEC_EACH (watched, &watch->sensors) {
         add_sensor(&grid, watched);
-        diagnose_sensor(notes, watched->stats, watched->stats->info.label);
+        sensor_check(&notes, watched->stats, watched->stats->info.label, false);
         if (watched->stats->role == SENSOR_COUNTED)
             joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(watched->stats);
     }
     grid_cells(&grid, TOTAL_ROW, format_si(joules, "J").text, format_si(joules / seconds, "W").text,
                "", "", "", "", "", "", "", NULL);
     grid_print(&grid, out);
-    if (notes->notes.count)
-        fputc('\n', out);
-    view_print_notes(out, notes);
-    profile_free(notes);
+    notes_print(out, &notes, EVERY_NOTE, "\n");
+    diagnostics_free(&notes);
 }

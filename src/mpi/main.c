@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <mpi.h>
 
-#include "attribute/workers.h"
+#include "attribute/hosts/workers.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
 
 #define LEADER 0
-#define LARGEST_PIECE (1 << 30) /* MPI counts in an int */
+#define MAX_PIECE_BYTES (1 << 30) /* MPI counts in an int */
 
 enum tag {
     TAG_PIECE,
@@ -20,14 +20,14 @@ static void send_bytes(int rank, const byte_vec *bytes)
 {
     size_t sent = 0;
     do {
-        size_t size = MIN(bytes->count - sent, LARGEST_PIECE);
+        size_t size = MIN(bytes->count - sent, MAX_PIECE_BYTES);
         MPI_Send(size ? bytes->items + sent : NULL, (int)size, MPI_BYTE, rank,
                  sent + size < bytes->count ? TAG_PIECE : TAG_LAST_PIECE, MPI_COMM_WORLD);
         sent += size;
     } while (sent < bytes->count);
 }
 
-/* MPI's own waiting spins, which is no way for an energy profiler to behave. */
+/* Polls and sleeps, because MPI's blocking calls spin and would waste energy. */
 static MPI_Status await(int rank)
 {
     MPI_Status status;
@@ -52,29 +52,29 @@ static void receive_bytes(int rank, byte_vec *bytes)
     }
 }
 
-static void give(size_t helper, const byte_vec *order)
+static void send_request(size_t worker, const byte_vec *request)
 {
-    send_bytes((int)helper + 1, order);
+    send_bytes((int)worker + 1, request);
 }
 
-static void take(size_t helper, byte_vec *answer)
+static void receive_reply(size_t worker, byte_vec *reply)
 {
-    receive_bytes((int)helper + 1, answer);
+    receive_bytes((int)worker + 1, reply);
 }
 
-/* An empty order is the last. */
-static void help_leader(void)
+/* An empty request is the last. */
+static void serve_leader(void)
 {
-    for (bool dismissed = false; !dismissed;) {
-        byte_vec order = {0}, answer = {0};
-        receive_bytes(LEADER, &order);
-        dismissed = !order.count;
-        if (!dismissed) {
-            worker_serve(&order, &answer);
-            send_bytes(LEADER, &answer);
+    for (bool finished = false; !finished;) {
+        byte_vec request = {0}, reply = {0};
+        receive_bytes(LEADER, &request);
+        finished = !request.count;
+        if (!finished) {
+            worker_serve(&request, &reply);
+            send_bytes(LEADER, &reply);
         }
-        VEC_FREE(&order);
-        VEC_FREE(&answer);
+        VEC_FREE(&request);
+        VEC_FREE(&reply);
     }
 }
 
@@ -103,14 +103,14 @@ static int dispatch(char **arguments)
     return asked ? 0 : STATUS_USAGE;
 }
 
-static int lead(char **arguments, size_t helpers)
+static int lead(char **arguments, size_t worker_count)
 {
-    static struct workers workers = {.give = give, .take = take, .tell = tell};
-    workers.helpers = helpers;
+    static struct workers workers = {.send = send_request, .receive = receive_reply, .tell = tell};
+    workers.count = worker_count;
     workers_install(&workers);
     int status = dispatch(arguments);
-    for (size_t helper = 0; helper < helpers; helper++)
-        give(helper, &(byte_vec){0});
+    for (size_t worker = 0; worker < worker_count; worker++)
+        send_request(worker, &(byte_vec){0});
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     struct error error = {""};
@@ -127,7 +127,7 @@ int main(int argc, char **argv)
     if (rank == LEADER)
         status = lead(argv + (argc > 0), (size_t)size - 1);
     else
-        help_leader();
+        serve_leader();
     MPI_Finalize();
     return status;
 }

@@ -1,23 +1,22 @@
-/* The outermost sensors count. What a sensor claims is checked against what it read first, since
- * firmware offers counters that stand still, mirror each other or cover less than their name. */
+/* The outermost sensors count. Each sensor's stated scope is first checked against its readings,
+ * since firmware offers counters that stand still, mirror each other or cover less than they claim.
+ */
 #include "power/sensor_role.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#include "report/sensor_row.h"
-
-#define DEEPEST_NESTING 4
+#define MAX_NESTING 4
 #define MIRROR_SKEW_S 0.1 /* between the reads of two zones */
 #define MIRROR_TOLERANCE 0.05
-#define SLOWEST_UPDATE_S 1.5
-#define LEAST_OF_CONTENTS 0.95 /* meters disagree by a few percent */
+#define MAX_UPDATE_S 1.5
+#define MIN_SHARE_OF_PARTS 0.95 /* meters disagree by a few percent */
 
-struct family {
+struct sensor_set {
     const struct sensor_stats *begin, *end;
 };
 
-static const struct sensor_stats *find(struct family all, const char *id)
+static const struct sensor_stats *find(struct sensor_set all, const char *id)
 {
     for (const struct sensor_stats *sensor = all.begin; *id && sensor < all.end; sensor++)
         if (text_equal(sensor->info.id, id))
@@ -25,7 +24,7 @@ static const struct sensor_stats *find(struct family all, const char *id)
     return NULL;
 }
 
-static bool includes(struct family all, const struct sensor_stats *outer,
+static bool includes(struct sensor_set all, const struct sensor_stats *outer,
                      const struct sensor_stats *inner)
 {
     if (outer == inner)
@@ -33,7 +32,7 @@ static bool includes(struct family all, const struct sensor_stats *outer,
     if (sensor_has_scope(&outer->info, SCOPE_NODE))
         return !sensor_has_scope(&inner->info, SCOPE_NODE) || outer < inner;
     bool platform = sensor_has_scope(&outer->info, SCOPE_PLATFORM);
-    for (int depth = 0; inner && depth < DEEPEST_NESTING; depth++) {
+    for (int depth = 0; inner && depth < MAX_NESTING; depth++) {
         if (text_equal(inner->info.parent, outer->info.id) ||
             (platform && sensor_is_of_cpu(&inner->info)))
             return true;
@@ -48,8 +47,8 @@ static double lifetime_watts(const struct energy_source *counter)
            ns_to_s(counter->filter.last.t_ns - counter->first.t_ns);
 }
 
-/* Two counters are one if they began at the same value and rose alike. */
-static bool is_mirror(struct family all, const struct sensor_stats *sensor)
+/* Two sensors show the same counter if they began at the same value and rose at the same rate. */
+static bool is_mirror(struct sensor_set all, const struct sensor_stats *sensor)
 {
     const struct sensor_stats *other = find(all, sensor->info.may_mirror);
     if (!other || other == sensor || !other->has_energy)
@@ -62,8 +61,8 @@ static bool is_mirror(struct family all, const struct sensor_stats *sensor)
            fabs(lifetime_watts(a) / watts - 1) <= MIRROR_TOLERANCE;
 }
 
-/* A GPU's memory goes with it, and a module with its GPUs. */
-static bool is_unused(struct family all, const struct sensor_stats *sensor)
+/* A GPU's memory is unused if the GPU is, and a module is unused if all its GPUs are. */
+static bool is_unused(struct sensor_set all, const struct sensor_stats *sensor)
 {
     const struct sensor_stats *parent = find(all, sensor->info.parent);
     if (sensor->unused || (parent && parent->unused))
@@ -78,7 +77,7 @@ static bool is_unused(struct family all, const struct sensor_stats *sensor)
 }
 
 /* A platform and a module both hold the CPU, yet neither holds the other. */
-static bool has_place(struct family all, const struct sensor_stats *sensor)
+static bool overlap_is_known(struct sensor_set all, const struct sensor_stats *sensor)
 {
     if (sensor_has_scope(&sensor->info, SCOPE_PLATFORM))
         for (const struct sensor_stats *other = all.begin; other < all.end; other++)
@@ -87,7 +86,7 @@ static bool has_place(struct family all, const struct sensor_stats *sensor)
     return !sensor_has_scope(&sensor->info, SCOPE_OTHER);
 }
 
-static enum sensor_role initial_role(struct family all, const struct sensor_stats *sensor)
+static enum sensor_role initial_role(struct sensor_set all, const struct sensor_stats *sensor)
 {
     if (!sensor->has_energy)
         return SENSOR_NO_READINGS;
@@ -95,11 +94,11 @@ static enum sensor_role initial_role(struct family all, const struct sensor_stat
         return SENSOR_DUPLICATE;
     if (is_unused(all, sensor))
         return SENSOR_UNUSED;
-    return has_place(all, sensor) ? SENSOR_COUNTED : SENSOR_OVERLAP_UNKNOWN;
+    return overlap_is_known(all, sensor) ? SENSOR_COUNTED : SENSOR_OVERLAP_UNKNOWN;
 }
 
-/* A counted sensor around `inner`; and inside `bound`, if there is one. */
-static const struct sensor_stats *counted_around(struct family all,
+/* A counted sensor that includes `inner` and lies inside `bound`, which may be NULL. */
+static const struct sensor_stats *counted_around(struct sensor_set all,
                                                  const struct sensor_stats *inner,
                                                  const struct sensor_stats *bound)
 {
@@ -110,7 +109,7 @@ static const struct sensor_stats *counted_around(struct family all,
     return NULL;
 }
 
-static bool is_refuted(struct family all, const struct sensor_stats *outer)
+static bool reads_below_parts(struct sensor_set all, const struct sensor_stats *outer)
 {
     double contents_j = 0, behind_s = 0;
     for (const struct sensor_stats *inner = all.begin; inner < all.end; inner++)
@@ -119,8 +118,8 @@ static bool is_refuted(struct family all, const struct sensor_stats *outer)
             contents_j += sensor_stats_joules(inner);
             behind_s = fmax(behind_s, ns_to_s(inner->covered.until_ns - outer->covered.until_ns));
         }
-    double unreported_j = behind_s <= SLOWEST_UPDATE_S ? behind_s * sensor_stats_watts(outer) : 0;
-    return sensor_stats_joules(outer) + unreported_j < LEAST_OF_CONTENTS * contents_j;
+    double unreported_j = behind_s <= MAX_UPDATE_S ? behind_s * sensor_stats_watts(outer) : 0;
+    return sensor_stats_joules(outer) + unreported_j < MIN_SHARE_OF_PARTS * contents_j;
 }
 
 /* Meters that may overlap cannot be added, but the largest of them is a lower bound. */
@@ -138,19 +137,36 @@ static void count_one_if_none(struct sensor_stats *sensors, size_t count)
         largest->role = SENSOR_COUNTED;
 }
 
+static bool may_have_domain(const struct sensor_stats *sensor)
+{
+    return (sensor->role == SENSOR_COUNTED || sensor->role == SENSOR_CONTAINED) &&
+           (sensor_is_gpu(&sensor->info) || sensor_is_of_cpu(&sensor->info));
+}
+
+/* Only the outermost GPUs, packages and memories have one, so that none overlap. */
+static enum sensor_domain domain_of(struct sensor_set all, const struct sensor_stats *sensor)
+{
+    if (!may_have_domain(sensor))
+        return DOMAIN_NONE;
+    for (const struct sensor_stats *outer = all.begin; outer < all.end; outer++)
+        if (may_have_domain(outer) && includes(all, outer, sensor))
+            return DOMAIN_NONE;
+    return sensor_is_gpu(&sensor->info) ? DOMAIN_DEVICE : DOMAIN_HOST;
+}
+
 void sensor_roles_assign(struct sensor_stats *sensors, size_t count)
 {
     static const char *const inside_out[] = {SCOPE_MODULE, SCOPE_PLATFORM, SCOPE_NODE};
     if (!count)
         return;
     struct sensor_stats *end = sensors + count;
-    struct family all = {sensors, end};
+    struct sensor_set all = {sensors, end};
     for (struct sensor_stats *sensor = sensors; sensor < end; sensor++)
         sensor->role = initial_role(all, sensor);
     for (size_t i = 0; i < COUNT_OF(inside_out); i++)
         for (struct sensor_stats *sensor = sensors; sensor < end; sensor++)
             if (sensor->role == SENSOR_COUNTED && sensor_has_scope(&sensor->info, inside_out[i]) &&
-                is_refuted(all, sensor))
+                reads_below_parts(all, sensor))
                 sensor->role = SENSOR_BELOW_PARTS;
     for (struct sensor_stats *sensor = sensors; sensor < end; sensor++)
         if (sensor->role == SENSOR_COUNTED && counted_around(all, sensor, NULL))
@@ -158,17 +174,16 @@ void sensor_roles_assign(struct sensor_stats *sensors, size_t count)
     for (struct sensor_stats *sensor = sensors; sensor < end; sensor++)
         sensor->container = counted_around(all, sensor, NULL);
     count_one_if_none(sensors, count);
+    for (struct sensor_stats *sensor = sensors; sensor < end; sensor++)
+        sensor->domain = domain_of(all, sensor);
 }
 
 struct formatted sensor_role_text(const struct sensor_stats *sensor)
 {
     static const char *const words[] = {
-        [SENSOR_NO_READINGS] = "no readings",
-        [SENSOR_COUNTED] = "counted",
-        [SENSOR_CONTAINED] = "overlaps another",
-        [SENSOR_DUPLICATE] = "repeats another",
-        [SENSOR_UNUSED] = UNUSED_STANDING,
-        [SENSOR_BELOW_PARTS] = "below its parts",
+        [SENSOR_NO_READINGS] = "no readings",         [SENSOR_COUNTED] = "counted",
+        [SENSOR_CONTAINED] = "overlaps another",      [SENSOR_DUPLICATE] = "repeats another",
+        [SENSOR_UNUSED] = UNUSED_ROLE_TEXT,           [SENSOR_BELOW_PARTS] = "below its parts",
         [SENSOR_OVERLAP_UNKNOWN] = "overlap unknown",
     };
     struct formatted out;
@@ -176,25 +191,9 @@ struct formatted sensor_role_text(const struct sensor_stats *sensor)
         sensor->container && (sensor->role == SENSOR_CONTAINED || sensor->role == SENSOR_UNUSED);
     if (inside)
         snprintf(out.text, sizeof out.text, "%sin %s",
-                 sensor->role == SENSOR_UNUSED ? UNUSED_STANDING ", " : "",
+                 sensor->role == SENSOR_UNUSED ? UNUSED_ROLE_TEXT ", " : "",
                  sensor->container->info.label);
     else
         snprintf(out.text, sizeof out.text, "%s", words[sensor->role]);
     return out;
-}
-
-static bool may_be_part(const struct sensor_stats *sensor)
-{
-    return (sensor->role == SENSOR_COUNTED || sensor->role == SENSOR_CONTAINED) &&
-           (sensor_is_gpu(&sensor->info) || sensor_is_of_cpu(&sensor->info));
-}
-
-bool sensor_is_part(const struct sensor_stats *sensors, size_t count,
-                    const struct sensor_stats *sensor)
-{
-    struct family all = {sensors, sensors + count};
-    for (const struct sensor_stats *outer = all.begin; outer < all.end; outer++)
-        if (may_be_part(outer) && includes(all, outer, sensor))
-            return false;
-    return may_be_part(sensor);
 }

@@ -2,65 +2,18 @@
 
 #include <math.h>
 
-#define HIGHEST_POSSIBLE 2.0 /* times the limit; real spikes pass it by 30% */
-#define HIGHEST_POSSIBLE_W 1e8
-#define HIGHEST_CPU_W 5e3
-#define GAP_PERIODS 8.0
-#define POLLED_REPEAT_S 1.5 /* a polled value that does not change is logged once a second */
-#define COUNTER_UPDATE_S 0.1
-#define FROZEN_S 0.5
-#define FROZEN_SHARE 0.1 /* of the mean so far; the step before may be half frozen itself */
-#define WINDOW_S 0.1
-#define WINDOW_STEPS 4
-#define LISTING_PERIOD_NS NS_PER_S
+#include "power/counter_window.h"
 
-enum reading_kind reading_kind_of(enum channel channel)
-{
-    return channel == CHANNEL_ENERGY_MJ ? READING_JOULES : READING_WATTS;
-}
+#define GAP_PERIODS 8.0     /* an interval of this many usual periods is a gap */
+#define POLLED_REPEAT_S 1.5 /* a polled value that does not change is logged once a second */
+/* A counter was frozen if a step this long shows less than this share of the mean power so far. */
+#define FROZEN_S 0.5
+#define FROZEN_SHARE 0.1
+#define LISTING_PERIOD_NS NS_PER_S /* of the processes on a device */
 
 enum channel energy_channel_ranked(const struct sensor_info *info, size_t rank)
 {
     return (rank + (info->counter_is_best ? CHANNEL_ENERGY_MJ : 0)) % ENERGY_CHANNEL_COUNT;
-}
-
-/* Only a GPU's limit is a bound: a CPU's is a long-term mean, which turbo passes severalfold. */
-static double highest_possible_w(const struct sensor_info *info)
-{
-    if (sensor_is_of_cpu(info))
-        return HIGHEST_CPU_W;
-    return info->limit_w > 0 && sensor_is_gpu(info) ? HIGHEST_POSSIBLE * info->limit_w
-                                                    : HIGHEST_POSSIBLE_W;
-}
-
-bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info *info,
-                         enum channel channel, struct sample sample, struct reading *reading)
-{
-    double highest_w = highest_possible_w(info);
-    *reading = (struct reading){sample.t_ns, (double)sample.value / 1e3};
-    if (reading_kind_of(channel) == READING_WATTS) {
-        if (reading->value <= 0 || reading->value > highest_w) {
-            filter->impossible++;
-            return false;
-        }
-        filter->last_watts = reading->value;
-    } else if (filter->accepted) {
-        /* A counter that steps back or leaps is bridged at its last rate, and counted on from
-         * there. */
-        double seconds = ns_to_s(sample.t_ns - filter->last.t_ns);
-        double joules = ((double)sample.value - (double)filter->last_value) / 1e3;
-        if (joules == 0)
-            return false; /* not updated yet, or frozen: either way not a measured zero */
-        if (joules > 0 && joules <= highest_w * (seconds + COUNTER_UPDATE_S))
-            filter->last_watts = joules / seconds;
-        else
-            filter->impossible++;
-        reading->value = filter->last.value + filter->last_watts * seconds;
-    }
-    filter->last = *reading;
-    filter->last_value = sample.value;
-    filter->accepted++;
-    return true;
 }
 
 static double seconds_within(struct span range, int64_t from_ns, int64_t until_ns)
@@ -77,21 +30,18 @@ static size_t bin_of(int64_t interval_ns)
 
 static void add_to_window(struct energy_source *source, struct reading before, struct reading now)
 {
-    if (source->window.steps++ == 0)
-        source->window.from = before;
-    struct reading from = source->window.from, last = source->window.last_watts;
-    double seconds = ns_to_s(now.t_ns - from.t_ns);
-    if (seconds < WINDOW_S || source->window.steps < WINDOW_STEPS)
+    if (!counter_window_add(&source->window, before, now))
         return;
+    struct reading from = source->window.from, last = source->last_window_w;
+    double seconds = ns_to_s(now.t_ns - from.t_ns);
     struct reading watts = {from.t_ns + (now.t_ns - from.t_ns) / 2,
                             (now.value - from.value) / seconds};
     if (source->watts.weight > 0)
-        source->window.ramp_w_per_s =
-            fmax(source->window.ramp_w_per_s,
+        source->window_ramp_w_per_s =
+            fmax(source->window_ramp_w_per_s,
                  fabs(watts.value - last.value) / ns_to_s(watts.t_ns - last.t_ns));
     quantiles_add(&source->watts, watts.value, seconds);
-    source->window.last_watts = watts;
-    source->window.steps = 0;
+    source->last_window_w = watts;
 }
 
 static void add_energy(struct sensor_stats *sensor, enum channel channel, struct sample sample)
@@ -111,7 +61,7 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
         return;
     source->joules += joules_between(reading_kind_of(channel), before, reading,
                                      sensor->range.from_ns, sensor->range.until_ns);
-    source->opening_w = source->peak_w > 0 ? source->opening_w : source->filter.last_watts;
+    source->first_w = source->peak_w > 0 ? source->first_w : source->filter.last_watts;
     source->peak_w = MAX(source->peak_w, source->filter.last_watts);
     struct interval_bin *bin = &source->intervals[bin_of(reading.t_ns - before.t_ns)];
     bin->seconds += ns_to_s(reading.t_ns - before.t_ns);
@@ -121,7 +71,7 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
         double mean_w =
             source->joules / seconds_within(sensor->range, source->first.t_ns, reading.t_ns);
         if (seconds > FROZEN_S && source->filter.last_watts < FROZEN_SHARE * mean_w)
-            source->stood_s += seconds;
+            source->frozen_s += seconds;
         return;
     }
     bin->largest_step_w = fmax(bin->largest_step_w, fabs(reading.value - before.value));
@@ -141,7 +91,8 @@ static void add_level(struct level *level, struct span range, struct sample samp
     level->last = sample;
 }
 
-/* Another process may have been there since just after the listing before, until the one after. */
+/* A listing that shows another process means that it may have run at any time between the previous
+ * listing and the next. */
 static void add_listing(struct sensor_stats *sensor, struct sample sample)
 {
     if (sample.value <= 0)
@@ -203,8 +154,8 @@ static double covered_seconds(const struct sensor_stats *sensor, enum channel ch
                : seconds_within(sensor->range, source->first.t_ns, source->filter.last.t_ns);
 }
 
-/* The counter is read too seldom to be cut at the range's ends. So it is compared only where its
- * own ends lie near those, and the power there makes up the difference. */
+/* The counter is read too seldom to interpolate at the ends of the range. It is compared only if
+ * its first and last readings lie near those ends, and the power there fills the difference. */
 static void compare_counter(struct sensor_stats *sensor)
 {
     const struct energy_source *counter = &sensor->sources[CHANNEL_ENERGY_MJ];
@@ -215,15 +166,16 @@ static void compare_counter(struct sensor_stats *sensor)
         fmax(early_s, late_s) > POLLED_REPEAT_S || fmin(early_s, late_s) < -3 * COUNTER_UPDATE_S)
         return;
     sensor->counter_joules = counter->filter.last.value - counter->first.value +
-                             early_s * best->opening_w + late_s * best->filter.last.value;
-    double doubt_s = COUNTER_UPDATE_S + fabs(early_s) + fabs(late_s);
-    sensor->counter_tolerance = 0.02 + doubt_s * best->peak_w / best->joules;
+                             early_s * best->first_w + late_s * best->filter.last.value;
+    double uncertain_s = COUNTER_UPDATE_S + fabs(early_s) + fabs(late_s);
+    sensor->counter_tolerance = 0.02 + uncertain_s * best->peak_w / best->joules;
 }
 
-/* Readings that are stamped closer than usual were not taken closer. */
+/* Intervals shorter than the period come from jitter in the timestamps, so they count as one
+ * period. */
 static double steepest_w_per_s(const struct energy_source *source, double period_s)
 {
-    double steepest = 0, shortest_s = fmin(period_s, WINDOW_S);
+    double steepest = 0, shortest_s = fmin(period_s, COUNTER_WINDOW_S);
     for (const struct interval_bin *bin = source->intervals;
          bin < source->intervals + INTERVAL_BINS; bin++)
         if (bin->count)
@@ -239,8 +191,8 @@ static void find_extremes(struct sensor_stats *sensor)
     sensor->p99_w = quantiles_at(&best->watts, 0.99);
     if (reading_kind_of(sensor->best) == READING_WATTS)
         sensor->ramp_w_per_s = steepest_w_per_s(best, sensor->period_s);
-    else if (best->window.ramp_w_per_s > 0 || best->watts.weight > 2 * WINDOW_S)
-        sensor->ramp_w_per_s = best->window.ramp_w_per_s;
+    else if (best->window_ramp_w_per_s > 0 || best->watts.weight > 2 * COUNTER_WINDOW_S)
+        sensor->ramp_w_per_s = best->window_ramp_w_per_s;
 }
 
 void sensor_stats_finish(struct sensor_stats *sensor)
@@ -252,10 +204,10 @@ void sensor_stats_finish(struct sensor_stats *sensor)
     for (size_t rank = 0; rank < ENERGY_CHANNEL_COUNT; rank++) {
         enum channel channel = energy_channel_ranked(&sensor->info, rank);
         double covered_s = covered_seconds(sensor, channel);
-        double sound_s =
+        double gapless_s =
             fmax(covered_s - gap_seconds(&sensor->sources[channel], channel), covered_s / 100);
-        if (sound_s > 1.25 * best_s) {
-            best_s = sound_s;
+        if (gapless_s > 1.25 * best_s) {
+            best_s = gapless_s;
             sensor->best = channel;
         }
     }

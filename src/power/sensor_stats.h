@@ -1,60 +1,58 @@
-/* One sensor's samples, summed up without any model. */
+/* Statistics of one sensor's samples, which need no model. */
 #pragma once
 
-#include "base/hardware/channel.h"
-#include "base/hardware/reading.h"
-#include "base/hardware/sensor_info.h"
 #include "base/span.h"
 #include "base/stats/quantiles.h"
+#include "power/counter_window.h"
+#include "power/sample_filter.h"
 
-#define INTERVAL_BINS (64 * 64) /* 64 to a doubling */
+#define INTERVAL_BINS (64 * 64) /* 64 bins for each doubling of the interval */
 /* NVML's power cap, hardware slowdown, both thermal slowdowns and the power brake. */
 #define THROTTLING_BITS (0x4 | 0x8 | 0x20 | 0x40 | 0x80)
 
-/* Turns the samples of one energy channel into readings, leaving out the impossible. */
-struct sample_filter {
-    struct reading last;
-    int64_t last_value;
-    double last_watts;
-    int64_t accepted, impossible;
-};
-
+/* One of the channels from which a sensor's energy can be taken. */
 struct energy_source {
     struct sample_filter filter;
     struct reading first;
-    int64_t readings; /* this and what follows are of the range */
-    double joules, opening_w, peak_w;
-    double stood_s; /* for which a counter froze, before it went on from the same value */
+
+    /* The rest covers only the sensor's range. */
+    int64_t readings;
+    double joules, first_w, peak_w;
+    double frozen_s; /* for which a counter stood still, and then went on from the same value */
     struct interval_bin {
         double seconds;
         int64_t count;
         double largest_step_w;
-    } * intervals;          /* a histogram */
-    struct quantiles watts; /* by time */
-    /* A counter's power is taken over windows, or the jitter of its reads would pass for peaks. */
-    struct {
-        struct reading from;
-        int steps;
-        struct reading last_watts; /* of the window before, at its middle */
-        double ramp_w_per_s;
-    } window;
+    } * intervals;          /* a histogram of the times between readings */
+    struct quantiles watts; /* weighted by time */
+    struct counter_window window;
+    struct reading last_window_w; /* stamped with the window's middle */
+    double window_ramp_w_per_s;
 };
 
-/* A value that holds until the next one. */
+/* A value that holds until the next sample. */
 struct level {
     struct sample last;
     double seconds, integral, peak;
 };
 
-/* Where a sensor stands in its host's total. */
+/* Whether a sensor counts towards its host's total, or why not. */
 enum sensor_role {
-    SENSOR_NO_READINGS, /* it gave no energy */
+    SENSOR_NO_READINGS,
     SENSOR_COUNTED,
-    SENSOR_CONTAINED,       /* a counted sensor includes it */
-    SENSOR_DUPLICATE,       /* another sensor measures the same thing */
-    SENSOR_UNUSED,          /* a GPU that the program did not use, or what goes with one */
-    SENSOR_BELOW_PARTS,     /* it read less than the sensors that it should include */
-    SENSOR_OVERLAP_UNKNOWN, /* what it overlaps is not known */
+    SENSOR_CONTAINED,   /* a counted sensor includes it */
+    SENSOR_DUPLICATE,   /* another sensor measures the same thing */
+    SENSOR_UNUSED,      /* a GPU that the program did not use, or that GPU's memory or module */
+    SENSOR_BELOW_PARTS, /* it read less than the sensors that it should include */
+    SENSOR_OVERLAP_UNKNOWN,
+};
+
+/* The work to which a sensor's energy is attributed. Sensors that have a domain never overlap, and
+ * each is counted or lies within a sensor that is. */
+enum sensor_domain {
+    DOMAIN_NONE,
+    DOMAIN_DEVICE, /* the launches on its GPU */
+    DOMAIN_HOST,   /* the work on the CPU: the sensor is a package, or memory */
 };
 
 struct sensor_stats {
@@ -64,7 +62,7 @@ struct sensor_stats {
     struct level clock_mhz, temperature_c, throttled;
     span_vec shared; /* when other processes used the device */
     int64_t failed_reads;
-    bool unused; /* a GPU that the program left alone */
+    bool unused; /* a GPU that the program did not use */
 
     /* Set by sensor_stats_finish(). */
     bool has_energy;
@@ -72,26 +70,25 @@ struct sensor_stats {
     struct span covered; /* the part of the range that the best source covers */
     double period_s, gap_s;
     double peak_w, p99_w, ramp_w_per_s;       /* NaN without energy */
-    double counter_joules, counter_tolerance; /* NaN without a second opinion */
+    double counter_joules, counter_tolerance; /* NaN without a counter to check against */
 
     /* Set by sensor_roles_assign(). */
     enum sensor_role role;
-    const struct sensor_stats *container; /* the counted one that includes it, or NULL */
+    enum sensor_domain domain;
+    const struct sensor_stats *container; /* the counted sensor that includes it, or NULL */
 };
 
-enum reading_kind reading_kind_of(enum channel channel);
 /* The energy channels in order of preference. */
 enum channel energy_channel_ranked(const struct sensor_info *info, size_t rank);
-bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info *info,
-                         enum channel channel, struct sample sample, struct reading *reading);
 
 void sensor_stats_add(struct sensor_stats *sensor, enum channel channel, struct sample sample);
+/* Chooses the best source and derives the figures. More samples may be added afterwards. */
 void sensor_stats_finish(struct sensor_stats *sensor);
-/* Most of its memory, which only concluding needs. */
+/* Frees most of the memory, once sensor_stats_finish() has been called for the last time. */
 void sensor_stats_drop_histograms(struct sensor_stats *sensor);
-/* Of the range, from the best source; NaN without one. */
+/* From the best source; NaN without one. */
 double sensor_stats_joules(const struct sensor_stats *sensor);
 double sensor_stats_watts(const struct sensor_stats *sensor);
-/* NaN for a sensor that does not say. */
+/* NaN for a sensor that does not report throttling. */
 double sensor_stats_throttled_s(const struct sensor_stats *sensor);
 void sensor_stats_free(struct sensor_stats *sensor);

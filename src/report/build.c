@@ -1,58 +1,60 @@
+#include "report/build.h"
+
 #include <math.h>
 
-#include "report/calibrated.h"
-#include "report/notes.h"
-#include "report/rows.h"
+#include "attribute/run_analysis.h"
+#include "report/cache.h"
+#include "report/checks/checks.h"
+#include "report/registry.h"
 
 static void describe_run(struct profile *profile, const struct analysis *analysis)
 {
+    const struct recording *recording = analysis->recording;
     const struct recorder_metadata *recorder =
-        &analysis->recording->files.items[analysis->recording->hosts.items[0].files.items[0]]
-             .recorder;
-    profile->run = (struct run_row){.command = profile_text(profile, "%s", recorder->command),
-                                    .joules = NAN,
-                                    .dither_percent = recorder->dither_percent,
-                                    .imported = recorder->imported};
+        &recording->files.items[recording->hosts.items[0].files.items[0]].recorder;
+    profile->run = (struct run_row){
+        .command = profile_text(profile, "%s", recorder->command),
+        .joules = profile->extent == EXTENT_NOTHING ? NAN : analysis_joules(analysis),
+        .dither_percent = recorder->dither_percent,
+        .imported = recorder->imported};
     VEC_EACH (host, &analysis->hosts)
-        profile->run.seconds = fmax(profile->run.seconds,
-                                    ns_to_s(host->info.range.until_ns - host->info.range.from_ns));
+        profile->run.seconds = fmax(profile->run.seconds, span_seconds(host->info.range));
 }
 
-/* The tables that follow the energy back into the program. */
-static void add_origins(struct profile *profile, struct analysis *analysis)
+struct profile *profile_build(struct recording *recording, const struct analysis_options *options)
 {
-    rows_add_regions(profile, analysis);
-    bool has_callpaths = analysis_has_callpaths(analysis),
-         has_lines = analysis->instructions.counts.count;
-    if (analysis->options->each) {
-        rows_add_instances(profile, analysis);
-    } else if (analysis->options->without_symbols) {
-        profile->provisional = has_callpaths || has_lines;
-    } else {
-        if (has_callpaths)
-            rows_add_callpaths(profile, analysis);
-        if (has_lines)
-            rows_add_lines(profile, analysis);
-    }
-}
-
-struct profile *profile_build(struct recording *recording, const struct profile_options *options)
-{
-    struct profile *profile = new_array(1, sizeof *profile);
+    struct profile *profile = profile_create();
     struct analysis analysis = analysis_create(recording, options);
-    profile->extent = analysis_run(&analysis);
+    profile->extent = run_analysis(&analysis);
     describe_run(profile, &analysis);
-    if (profile->extent >= PROFILE_TOTALS) {
-        rows_add_sensors(profile, &analysis);
-        notes_on_recording(profile, &analysis);
+    if (profile->extent >= EXTENT_TOTALS) {
+        check_job(&profile->notes, recording);
+        check_recording(&profile->notes, &analysis);
     }
-    if (profile->extent == PROFILE_WHOLE) {
-        rows_add_kernels(profile, &analysis);
-        rows_add_job(profile, &analysis);
-        notes_on_attribution(profile, &analysis);
-        calibrated_add_notes(profile, &analysis);
-        add_origins(profile, &analysis);
+    for (size_t i = 0; i < view_count; i++)
+        if (views[i]->build &&
+            profile->extent >= (views[i]->needs_only_survey ? EXTENT_TOTALS : EXTENT_WHOLE))
+            views[i]->build(profile, &analysis);
+    if (profile->extent == EXTENT_WHOLE) {
+        check_attribution(profile, &analysis);
+        if (options->each)
+            instance_view.build(profile, &analysis);
     }
     analysis_free(&analysis);
+    return profile;
+}
+
+struct profile *profile_load(struct recording *recording, const struct analysis_options *options)
+{
+    /* The cache holds only the profile of the whole run, with the usual options. */
+    if (options->range.since_ns || options->range.until_ns || options->on_fitted || options->each ||
+        options->calibration.model[0])
+        return profile_build(recording, options);
+    struct profile *profile = cache_read(recording);
+    if (profile)
+        return profile;
+    profile = profile_build(recording, options);
+    if (profile->extent == EXTENT_WHOLE && !profile->provisional)
+        cache_write(recording, profile);
     return profile;
 }

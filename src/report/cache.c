@@ -1,32 +1,60 @@
-/* The finished tables, kept beside the recording. The key covers the recording's content
- * and this build's sources, so a better estimator never meets an old fit. Any failure here only
- * costs time. */
+#include "report/cache.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "report/tables.h"
+#include "report/registry.h"
 #include "source_hash.h"
+#include "table/notes.h"
 
-static struct profile *read_cache(const char *path, const char *key)
+static json_t *key_of(const struct recording *recording)
 {
-    json_t *json = json_load_file(path, 0, NULL);
-    const char *found = json_string_value(json_object_get(json, "key"));
-    if (found && text_equal(found, key))
-        return profile_from_json(json);
-    json_decref(json);
-    return NULL;
+    /* The fingerprint covers no bulk data, so damage there shows only in the files' times. */
+    int64_t changed_ns = 0;
+    VEC_EACH (file, &recording->files)
+        changed_ns = MAX(changed_ns, file->modified_ns);
+    return json_sprintf(SOURCE_HASH " %" PRIx64 " %" PRId64, recording->fingerprint, changed_ns);
 }
 
-static void write_cache(const char *path, const char *key, const struct profile *profile)
+struct profile *cache_read(const struct recording *recording)
 {
-    json_t *json = profile_to_json(profile, ~0U);
-    json_object_set_new(json, "key", json_string(key));
-    /* Paths would be most of the file. */
-    const json_t *callpaths = json_object_get(json, "callpaths");
-    for (size_t i = 0; i < json_array_size(callpaths); i++)
-        json_object_del(json_array_get(callpaths, i), "path");
+    char *path = new_string("%s/" CACHE_FILE_NAME, recording->folder);
+    json_t *json = json_load_file(path, 0, NULL), *key = key_of(recording);
+    bool fresh = json_equal(json_object_get(json, "key"), key);
+    json_decref(key);
+    free(path);
+    if (!fresh) {
+        json_decref(json);
+        return NULL;
+    }
+    struct profile *profile = profile_from_json(json);
+    for (size_t i = 0; stored_table_type(i); i++)
+        profile_read_table(profile, stored_table_type(i));
+    for (size_t i = 0; i < view_count; i++)
+        if (views[i]->after_cache)
+            views[i]->after_cache(profile);
+    return profile;
+}
+
+static void drop_uncached_column(json_t *json, const struct view *view)
+{
+    const json_t *rows = json_object_get(json, view->tables[0]->name);
+    for (size_t i = 0; view->uncached_column && i < json_array_size(rows); i++)
+        json_object_del(json_array_get(rows, i), view->uncached_column);
+}
+
+void cache_write(const struct recording *recording, const struct profile *profile)
+{
+    json_t *json = profile_run_to_json(profile);
+    json_object_set_new(json, "key", key_of(recording));
+    json_add_table(json, notes_table(&profile->notes));
+    for (size_t i = 0; stored_table_type(i); i++)
+        json_add_table(json, profile_table(profile, stored_table_type(i)));
+    for (size_t i = 0; i < view_count; i++)
+        drop_uncached_column(json, views[i]);
+
+    char *path = new_string("%s/" CACHE_FILE_NAME, recording->folder);
     char *draft = new_string("%s.%d", path, getpid());
     FILE *file = fopen(draft, "wxe");
     if (file) {
@@ -35,34 +63,6 @@ static void write_cache(const char *path, const char *key, const struct profile 
             unlink(draft);
     }
     free(draft);
-    json_decref(json);
-}
-
-/* Indexing reads no bulk, so damage to that shows only in the files' times. */
-static int64_t latest_change_ns(const struct recording *recording)
-{
-    int64_t latest_ns = 0;
-    VEC_EACH (file, &recording->files)
-        latest_ns = MAX(latest_ns, file->modified_ns);
-    return latest_ns;
-}
-
-struct profile *profile_load(struct recording *recording, const struct profile_options *options)
-{
-    /* A partial view is not worth the place of the whole one. */
-    if (options->since_ns || options->until_ns || options->on_fitted || options->each ||
-        options->calibration.model[0])
-        return profile_build(recording, options);
-    char *path = new_string("%s/" CACHE_FILE_NAME, recording->folder);
-    char *key = new_string(SOURCE_HASH " %" PRIx64 " %" PRId64, recording->fingerprint,
-                           latest_change_ns(recording));
-    struct profile *profile = read_cache(path, key);
-    if (!profile) {
-        profile = profile_build(recording, options);
-        if (profile->extent == PROFILE_WHOLE && !profile->provisional)
-            write_cache(path, key, profile);
-    }
     free(path);
-    free(key);
-    return profile;
+    json_decref(json);
 }

@@ -1,13 +1,19 @@
-/* Which of a job's recorders and hosts stayed to the end. */
+/* The ranks of a job, and whether a host's recorders ran to the end. */
 #pragma once
 
-#include "report/profile.h"
+#include "trace/reader.h"
 
 typedef VEC(int64_t) rank_vec;
 
-/* "0-3,8", as a new string. It sorts them, and leaves out RANK_NONE. */
-char *ranks_spell(rank_vec *ranks);
-/* As in struct host_row. */
-const char *host_status(const struct recording *recording, const struct trace_host *host);
-/* Names those that were lost or never came. Returns whether there are any. */
-bool notes_on_attendance(struct profile *profile, const struct recording *recording);
+enum host_status {
+    HOST_COMPLETE,
+    HOST_CUT_OFF, /* some of its recorders did not finish */
+    HOST_LOST,    /* none did */
+};
+
+enum host_status host_status(const struct recording *recording, const struct trace_host *host);
+
+/* Each gives a new string such as "0-3,8", and sorts the ranks. RANK_NONE is left out. */
+char *format_ranks(rank_vec *ranks);
+/* Those below `expected` that are not present. */
+char *format_missing_ranks(rank_vec *present, int64_t expected);

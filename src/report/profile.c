@@ -3,15 +3,70 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "energy/ledger.h"
+#include "resolve/row_kind.h"
 
-#define NOTES_OF_A_KIND 8 /* a large job can have one for each host */
+#define RUN(member) FIELD(struct run_row, member)
+#define KIND_LABEL(name, label) label,
 
-static const char *keep_text(struct profile *profile, const char *format, va_list arguments)
+/* It has the layout of any VEC, which is how the owner of the row type sees it. */
+struct __attribute__((may_alias)) any_rows {
+    void *items;
+    size_t count, capacity;
+};
+
+/* A list, whose first entry is empty so that it can grow through a const profile. */
+struct stored_table {
+    struct any_rows rows;
+    const struct table_type *type;
+    struct stored_table *next;
+};
+
+const char *const kind_labels[] = {ROW_KINDS(KIND_LABEL) NULL};
+const char *const basis_labels[] = {
+    [BASIS_NONE] = "",       [BASIS_MEASURED] = "measured", [BASIS_FITTED] = "fitted",
+    [BASIS_SPLIT] = "split", [BASIS_MODEL] = "model",       NULL};
+
+static const struct field run_fields[] = {RUN(command),        RUN(seconds),  RUN(joules),
+                                          RUN(dither_percent), RUN(imported), {0}};
+
+struct profile *profile_create(void)
 {
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        return "";
+    struct profile *profile = new_array(1, sizeof *profile);
+    profile->tables = new_array(1, sizeof *profile->tables);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    for (struct stored_table *table = profile->tables, *next; table; table = next) {
+        next = table->next;
+        free(table->rows.items);
+        free(table);
+    }
+    diagnostics_free(&profile->notes);
+    intern_free(&profile->strings);
+    json_decref(profile->cached);
+    free(profile);
+}
+
+void *profile_rows(const struct profile *profile, const struct table_type *type)
+{
+    struct stored_table *table = profile->tables;
+    for (; table->type != type; table = table->next)
+        if (!table->next)
+            table->next = copy_array(&(struct stored_table){.type = type}, 1, sizeof *table);
+    return &table->rows;
+}
+
+struct table profile_table(const struct profile *profile, const struct table_type *type)
+{
+    const struct any_rows *rows = profile_rows(profile, type);
+    return (struct table){type->name, type->columns, rows->items, rows->count, type->row_size};
+}
+
+const char *profile_keep(struct profile *profile, char *text)
+{
     const char *kept = intern_key(&profile->strings, intern_string(&profile->strings, text));
     free(text);
     return kept;
@@ -19,68 +74,47 @@ static const char *keep_text(struct profile *profile, const char *format, va_lis
 
 const char *profile_text(struct profile *profile, const char *format, ...)
 {
+    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    const char *text = keep_text(profile, format, arguments);
+    int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return text;
+    return length < 0 ? "" : profile_keep(profile, text);
 }
 
-static struct note_kind *kind_of_note(struct profile *profile, const char *format)
+json_t *profile_run_to_json(const struct profile *profile)
 {
-    VEC_EACH (kind, &profile->note_kinds)
-        if (text_equal(kind->format, format))
-            return kind;
-    VEC_PUSH(&profile->note_kinds, (struct note_kind){format});
-    return VEC_LAST(&profile->note_kinds);
+    json_t *json = fields_to_json(run_fields, &profile->run, json_object());
+    json_object_set_new(json, "complete", json_boolean(profile_is_complete(profile)));
+    return json;
 }
 
-void profile_note(struct profile *profile, const char *format, ...)
+void json_add_table(json_t *json, struct table table)
 {
-    size_t known = intern_count(&profile->strings);
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = keep_text(profile, format, arguments);
-    va_end(arguments);
-    if (intern_count(&profile->strings) == known)
-        return;
-    /* Those that are passed on whole are of many kinds. */
-    size_t most = text_equal(format, "%s") ? 4 * NOTES_OF_A_KIND : NOTES_OF_A_KIND;
-    struct note_kind *kind = kind_of_note(profile, format);
-    if (++kind->count > most) {
-        profile->notes.items[kind->last_row].text = profile_text(
-            profile, "%s (and %zu more such notes)", kind->last_text, kind->count - most);
-        return;
+    json_object_set_new(json, table.name, table_to_json(&table));
+}
+
+struct profile *profile_from_json(json_t *json)
+{
+    struct profile *profile = profile_create();
+    profile->extent = EXTENT_WHOLE;
+    profile->cached = json;
+    fields_from_json(run_fields, &profile->run, json);
+    const json_t *notes = json_object_get(json, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        struct diagnostic note;
+        fields_from_json(diagnostic_fields, &note, json_array_get(notes, i));
+        diagnostics_add(&profile->notes, note.code, "%s", note.text);
     }
-    kind->last_row = profile->notes.count;
-    kind->last_text = text;
-    VEC_PUSH(&profile->notes, (struct note_row){text});
+    return profile;
 }
 
-void profile_free(struct profile *profile)
+void profile_read_table(struct profile *profile, const struct table_type *type)
 {
-    VEC_FREE(&profile->kernels);
-    VEC_FREE(&profile->groups);
-    VEC_FREE(&profile->sensors);
-    VEC_FREE(&profile->processes);
-    VEC_FREE(&profile->hosts);
-    VEC_FREE(&profile->note_kinds);
-    VEC_FREE(&profile->regions);
-    VEC_FREE(&profile->callpaths);
-    VEC_FREE(&profile->work);
-    VEC_FREE(&profile->lines);
-    VEC_FREE(&profile->instances);
-    VEC_FREE(&profile->notes);
-    intern_free(&profile->strings);
-    json_decref(profile->cached);
-    free(profile);
-}
-
-bool kind_is_work(const char *kind)
-{
-    static const char *const others[] = {"dither", "idle", "untraced", "host", "node"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (text_equal(kind, others[i]))
-            return false;
-    return true;
+    const json_t *array = json_object_get(profile->cached, type->name);
+    size_t count = json_array_size(array);
+    char *items = new_array(count, type->row_size);
+    for (size_t i = 0; i < count; i++)
+        fields_from_json(type->columns, items + i * type->row_size, json_array_get(array, i));
+    *(struct any_rows *)profile_rows(profile, type) = (struct any_rows){items, count, count};
 }

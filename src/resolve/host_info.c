@@ -15,14 +15,13 @@ uint32_t host_info_sensor(struct host_info *info, const char *sensor_id)
     return index;
 }
 
-uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t process)
+uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t number)
 {
-    int64_t key[] = {file, process};
+    int64_t key[] = {file, number};
     uint32_t index = intern_bytes(&info->process_keys, key, sizeof key);
     if (index == info->processes.count)
         VEC_PUSH(&info->processes,
-                 (struct process_info){.name = "",
-                                       .rank = RANK_NONE,
+                 (struct process_info){file, number, .name = "", .rank = RANK_NONE,
                                        .life = {info->host->begin_ns, TIME_MAX_NS},
                                        .complete_until_ns = TIME_MAX_NS});
     return index;
@@ -60,7 +59,7 @@ static uint32_t match_sensor(const struct host_info *info, const struct device_m
     return device->ordinal == UNKNOWN_DEVICE ? only_gpu(info) : NO_SENSOR;
 }
 
-/* A list of spans whose last one is open while it has no end. */
+/* Opens or closes the last span. An open one ends at TIME_MAX_NS. */
 static void switch_span(span_vec *spans, bool open, int64_t t_ns)
 {
     bool is_open = spans->count && VEC_LAST(spans)->until_ns == TIME_MAX_NS;
@@ -107,12 +106,12 @@ static void read_process_metadata(struct host_info *info, const struct trace_fil
     }
 }
 
-/* A file that lost its recorder vouches only for what it holds. */
+/* If the recorder was killed, a process's trace is complete only up to the file's last launch. */
 static void close_processes(struct host_info *info, size_t first, const struct trace_file *file)
 {
     for (size_t i = first; i < info->processes.count; i++) {
         struct process_info *process = &info->processes.items[i];
-        /* That tracing began can be learned after it has ended. */
+        /* The record that tracing began can come after the record that it ended. */
         VEC_SORT(&process->switches, sample_compare);
         VEC_EACH (change, &process->switches)
             switch_span(&process->untraced, !change->value, change->t_ns);
@@ -124,10 +123,19 @@ static void close_processes(struct host_info *info, size_t first, const struct t
     }
 }
 
-void host_info_build(struct host_info *info, const struct recording *recording,
-                     const struct trace_host *host, struct span range)
+struct span time_range_on(struct time_range range, const struct trace_host *host)
 {
-    *info = (struct host_info){.host = host, .range = range};
+    return (struct span){range.since_ns ? host->begin_ns + range.since_ns : TIME_MIN_NS,
+                         range.until_ns ? host->begin_ns + range.until_ns : TIME_MAX_NS};
+}
+
+void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,
+                     struct time_range range)
+{
+    *info = (struct host_info){recording, host, time_range_on(range, host),
+                               .has_marks = host_has_marks(host)};
+    info->range.from_ns = CLAMP(info->selected.from_ns, host->begin_ns, host->end_ns);
+    info->range.until_ns = CLAMP(info->selected.until_ns, info->range.from_ns, host->end_ns);
     VEC_EACH (index, &host->files)
         VEC_EACH (meta, &recording->files.items[*index].metadata)
             if (meta->kind == METADATA_SENSOR) {
@@ -171,4 +179,24 @@ bool host_info_uses(const struct host_info *info, uint32_t sensor)
             if (device->sensor == sensor && (device->contexts.count || info->imported))
                 return true;
     return false;
+}
+
+char *host_info_sensor_name(const struct host_info *info, uint32_t sensor)
+{
+    const struct sensor_info *own = &info->sensors.items[sensor].info;
+    /* Under cgroups, each rank may have called its own GPU gpu0. */
+    size_t same_label = 0;
+    VEC_EACH (other, &info->sensors)
+        same_label += text_equal(other->info.label, own->label);
+    bool several_hosts = info->recording->hosts.count > 1;
+    return new_string("%s%s%s%s%s", several_hosts ? info->host->name : "", several_hosts ? "/" : "",
+                      own->label, same_label > 1 ? "@" : "", same_label > 1 ? own->pci : "");
+}
+
+double host_info_progress(const struct host_info *info, int64_t t_ns)
+{
+    const struct trace_host *host = info->host;
+    double done = ns_to_s(t_ns - host->begin_ns) / (ns_to_s(host->end_ns - host->begin_ns) + 1e-9);
+    return ((double)(host - info->recording->hosts.items) + CLAMP(done, 0, 1)) /
+           (double)info->recording->hosts.count;
 }

@@ -1,4 +1,4 @@
-/* Who was on a host, from its metadata records: sensors, processes, and which device is whose. */
+/* A host's sensors and processes, and the sensor of each process's devices, from its metadata. */
 #pragma once
 
 #include "base/intern.h"
@@ -7,6 +7,11 @@
 
 #define NO_SENSOR UINT32_MAX
 
+/* --since and --until, from the start of the run. 0 is no limit. */
+struct time_range {
+    int64_t since_ns, until_ns;
+};
+
 struct device_info {
     int64_t ordinal;
     uint32_t sensor; /* or NO_SENSOR */
@@ -14,32 +19,43 @@ struct device_info {
 };
 
 struct process_info {
+    uint32_t file;  /* of its recorder */
+    int64_t number; /* by which that file knows it */
     const char *name;
     int64_t pid, rank;
     struct span life;
-    int64_t complete_until_ns;
+    int64_t complete_until_ns; /* its later launches may be missing */
     VEC(struct device_info) devices;
     VEC(struct sample) switches; /* of tracing: 1 for on */
     span_vec untraced, losses;
 };
 
 struct host_info {
-    const struct trace_host *host;
-    struct span range;
+    struct recording *recording;
+    struct trace_host *host;
+    struct span selected; /* the time range on this host's clock; unbounded where it has no limit */
+    struct span range;    /* the part of that in which the host was recorded */
     bool imported, monitored;
+    bool has_marks; /* so launches must wait for theirs */
     struct intern sensor_ids, process_keys;
-    VEC(struct sensor_stats) sensors;
+    VEC(struct sensor_stats) sensors; /* their figures come from sensor_survey() */
     VEC(struct process_info) processes;
 };
 
-void host_info_build(struct host_info *info, const struct recording *recording,
-                     const struct trace_host *host, struct span range);
+struct span time_range_on(struct time_range range, const struct trace_host *host);
+
+void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,
+                     struct time_range range);
 void host_info_free(struct host_info *info);
 
-/* These two add an entry where the metadata records, being damaged, had none. */
+/* Each returns an index, and adds an entry if damaged metadata had none. */
 uint32_t host_info_sensor(struct host_info *info, const char *sensor_id);
-uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t process);
-uint32_t host_info_device_sensor(const struct host_info *info, uint32_t process, int64_t ordinal);
+uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t number);
 
+uint32_t host_info_device_sensor(const struct host_info *info, uint32_t process, int64_t ordinal);
 /* Whether the program held a context on the sensor's device. */
 bool host_info_uses(const struct host_info *info, uint32_t sensor);
+/* A new string: "gpu0", with the host and the PCI address where they are needed to be unique. */
+char *host_info_sensor_name(const struct host_info *info, uint32_t sensor);
+/* The share of a pass over all hosts that is done when this host has reached that time. */
+double host_info_progress(const struct host_info *info, int64_t t_ns);

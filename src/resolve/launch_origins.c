@@ -2,8 +2,8 @@
 
 #include "trace/events.h"
 
-#define KEPT ((size_t)1 << 17)
-#define FARTHEST_SHIFT 4096 /* threads draw their IDs in almost the order of their marks */
+#define KEPT_LAUNCHES ((size_t)1 << 17)
+#define MAX_REORDER 4096 /* threads draw their IDs in almost the order of their marks */
 
 static int64_t number_of(const origin_vec *all, uint64_t correlation)
 {
@@ -11,12 +11,13 @@ static int64_t number_of(const origin_vec *all, uint64_t correlation)
     return last + (int32_t)((uint32_t)correlation - (uint32_t)last);
 }
 
-void origins_add(struct origins *origins, uint64_t correlation, const struct origin *origin)
+void launch_origins_add(struct launch_origins *origins, uint64_t correlation,
+                        const struct launch_origin *origin)
 {
     origin_vec *all = &origins->by_counter[(correlation & OWN_CORRELATIONS) != 0];
     struct numbered_origin added = {number_of(all, correlation), *origin};
     size_t at = all->count;
-    while (at && all->count - at < FARTHEST_SHIFT && all->items[at - 1].number > added.number)
+    while (at && all->count - at < MAX_REORDER && all->items[at - 1].number > added.number)
         at--;
     if (at && all->items[at - 1].number >= added.number)
         return;
@@ -30,24 +31,24 @@ static int compare_numbers(const void *number, const void *entry)
     return COMPARE(*(const int64_t *)number, ((const struct numbered_origin *)entry)->number);
 }
 
-struct origin origins_find(const struct origins *origins, uint64_t correlation)
+struct launch_origin launch_origins_find(const struct launch_origins *origins, uint64_t correlation)
 {
     const origin_vec *all = &origins->by_counter[(correlation & OWN_CORRELATIONS) != 0];
     int64_t number = number_of(all, correlation);
     const struct numbered_origin *found =
         all->count ? bsearch(&number, all->items, all->count, sizeof *found, compare_numbers)
                    : NULL;
-    return found ? found->origin : (struct origin){0};
+    return found ? found->origin : (struct launch_origin){0};
 }
 
-void origins_trim(struct origins *origins)
+void launch_origins_trim(struct launch_origins *origins)
 {
     for (origin_vec *all = origins->by_counter; all < origins->by_counter + 2; all++)
-        if (all->count > 2 * KEPT)
-            VEC_DROP_FRONT(all, all->count - KEPT);
+        if (all->count > 2 * KEPT_LAUNCHES)
+            VEC_DROP_FRONT(all, all->count - KEPT_LAUNCHES);
 }
 
-void origins_free(struct origins *origins)
+void launch_origins_free(struct launch_origins *origins)
 {
     VEC_FREE(&origins->by_counter[0]);
     VEC_FREE(&origins->by_counter[1]);

@@ -6,37 +6,38 @@
 #include "symbol/host_code.h"
 #include "symbol/kernel_names.h"
 
-const char *stacks_text(struct stacks *stacks, const char *text)
+const char *stack_resolver_intern(struct stack_resolver *resolver, const char *text)
 {
-    return intern_key(&stacks->texts, intern_string(&stacks->texts, text));
+    return intern_key(&resolver->texts, intern_string(&resolver->texts, text));
 }
 
-static const char *keep(struct stacks *stacks, char *text)
+static const char *keep(struct stack_resolver *resolver, char *text)
 {
-    const char *kept = stacks_text(stacks, text);
+    const char *kept = stack_resolver_intern(resolver, text);
     free(text);
     return kept;
 }
 
 /* From "BUILD_ID\tPATH". */
-static uint32_t module_of(struct stacks *stacks, char *line)
+static uint32_t module_of(struct stack_resolver *resolver, char *line)
 {
-    uint32_t id = intern_string(&stacks->module_keys, line);
-    if (id < stacks->modules.count)
+    uint32_t id = intern_string(&resolver->module_keys, line);
+    if (id < resolver->modules.count)
         return id;
     const char *build_id = strsep(&line, "\t"), *path = line ? line : "",
                *slash = strrchr(path, '/');
     struct error error = {""};
     /* The kernel's own library has no file. */
-    VEC_PUSH(&stacks->modules,
-             (struct stack_module){stacks_text(stacks, slash ? slash + 1 : path),
+    VEC_PUSH(&resolver->modules,
+             (struct stack_module){stack_resolver_intern(resolver, slash ? slash + 1 : path),
                                    slash ? host_code_open(path, build_id, &error) : NULL});
     if (error_is_set(&error))
-        VEC_LAST(&stacks->modules)->problem = stacks_text(stacks, error.message);
+        VEC_LAST(&resolver->modules)->problem = stack_resolver_intern(resolver, error.message);
     return id;
 }
 
-static stack_vec look_up(struct stacks *stacks, const struct stack_module *module, uint64_t address)
+static stack_vec look_up(struct stack_resolver *resolver, const struct stack_module *module,
+                         uint64_t address)
 {
     frame_vec found = {0};
     if (module->code)
@@ -50,27 +51,30 @@ static stack_vec look_up(struct stacks *stacks, const struct stack_module *modul
         char *symbol = new_string("%.*s", (int)strcspn(start, ".@"), start);
         char *name =
             *symbol ? name_demangle(symbol) : new_string("%s+0x%" PRIx64, module->name, address);
-        VEC_PUSH(&frames, (struct stack_frame){keep(stacks, name),
-                                               frame == VEC_LAST(&found) ? "function" : "inlined",
-                                               module->name, stacks_text(stacks, frame->file),
-                                               frame->line, module->problem});
+        VEC_PUSH(&frames,
+                 (struct stack_frame){keep(resolver, name),
+                                      frame == VEC_LAST(&found) ? FRAME_FUNCTION : FRAME_INLINED,
+                                      module->name, stack_resolver_intern(resolver, frame->file),
+                                      frame->line, module->problem});
         free(symbol);
     }
     VEC_FREE(&found);
     return frames;
 }
 
-static void add_native(struct stacks *stacks, uint32_t module, uint64_t address, stack_vec *frames)
+static void add_native(struct stack_resolver *resolver, uint32_t module, uint64_t address,
+                       stack_vec *frames)
 {
     uint32_t id =
-        intern_bytes(&stacks->address_keys, (uint64_t[]){module, address}, 2 * sizeof address);
-    if (id == stacks->addresses.count)
-        VEC_PUSH(&stacks->addresses, look_up(stacks, &stacks->modules.items[module], address));
-    VEC_EACH (frame, &stacks->addresses.items[id])
+        intern_bytes(&resolver->address_keys, (uint64_t[]){module, address}, 2 * sizeof address);
+    if (id == resolver->addresses.count)
+        VEC_PUSH(&resolver->addresses,
+                 look_up(resolver, &resolver->modules.items[module], address));
+    VEC_EACH (frame, &resolver->addresses.items[id])
         VEC_PUSH(frames, *frame);
 }
 
-/* Our own, and those of importing, which Python's tracebacks leave out too. */
+/* Frames of ergtrace itself, and of importlib, which Python's tracebacks leave out too. */
 static bool is_python_machinery(const char *file)
 {
     return text_starts_with(file, "<frozen importlib._bootstrap") ||
@@ -80,24 +84,25 @@ static bool is_python_machinery(const char *file)
 }
 
 /* Every file's own code is called <module>, and every package's file __init__.py. */
-static const char *module_name(struct stacks *stacks, const char *file)
+static const char *module_name(struct stack_resolver *resolver, const char *file)
 {
     const char *end = file + strlen(file);
     end -= text_ends_with(file, "/__init__.py") ? strlen("/__init__.py") : 0;
     const char *slash = memrchr(file, '/', (size_t)(end - file)), *start = slash ? slash + 1 : file;
-    return keep(stacks, new_string("%.*s", (int)(end - start), start));
+    return keep(resolver, new_string("%.*s", (int)(end - start), start));
 }
 
 /* From "LINE\tFUNCTION\tFILE". */
-static void add_python(struct stacks *stacks, char *text, stack_vec *frames)
+static void add_python(struct stack_resolver *resolver, char *text, stack_vec *frames)
 {
     uint32_t line = (uint32_t)strtoul(strsep(&text, "\t"), NULL, 10);
     const char *function = text ? strsep(&text, "\t") : "", *file = text ? text : "";
     if (is_python_machinery(file))
         return;
-    function = text_equal(function, "<module>") ? module_name(stacks, file)
-                                                : stacks_text(stacks, function);
-    VEC_PUSH(frames, (struct stack_frame){function, "python", "", stacks_text(stacks, file), line});
+    function = text_equal(function, "<module>") ? module_name(resolver, file)
+                                                : stack_resolver_intern(resolver, function);
+    VEC_PUSH(frames, (struct stack_frame){function, FRAME_PYTHON, "",
+                                          stack_resolver_intern(resolver, file), line});
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -107,7 +112,7 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
     return *prefixes;
 }
 
-/* The runtime is often linked into the program, where only these names tell it. */
+/* CUDA's runtime is often linked statically, and then only its functions' names identify it. */
 static bool is_launch_machinery(const struct stack_frame *frame)
 {
     static const char *const modules[] = {"libergtrace",   "libcupti.so", "libcuda.so",
@@ -141,10 +146,11 @@ static void trim(stack_vec *frames, bool is_launch)
     VEC_DROP_FRONT(frames, inner);
 }
 
-void stacks_resolve(struct stacks *stacks, const char *callpath, bool is_launch, stack_vec *frames)
+void stack_resolver_frames(struct stack_resolver *resolver, const char *callpath, bool is_launch,
+                           stack_vec *frames)
 {
     VEC(uint32_t) modules = {0};
-    VEC_PUSH(&modules, module_of(stacks, (char[]){"\t[unknown]"}));
+    VEC_PUSH(&modules, module_of(resolver, (char[]){"\t[unknown]"}));
     char *copy = copy_string(callpath), *rest = copy;
     frames->count = 0;
     /* A last line without its end was cut short. */
@@ -152,30 +158,30 @@ void stacks_resolve(struct stacks *stacks, const char *callpath, bool is_launch,
         char *after;
         unsigned long module = strtoul(line, &after, 10);
         if (*line == '=')
-            VEC_PUSH(&modules, module_of(stacks, line + 1));
+            VEC_PUSH(&modules, module_of(resolver, line + 1));
         else if (*line == '@')
-            add_python(stacks, line + 1, frames);
+            add_python(resolver, line + 1, frames);
         else if (*after == '+' && module < modules.count)
-            add_native(stacks, modules.items[module], strtoull(after + 1, NULL, 16), frames);
+            add_native(resolver, modules.items[module], strtoull(after + 1, NULL, 16), frames);
     }
     trim(frames, is_launch);
     VEC_EACH (frame, frames)
         if (frame->problem)
-            intern_string(&stacks->problems, frame->problem);
+            intern_string(&resolver->problems, frame->problem);
     free(copy);
     VEC_FREE(&modules);
 }
 
-void stacks_free(struct stacks *stacks)
+void stack_resolver_free(struct stack_resolver *resolver)
 {
-    VEC_EACH (module, &stacks->modules)
+    VEC_EACH (module, &resolver->modules)
         host_code_close(module->code);
-    VEC_EACH (frames, &stacks->addresses)
+    VEC_EACH (frames, &resolver->addresses)
         VEC_FREE(frames);
-    VEC_FREE(&stacks->modules);
-    VEC_FREE(&stacks->addresses);
-    intern_free(&stacks->problems);
-    intern_free(&stacks->texts);
-    intern_free(&stacks->module_keys);
-    intern_free(&stacks->address_keys);
+    VEC_FREE(&resolver->modules);
+    VEC_FREE(&resolver->addresses);
+    intern_free(&resolver->problems);
+    intern_free(&resolver->texts);
+    intern_free(&resolver->module_keys);
+    intern_free(&resolver->address_keys);
 }

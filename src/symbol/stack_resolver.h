@@ -3,18 +3,24 @@
 
 #include "base/intern.h"
 
+enum frame_kind {
+    FRAME_FUNCTION,
+    FRAME_INLINED,
+    FRAME_PYTHON,
+};
+
 struct stack_frame {
     const char *function; /* demangled; or "library+0xOFFSET" */
-    const char *kind;     /* "function", "inlined" or "python" */
-    const char *module;   /* its file's name, without the folder */
-    const char *file;     /* with the line, the place within the function */
+    enum frame_kind kind;
+    const char *module; /* its file's name, without the folder */
+    const char *file;   /* with the line, the place within the function */
     uint32_t line;
     const char *problem; /* with its module's file, or NULL */
 };
 
 typedef VEC(struct stack_frame) stack_vec;
 
-struct stacks {
+struct stack_resolver {
     struct intern texts; /* owns the frames' text, so it can be compared by address */
     struct intern module_keys, address_keys;
     VEC(struct stack_module {
@@ -28,6 +34,7 @@ struct stacks {
 
 /* Replaces `frames` by the path's, the innermost first. Those of the C library's start-up are left
  * out, and for a launch those of CUDA and of ergtrace. */
-void stacks_resolve(struct stacks *stacks, const char *callpath, bool is_launch, stack_vec *frames);
-const char *stacks_text(struct stacks *stacks, const char *text);
-void stacks_free(struct stacks *stacks);
+void stack_resolver_frames(struct stack_resolver *resolver, const char *callpath, bool is_launch,
+                           stack_vec *frames);
+const char *stack_resolver_intern(struct stack_resolver *resolver, const char *text);
+void stack_resolver_free(struct stack_resolver *resolver);

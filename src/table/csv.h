@@ -1,3 +1,4 @@
+/* Tables as CSV. */
 #pragma once
 
 #include <stdio.h>

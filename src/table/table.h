@@ -1,7 +1,21 @@
-/* Rows of one struct, with the fields that make up their columns. */
+/* Tables: rows of one struct, whose columns are declared once for CSV, JSON, SQL, text and HTML. */
 #pragma once
 
 #include "base/fields.h"
+
+/* A field that people read too. Scripts depend on columns, so add them at the end of a table, and
+ * never rename one. */
+/* clang-format off */
+#define COLUMN_AS(name, type, member, heading, unit)                                               \
+    {name, FIELD_TYPE(type, member), FIELD_PLACE(type, member), NULL, heading, unit}
+/* clang-format on */
+#define COLUMN(type, member, heading, unit) COLUMN_AS(#member, type, member, heading, unit)
+
+struct table_type {
+    const char *name; /* in JSON and SQL */
+    const struct field *columns;
+    size_t row_size;
+};
 
 struct table {
     const char *name;
@@ -10,5 +24,12 @@ struct table {
     size_t row_count, row_size;
 };
 
+static inline const void *table_row(const struct table *table, size_t index)
+{
+    return (const char *)table->rows + index * table->row_size;
+}
+
 /* An array with an object for each row. */
 json_t *table_to_json(const struct table *table);
+/* The column of that name, which must exist. */
+const struct field *table_column(const struct field *columns, const char *name);

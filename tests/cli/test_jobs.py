@@ -305,14 +305,6 @@ def test_first_rank_alone_moves_a_large_recording_aside(fake):
     assert len(list(fake.folder.glob("ergtrace.job.erg/*"))) == 70
 
 
-def test_notes_of_one_kind_are_counted_beyond_a_few(erg):
-    simulate_cluster(erg, "x.erg", hosts=12, seconds=0.1)
-    for path in (erg.folder / "x.erg").iterdir():
-        os.truncate(path, path.stat().st_size - 1)
-    notes = erg.report("x.erg").notes
-    assert (notes.count("was lost"), "(and 4 more such notes)" in notes) == (8, True)
-
-
 TORCHRUN = f"""#!/bin/sh
 for local in 0 1; do
     TORCHELASTIC_RUN_ID=none MASTER_PORT=1 LOCAL_RANK=$local RANK=$((FIRST + local)) \\

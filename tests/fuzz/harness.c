@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "base/os/scratch.h"
+#include "report/build.h"
+#include "report/registry.h"
+#include "report/render.h"
+#include "report/views/kernel.h"
+#include "report/views/sensor.h"
+#include "resolve/event_sequence.h"
 #include "table/csv.h"
-#include "trace/event_sequence.h"
-#include "view/api.h"
-#include "view/view.h"
 
 static char *scratch, *earlier_folder;
 static size_t sound_reports;
@@ -55,27 +58,19 @@ void harness_leave(void)
     scratch_remove(scratch);
 }
 
-static void print_views(struct profile *profile)
+static void print_views(struct recording *recording, struct profile *profile)
 {
     for (size_t i = 0; i < view_count; i++) {
-        if (!views[i].print_rows)
-            continue;
-        struct table table = profile_table(profile, views[i].table);
-        view_print_table(nowhere, &views[i], profile, SIZE_MAX);
+        const struct view *view = views[i];
+        if (view->prepare)
+            view->prepare(profile, &(struct view_request){recording});
+        struct table table = profile_table(profile, view->tables[0]);
+        render_text(nowhere, view, profile, (struct render_options){SIZE_MAX, true});
+        render_json(nowhere, view, profile, (struct render_options){0});
         csv_print_table(nowhere, &table);
+        if (view->is_tree)
+            view->prepare(profile, &(struct view_request){recording, .bottom_up = true});
     }
-    view_print_json(nowhere, &views[0], profile);
-    profile_turn_over(profile, &profile->regions);
-    profile_turn_over(profile, &profile->callpaths);
-}
-
-static void print_calls(struct recording *recording, struct profile *profile)
-{
-    struct api_tables tables;
-    api_tables_build(&tables, recording, &(struct profile_options){0}, profile);
-    api_print_text(nowhere, &tables, profile, SIZE_MAX);
-    api_print_csv(nowhere, &tables);
-    api_tables_free(&tables);
 }
 
 static bool print_event(void *context, const struct event *event)
@@ -93,7 +88,7 @@ static void print_events(struct recording *recording)
     VEC_EACH (host, &recording->hosts)
         VEC_EACH (file, &host->files)
             sequence_walk(recording, host, *file,
-                          &(struct sequence){INT64_MIN, INT64_MAX, .take = print_event});
+                          &(struct sequence){INT64_MIN, INT64_MAX, .on_event = print_event});
 }
 
 void harness_report(const char *folder, bool ergtrace_wrote_it)
@@ -104,16 +99,16 @@ void harness_report(const char *folder, bool ergtrace_wrote_it)
     harness_expect(recording || !ergtrace_wrote_it, "a readable recording", error.message);
     if (!recording)
         return;
-    struct profile *profile = profile_build(recording, &(struct profile_options){0});
+    struct profile *profile = profile_build(recording, &(struct analysis_options){0});
     nowhere = nowhere ? nowhere : fopen("/dev/null", "we");
-    print_calls(recording, profile);
-    print_views(profile);
+    print_views(recording, profile);
     print_events(recording);
     bool damaged = false;
     VEC_EACH (file, &recording->files)
         damaged |= file->damaged_bytes > 0;
     harness_expect(!damaged || !ergtrace_wrote_it, "no damage", folder);
-    bool has_times_alone = profile->sensors.count == 1 /* the total */ && profile->kernels.count;
+    bool has_times_alone =
+        sensor_rows(profile)->count == 1 /* the total */ && kernel_rows(profile)->count;
     sound_reports += !damaged && (isfinite(profile->run.joules) || has_times_alone);
     profile_free(profile);
     recording_close(recording);

@@ -9,12 +9,12 @@ static void score_row(const struct kernel_row *row, double true_j, struct outcom
 {
     outcome->kernels++;
     outcome->covered += row->joules_low <= true_j && true_j <= row->joules_high;
-    outcome->split += text_equal(row->basis, "split");
+    outcome->split += row->basis == BASIS_SPLIT;
     outcome->error += fabs(row->tally.joules / true_j - 1);
     outcome->margin += (row->joules_high - row->joules_low) / 2 / true_j;
 }
 
-struct profile *trial_run_with(struct simulation simulation, const struct profile_options *options,
+struct profile *trial_run_with(struct simulation simulation, const struct analysis_options *options,
                                struct outcome *outcome)
 {
     struct error error = {""};
@@ -25,21 +25,21 @@ struct profile *trial_run_with(struct simulation simulation, const struct profil
     recording_close(recording);
     scratch_remove(folder);
 
-    VEC_EACH (row, &profile->kernels) {
-        if (text_equal(row->kind, "kernel"))
+    VEC_EACH (row, kernel_rows(profile)) {
+        if (row->kind == KIND_KERNEL)
             score_row(row, truth.joules[strtoul(row->symbol + 1, NULL, 10)], outcome);
-        if (text_equal(row->kind, "communication"))
+        if (row->kind == KIND_COMMUNICATION)
             score_row(row, truth.joules[simulation.kernel_count], outcome);
     }
     outcome->runs++;
-    outcome->locked += profile->sensors.items[0].locked_share > 0;
+    outcome->locked += sensor_rows(profile)->items[0].locked_share > 0;
     free(truth.joules);
     return profile;
 }
 
 struct profile *trial_run(struct simulation simulation, struct outcome *outcome)
 {
-    return trial_run_with(simulation, &(struct profile_options){0}, outcome);
+    return trial_run_with(simulation, &(struct analysis_options){0}, outcome);
 }
 
 struct outcome trials_run(struct simulation simulation, unsigned count)

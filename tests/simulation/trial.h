@@ -1,7 +1,9 @@
 /* Simulates a recording, analyses it, and compares the result with the truth. */
 #pragma once
 
-#include "report/profile.h"
+#include "report/build.h"
+#include "report/views/kernel.h"
+#include "report/views/sensor.h"
 #include "simulation/simulation.h"
 
 /* Simulations are seeded, so a sanitized build would only repeat the plain build's statistics, at
@@ -20,7 +22,7 @@ struct outcome {
 
 /* Adds to `outcome`. Returns the profile, for the caller to free. */
 struct profile *trial_run(struct simulation simulation, struct outcome *outcome);
-struct profile *trial_run_with(struct simulation simulation, const struct profile_options *options,
+struct profile *trial_run_with(struct simulation simulation, const struct analysis_options *options,
                                struct outcome *outcome);
 /* Runs the seeds from 1 to `count`. */
 struct outcome trials_run(struct simulation simulation, unsigned count);

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/stats/random.h"
-#include "report/api_objects.h"
+#include "report/views/api/objects.h"
 #include "trace/codec/call_chunk.h"
 #include "unit/unit.h"
 

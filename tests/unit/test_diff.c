@@ -1,6 +1,7 @@
 #include "base/stats/random.h"
 #include "base/stats/t_test.h"
 #include "diff/diff.h"
+#include "report/views/kernel.h"
 #include "unit.h"
 
 #define KERNELS 30
@@ -22,20 +23,20 @@ static double normal(uint64_t *seed)
 /* Kernels whose energy falls off as 1/n. */
 static struct profile *simulate(const struct scenario *scenario, bool changed, uint64_t *seed)
 {
-    struct profile *profile = new_array(1, sizeof *profile);
+    struct profile *profile = profile_create();
     double speed = 1 + scenario->drift * normal(seed), warmth = 1 + scenario->drift * normal(seed);
-    profile->run.complete = true;
+
     for (size_t i = 0; i < KERNELS; i++) {
         double work = (changed && i == 2 ? 1 + scenario->change : 1) / (double)(i + 1);
         double seconds = work * speed * (1 + scenario->jitter * normal(seed));
         double joules = 400 * work * warmth * (1 + scenario->jitter * normal(seed));
         double doubt_j = 1.96 * scenario->jitter * joules;
-        VEC_PUSH(&profile->kernels,
+        VEC_PUSH(kernel_rows(profile),
                  (struct kernel_row){{profile_text(profile, "k%zu", i), 100, seconds, joules},
                                      joules - doubt_j,
                                      joules + doubt_j,
-                                     .basis = "fitted",
-                                     .kind = "kernel"});
+                                     .basis = BASIS_FITTED,
+                                     .kind = KIND_KERNEL});
         profile->run.seconds += seconds;
         profile->run.joules += joules;
     }

@@ -5,7 +5,8 @@
 #include "base/hash.h"
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
-#include "report/profile.h"
+#include "report/build.h"
+#include "report/views/kernel.h"
 #include "trace/chunk_walk.h"
 #include "trace/writer.h"
 #include "unit/unit.h"
@@ -262,11 +263,12 @@ TEST(a_passed_deadline_gives_no_fit)
 {
     struct error error = {""};
     struct recording *recording = open_bytes(original, original_size, &error);
-    struct profile *profile = profile_load(recording, &(struct profile_options){.deadline_ns = 1});
-    assert_true(profile->extent < PROFILE_WHOLE && profile->kernels.count == 0);
+    struct profile *profile = profile_load(recording, &(struct analysis_options){.deadline_ns = 1});
+    assert_true(profile->extent < EXTENT_WHOLE && kernel_rows(profile)->count == 0);
     profile_free(profile);
-    profile = profile_load(recording, &(struct profile_options){0});
-    assert_true(profile->extent == PROFILE_WHOLE && profile->kernels.count > 0 && !profile->cached);
+    profile = profile_load(recording, &(struct analysis_options){0});
+    assert_true(profile->extent == EXTENT_WHOLE && kernel_rows(profile)->count > 0 &&
+                !profile->cached);
     profile_free(profile);
     recording_close(recording);
 }

@@ -7,11 +7,14 @@
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
 #include "base/text.h"
-#include "report/profile.h"
-#include "resolve/tree.h"
+#include "report/build.h"
+#include "report/registry.h"
+#include "report/render.h"
+#include "report/tree/bottom_up.h"
+#include "report/view.h"
+#include "resolve/name_tree.h"
 #include "trace/writer.h"
 #include "unit/unit.h"
-#include "view/view.h"
 
 #define RUN_NS (2 * NS_PER_S)
 #define TRIALS 30
@@ -78,19 +81,19 @@ static void assert_adds_up(const struct profile *profile, const tree_row_vec *ro
 
 static void check_trees(struct profile *profile)
 {
-    tree_row_vec *trees[] = {&profile->regions, &profile->callpaths};
+    tree_row_vec *trees[] = {region_rows(profile), callpath_rows(profile)};
     FILE *nowhere = fopen("/dev/null", "w");
     for (size_t view = 0; view < view_count; view++)
-        if (views[view].print_rows)
-            view_print_table(nowhere, &views[view], profile, SIZE_MAX);
+        if (views[view]->build)
+            render_text(nowhere, views[view], profile, (struct render_options){SIZE_MAX});
     fclose(nowhere);
     for (size_t i = 0; i < COUNT_OF(trees); i++) {
         if (!trees[i]->count)
             continue;
         assert_adds_up(profile, trees[i]);
-        profile_turn_over(profile, trees[i]);
+        tree_invert(profile, trees[i]);
         assert_adds_up(profile, trees[i]);
-        assert_true(trees[i]->count < 2 * TREE_MOST_NODES);
+        assert_true(trees[i]->count < 2 * TREE_MAX_NODES);
     }
 }
 
@@ -126,8 +129,8 @@ static void add_nonsense(struct writer *writer, struct intern *texts)
 
 TEST(any_marks_give_trees_that_add_up)
 {
-    const struct profile_options options[] = {
-        {0}, {.since_ns = RUN_NS / 4, .until_ns = RUN_NS / 2}, {.each = "a"}};
+    const struct analysis_options options[] = {
+        {{0}}, {.range.since_ns = RUN_NS / 4, .range.until_ns = RUN_NS / 2}, {.each = "a"}};
     for (int trial = 0; trial < TRIALS; trial++) {
         struct intern texts = {0};
         struct writer *writer = begin_recording();
@@ -135,7 +138,8 @@ TEST(any_marks_give_trees_that_add_up)
             add_nonsense(writer, &texts);
         struct recording *recording = end_recording(writer);
         struct profile *profile = profile_load(recording, &options[trial % COUNT_OF(options)]);
-        assert_true(profile->regions.count || profile->instances.count || trial % 3 == 2);
+        assert_true(region_rows(profile)->count ||
+                    profile_table(profile, instance_view.tables[0]).row_count || trial % 3 == 2);
         check_trees(profile);
         profile_free(profile);
         recording_close(recording);
@@ -159,13 +163,14 @@ TEST(a_full_tree_keeps_the_longest_call_path)
             (struct mark){NS_PER_S + (i + 1) * 200 * NS_PER_US, i < paths ? 100000 : 200000});
     }
     struct recording *recording = end_recording(writer);
-    struct profile *profile = profile_load(recording, &(struct profile_options){.since_ns = 1});
+    struct profile *profile =
+        profile_load(recording, &(struct analysis_options){.range.since_ns = 1});
     size_t hot = 0, smaller = 0;
-    VEC_EACH (row, &profile->callpaths) {
+    VEC_EACH (row, callpath_rows(profile)) {
         hot += text_equal(row->tally.name, "hot");
         smaller += text_equal(row->tally.name, "(smaller paths)");
     }
-    assert_true(hot == 1 && smaller > 0 && profile->callpaths.count < TREE_MOST_NODES + paths);
+    assert_true(hot == 1 && smaller > 0 && callpath_rows(profile)->count < TREE_MAX_NODES + paths);
     check_trees(profile);
     profile_free(profile);
     recording_close(recording);

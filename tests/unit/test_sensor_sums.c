@@ -65,7 +65,7 @@ TEST(a_freeze_is_found_though_it_began_between_two_readings)
     for (size_t i = 0; i < COUNT_OF(samples); i++)
         sensor_stats_add(&sensor, CHANNEL_ENERGY_MJ,
                          (struct sample){samples[i].t_ns * NS_PER_MS, samples[i].value});
-    assert_between(sensor.sources[CHANNEL_ENERGY_MJ].stood_s, 1.19, 1.21);
+    assert_between(sensor.sources[CHANNEL_ENERGY_MJ].frozen_s, 1.19, 1.21);
     sensor_stats_free(&sensor);
 }
 
@@ -97,8 +97,8 @@ static void assert_roles(struct sensor_stats *sensors, const char *expected)
     char roles[16] = "";
     sensor_roles_assign(sensors, count);
     for (size_t i = 0; i < count; i++)
-        roles[i] = "-PCB"[2 * (sensors[i].role == SENSOR_COUNTED) +
-                          sensor_is_part(sensors, count, &sensors[i])];
+        roles[i] =
+            "-PCB"[2 * (sensors[i].role == SENSOR_COUNTED) + (sensors[i].domain != DOMAIN_NONE)];
     assert_string_equal(roles, expected);
     for (size_t i = 0; i < count; i++)
         sensor_stats_free(&sensors[i]);

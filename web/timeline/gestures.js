@@ -27,7 +27,7 @@ const PAN_STEP = 0.2; // of the range
 const WHEEL_PX_PER_DOUBLING = 200;
 const WHEEL_PX_PER_LINE = 32;
 const SHORTEST_DRAG_PX = 3;
-const MOST_HOVERED_SUBJECTS = 5;
+const MAX_HOVERED_SUBJECTS = 5;
 
 /**
  * @param {Plot} plot
@@ -53,7 +53,7 @@ function describePlot({ curves, unit }, column) {
  */
 function describeLane(lane, column) {
   const columnSeconds = column.until - column.from;
-  const found = measureLanes([lane], column).slice(0, MOST_HOVERED_SUBJECTS);
+  const found = measureLanes([lane], column).slice(0, MAX_HOVERED_SUBJECTS);
   return found.map(({ subject, seconds }) => {
     let amount = formatShare(seconds / columnSeconds);
     for (const track of lane.tracks.filter((t) => t.subject === subject)) {

@@ -36,7 +36,7 @@ const POWER_PX = { alone: 230, least: 64 };
 const STRIP_PX = { alone: 56, least: 28 };
 const AXIS_PX = 28;
 const OVERVIEW_PX = 26;
-const MOST_LANES = 40; // of kernels, and as many of regions
+const MAX_LANES = 40; // of kernels, and as many of regions
 const LANE_PX = 18;
 const SPARE_LANE_PX = 60; // which the streams share
 
@@ -113,7 +113,7 @@ function laneHeights(lanes) {
 function stackLanes(stack, report, view) {
   const wanted = view.shownLanes();
   let [ofKernels, ofRegions] = [0, 0];
-  const lanes = wanted.filter((l) => (l.has_kernels ? ofKernels++ : ofRegions++) < MOST_LANES);
+  const lanes = wanted.filter((l) => (l.has_kernels ? ofKernels++ : ofRegions++) < MAX_LANES);
   const severalProcesses = report.lanes.some((lane) => lane.process !== report.lanes[0].process);
   const heights = laneHeights(lanes);
   const headingOf = (/** @type {Lane | undefined} */ lane) => {

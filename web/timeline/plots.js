@@ -2,7 +2,7 @@
 // extremes, so that the shortest spike shows at any zoom.
 
 import { formatCount, formatSi } from "../format.js";
-import { mostOf } from "../rows.js";
+import { maxOf } from "../rows.js";
 import { countUpTo, measureCurve } from "./measure.js";
 import { GUTTER_PX, roundStep } from "./surface.js";
 
@@ -125,7 +125,7 @@ function scaleOfPlot({ curves, unit, height }, plots) {
   const alike = plots
     .flatMap((plot) => (plot.unit === unit ? plot.curves : []))
     .filter((curve) => curve.sensor.scope === curves[0].sensor.scope);
-  const peak = mostOf(alike, (curve) => curve.high) || 1;
+  const peak = maxOf(alike, (curve) => curve.high) || 1;
   const { limit_watts } = curves[0].sensor;
   const limit = unit === "W" && limit_watts < LIMIT_IN_SIGHT * peak ? limit_watts : NaN;
   if (unit === "W") {
@@ -173,7 +173,7 @@ export function drawPlot(surface, plot, plots) {
  */
 export function drawSilhouette(surface, curve, { top, height }) {
   const marks = marksOfColumns(surface, curve, 0, curve.times.length - 1);
-  const peak = mostOf(marks, (mark) => mark.high) * HEADROOM;
+  const peak = maxOf(marks, (mark) => mark.high) * HEADROOM;
   const pen = surface.ink("other", 0.6);
   for (const { x, high } of marks) pen.fillRect(x - 0.5, top + height, 1, (-height * high) / peak);
 }

@@ -2,13 +2,13 @@
 
 import { byId, element, inputById, subjectLabel } from "../dom.js";
 import { formatCount, formatInstant, formatSeconds, formatSi } from "../format.js";
-import { mostOf, sumOf } from "../rows.js";
+import { maxOf, sumOf } from "../rows.js";
 import { measureCurve, measureLanes } from "./measure.js";
 
 /** @import { Report } from "../data.js" */
 /** @import { Range, View } from "../view.js" */
 
-const MOST_RANGE_KERNELS = 5;
+const MAX_RANGE_KERNELS = 5;
 const RANGE_STEPS = 10000; // that the fields can tell apart
 
 /**
@@ -46,7 +46,7 @@ function sensorsIn({ curves }, view, range) {
   const counted = measured.filter(({ sensor }) => sensor.counted);
   if (counted.length > 1) {
     const joules = sumOf(counted, (m) => m.area);
-    const watts = joules / mostOf(counted, (m) => m.seconds);
+    const watts = joules / maxOf(counted, (m) => m.seconds);
     const title = counted.length < measured.length ? "Those counted" : "Together";
     rows.push([title, formatSi(joules, "J"), formatSi(watts, "W"), ""]);
   }
@@ -68,7 +68,7 @@ function kernelsIn(report, view, range, [from, until]) {
   ran.sort((a, b) => (b.joules || 0) - (a.joules || 0));
   const about = report.lane_bin_s || report.has_unnamed ? "≈ " : "";
   const rows = ran
-    .slice(0, MOST_RANGE_KERNELS)
+    .slice(0, MAX_RANGE_KERNELS)
     .map(({ subject, calls, seconds, joules }) => [
       subjectLabel(subject),
       about + formatCount(calls),

@@ -2,7 +2,7 @@
 
 import { byId } from "../dom.js";
 import { formatSeconds } from "../format.js";
-import { mostOf } from "../rows.js";
+import { maxOf } from "../rows.js";
 import { showControls } from "./controls.js";
 import { ZOOM_STEP, listenForGestures } from "./gestures.js";
 import { layOut } from "./layout.js";
@@ -19,7 +19,7 @@ import { Surface, blankCanvas } from "./surface.js";
  * @param {Report} report
  */
 function detailLost({ curves, lane_bin_s, has_unnamed }) {
-  const curveBin = mostOf(curves, (curve) => curve.bin_s);
+  const curveBin = maxOf(curves, (curve) => curve.bin_s);
   const losses = [
     curveBin > 0 &&
       `curves keep the lowest and highest reading of every ${formatSeconds(curveBin)}`,

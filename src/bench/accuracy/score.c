@@ -9,7 +9,9 @@
 #include "base/hardware/reading.h"
 #include "base/text.h"
 #include "bench/accuracy/launch_script.h"
-#include "report/profile.h"
+#include "report/build.h"
+#include "report/views/kernel.h"
+#include "report/views/sensor.h"
 #include "trace/chunk_walk.h"
 
 #define SETTLING_NS (200 * NS_PER_MS)
@@ -84,8 +86,8 @@ static bool run_load(struct loaded_run *run, const char *folder, struct error *e
     struct recording *recording = recording_open(folder, error);
     if (!recording)
         return false;
-    run->profile = profile_load(recording, &(struct profile_options){0});
-    VEC_EACH (sensor, &run->profile->sensors)
+    run->profile = profile_load(recording, &(struct analysis_options){0});
+    VEC_EACH (sensor, sensor_rows(run->profile))
         if (sensor->part && text_equal(sensor->scope, "board") && !run->sensor)
             run->sensor = sensor;
     if (run->sensor)
@@ -96,8 +98,8 @@ static bool run_load(struct loaded_run *run, const char *folder, struct error *e
     if (run->launches.count && run->watts.count > 1)
         return true;
     error_set(error, "%s lacks kernels or the driver's buffered power readings%s%s", folder,
-              run->profile->notes.count ? ": " : "",
-              run->profile->notes.count ? run->profile->notes.items[0].text : "");
+              run->profile->notes.all.count ? ": " : "",
+              run->profile->notes.all.count ? run->profile->notes.all.items[0].text : "");
     run_free(run);
     return false;
 }
@@ -162,12 +164,12 @@ bool truth_read(struct truth *truth, const char *folder, struct error *error)
     return true;
 }
 
-struct kernel_sums {
+struct scored_kernel {
     double own_s, interpolated_j;
 };
 
 /* With two streams, a launch can overlap only the one that ends last so far. */
-static void sum_kernels(const struct loaded_run *run, struct kernel_sums *sums)
+static void sum_kernels(const struct loaded_run *run, struct scored_kernel *sums)
 {
     const struct reading *before = run->watts.items, *last = VEC_LAST(&run->watts);
     const struct timed_launch *latest = NULL;
@@ -212,7 +214,7 @@ bool score_recording(struct score *score, const struct truth *truth, const char 
     struct loaded_run run;
     if (!run_load(&run, folder, error))
         return false;
-    struct kernel_sums sums[BUILTIN_KERNEL_COUNT + 1] = {{0}};
+    struct scored_kernel sums[BUILTIN_KERNEL_COUNT + 1] = {{0}};
     sum_kernels(&run, sums);
     int64_t end_ns = VEC_LAST(&run.launches)->end_ns;
     double idle_w = idle_watts_after(&run, end_ns);
@@ -224,13 +226,13 @@ bool score_recording(struct score *score, const struct truth *truth, const char 
     snprintf(score->model, sizeof score->model, "%s", run.sensor->model);
     for (size_t kernel = 0; kernel < MIXED_KERNEL_COUNT; kernel++)
         score->kernels[kernel] = (struct kernel_score){NAN, NAN, NAN, NAN, NAN};
-    VEC_EACH (row, &run.profile->kernels) {
+    VEC_EACH (row, kernel_rows(run.profile)) {
         size_t kernel = builtin_kernel_named(row->symbol);
         if (kernel < MIXED_KERNEL_COUNT)
             score_kernel(score, &score->kernels[kernel], row,
                          truth->launch_j[kernel] * row->tally.calls + idle_w * sums[kernel].own_s,
                          sums[kernel].interpolated_j);
-        if (text_equal(row->kind, "dither"))
+        if (row->kind == KIND_DITHER)
             score->slowdown = row->tally.seconds / (active_s - row->tally.seconds);
     }
     score->mean_error /= score->judged;

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
-#include "export/sql_table.h"
+#include "export/sql/sql_table.h"
 
 struct folder_row {
     const char *name, *host, *gpu;
@@ -19,12 +19,8 @@ static const struct sql_table folders_table = {"bench_folders", folder_columns};
 static void load_table(struct database *database, struct table from, int64_t id)
 {
     char *name = new_string("bench_%s", from.name);
-    struct sql_table table = {name, from.columns, .numbered = true};
-    sql_table_prepare(database, &table);
-    struct sql_rows rows = sql_rows_begin(database, &table, id);
-    for (size_t i = 0; i < from.row_count; i++)
-        sql_rows_add(&rows, (const char *)from.rows + i * from.row_size);
-    sql_rows_end(&rows);
+    from.name = name;
+    sql_table_load(database, from, id);
     free(name);
 }
 

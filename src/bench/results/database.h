@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/results/results.h"
-#include "export/sql.h"
+#include "export/sql/database.h"
 
 struct results_batch {
     const struct results *sides;

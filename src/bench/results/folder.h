@@ -3,7 +3,7 @@
 
 #include "bench/results/chart.h"
 #include "bench/results/results.h"
-#include "export/output.h"
+#include "export/output_file.h"
 
 bool results_make_folder(const char *folder, struct error *error);
 void results_write_chart(const char *folder, const char *name, const struct chart *chart,

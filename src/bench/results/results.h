@@ -1,8 +1,10 @@
 /* What a folder of results holds. Field names are the columns of its JSON, CSV and SQL. */
 #pragma once
 
+#include "base/intern.h"
+#include "base/vec.h"
 #include "bench/stats/measurement.h"
-#include "report/tables.h"
+#include "table/table.h"
 
 #define RESULTS_FILE "results.json"
 #define IDLE_BENCHMARK "idle"

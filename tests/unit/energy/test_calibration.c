@@ -13,10 +13,10 @@ struct result {
 static struct result run(struct simulation simulation, struct known_response saved)
 {
     struct outcome outcome = {0};
-    struct profile_options options = {.calibration = {SIMULATED_MODEL, 700, "buffered_mw", saved}};
+    struct analysis_options options = {.calibration = {SIMULATED_MODEL, 700, "buffered_mw", saved}};
     simulation.noise_w = 2;
     struct profile *profile = trial_run_with(simulation, &options, &outcome);
-    struct result result = {profile->sensors.items[0], outcome.error / outcome.kernels};
+    struct result result = {sensor_rows(profile)->items[0], outcome.error / outcome.kernels};
     profile_free(profile);
     print_message("error %.1f%%, smoothing %.1f ms, delay %.1f ms\n", 100 * result.error,
                   1e3 * result.sensor.smoothing_s, 1e3 * result.sensor.delay_s);

@@ -17,13 +17,15 @@ static struct result run(struct simulation simulation)
     simulation.noise_w = 2;
     struct profile *profile = trial_run(simulation, &outcome);
     double joules = 0;
-    VEC_EACH (row, &profile->kernels)
+    VEC_EACH (row, kernel_rows(profile))
         joules += row->tally.joules;
     assert_near(joules, profile->run.joules, 1e-9);
-    struct result result = {
-        profile->sensors.items[0],         text_equal(profile->sensors.items[0].response, "box"),
-        outcome.error / outcome.kernels,   outcome.margin / outcome.kernels,
-        outcome.covered / outcome.kernels, outcome.split / outcome.kernels};
+    struct result result = {sensor_rows(profile)->items[0],
+                            text_equal(sensor_rows(profile)->items[0].response, "box"),
+                            outcome.error / outcome.kernels,
+                            outcome.margin / outcome.kernels,
+                            outcome.covered / outcome.kernels,
+                            outcome.split / outcome.kernels};
     profile_free(profile);
     print_message("error %.1f%%, margin %.1f%%, covered %.0f%%\n", 100 * result.error,
                   100 * result.margin, 100 * result.covered);

@@ -1,0 +1,292 @@
+#include "attribute/attribution_sink.h"
+
+#include "attribute/sensor_fit.h"
+#include "resolve/stream.h"
+#include "symbol/kernel_names.h"
+
+/* Where the launches of one site go: to their GPU's sensor, or to all those of the host. */
+struct route {
+    bool known;
+    uint32_t kernel;
+    VEC(struct target {
+        struct sensor_fit *fit;
+        uint32_t shape;
+    }) targets;
+    struct account_key last_key;
+    uint32_t last_account;
+    double seconds;
+};
+
+struct pass {
+    struct analysis *analysis;
+    struct host_analysis *host;
+    VEC(struct sensor_fit) fits; /* by sensor */
+    VEC(struct route) routes;    /* by site */
+};
+
+static void on_sample(void *context, const struct sample_event *sample)
+{
+    struct pass *pass = context;
+    if (sample->sensor < pass->fits.count)
+        sensor_fit_add_sample(&pass->fits.items[sample->sensor], sample);
+}
+
+static enum row_kind kind_of(const struct launch_site *site)
+{
+    switch (site->config.kind) {
+    case ACTIVITY_COPY:
+        return KIND_COPY;
+    case ACTIVITY_MEMSET:
+        return KIND_MEMSET;
+    case ACTIVITY_PAUSE:
+        return KIND_DITHER;
+    case ACTIVITY_HOST_KERNEL:
+        return KIND_HOST_KERNEL;
+    default:
+        return name_is_communication(site->symbol) ? KIND_COMMUNICATION : KIND_KERNEL;
+    }
+}
+
+static uint32_t kernel_of(struct analysis *analysis, const struct launch_site *site)
+{
+    uint32_t kernel = intern_string(&analysis->symbols, site->name);
+    if (kernel == analysis->kernels.count) {
+        enum row_kind kind = kind_of(site);
+        enum launch_role role = name_is_communication(site->symbol) ? ROLE_WAITING : ROLE_WORK;
+        VEC_PUSH(&analysis->kernels,
+                 (struct kernel_sums){kind, kind == KIND_DITHER ? ROLE_PAUSE : role});
+    }
+    return kernel;
+}
+
+static bool measures(const struct pass *pass, uint32_t sensor, const struct launch_site *site)
+{
+    enum sensor_domain domain = pass->host->info.sensors.items[sensor].domain;
+    if (site->config.kind == ACTIVITY_HOST_KERNEL)
+        return domain == DOMAIN_HOST;
+    return domain == DOMAIN_DEVICE && sensor == site->sensor;
+}
+
+static struct route *route_of(struct pass *pass, const struct launch_event *launch)
+{
+    VEC_EXTEND(&pass->routes, (size_t)launch->site_id + 1);
+    struct route *route = &pass->routes.items[launch->site_id];
+    if (route->known)
+        return route;
+    const struct launch_site *site = launch->site;
+    *route = (struct route){true, kernel_of(pass->analysis, site)};
+    for (uint32_t sensor = 0; sensor < pass->fits.count; sensor++) {
+        struct sensor_fit *fit = &pass->fits.items[sensor];
+        if (measures(pass, sensor, site))
+            VEC_PUSH(&route->targets,
+                     (struct target){
+                         fit, sensor_fit_shape(fit, route->kernel, site->process, &site->config)});
+    }
+    return route;
+}
+
+/* With --each, accounts are kept by instance and not by region. Both would make too many. */
+static struct account_key key_at(const struct pass *pass, enum account_kind kind, uint32_t process,
+                                 struct region_scope scope)
+{
+    return (struct account_key){kind, process,
+                                .region = pass->analysis->regions.listed ? TREE_ROOT : scope.region,
+                                .instance_id = scope.instance_id};
+}
+
+static uint32_t account_of(struct pass *pass, struct route *route,
+                           const struct launch_event *launch)
+{
+    const struct launch_site *site = launch->site;
+    if (site->config.kind == ACTIVITY_PAUSE)
+        return DITHER_ACCOUNT;
+    bool on_host = site->config.kind == ACTIVITY_HOST_KERNEL;
+    struct account_key key = key_at(pass, on_host ? ACCOUNT_HOST_LOOPS : ACCOUNT_LAUNCHES,
+                                    site->process, launch->origin.scope);
+    if (!pass->analysis->regions.listed) {
+        key.kernel = route->kernel;
+        key.symbol = site->symbol;
+        key.callpath = launch->origin.callpath;
+    }
+    if (memcmp(&key, &route->last_key, sizeof key) != 0) {
+        route->last_key = key;
+        route->last_account = accounts_open(&pass->analysis->accounts, key);
+    }
+    return route->last_account;
+}
+
+static void count_launch(struct pass *pass, struct route *route, struct account *account,
+                         const struct launch_event *launch)
+{
+    struct analysis *analysis = pass->analysis;
+    const struct activity *activity = &launch->activity;
+    struct kernel_sums *kernel = &analysis->kernels.items[route->kernel];
+    bool timed = activity_is_timed(activity);
+    struct span ran = {activity->start_ns, activity->end_ns};
+    int64_t inside_ns = MAX(launch->clipped.until_ns - launch->clipped.from_ns, 0);
+    int64_t measured_ns = route->targets.count
+                              ? span_overlap_ns(ran, route->targets.items[0].fit->sensor->covered)
+                              : 0;
+    kernel->seconds += ns_to_s(inside_ns);
+    kernel->measured_s += ns_to_s(measured_ns);
+    account->seconds += ns_to_s(inside_ns);
+    route->seconds += ns_to_s(inside_ns);
+    if (route->seconds >= kernel->config_s) {
+        kernel->config_s = route->seconds;
+        kernel->config = launch->site->config;
+    }
+    if (!launch->in_range)
+        return;
+    account->calls++;
+    kernel->calls++;
+    kernel->graph_calls += (launch->site->config.flags & SITE_IN_GRAPH) != 0;
+    kernel->bytes += (double)activity->bytes;
+    analysis->untimed_calls += !timed;
+    analysis->unmeasured_calls += timed && (!route->targets.count || measured_ns < inside_ns);
+    analysis->fenced_calls += launch->site->config.kind == ACTIVITY_KERNEL &&
+                              launch->site->config.device == UNKNOWN_DEVICE;
+}
+
+static void on_launch(void *context, const struct launch_event *launch)
+{
+    struct pass *pass = context;
+    struct route *route = route_of(pass, launch);
+    struct payer payer = {account_of(pass, route, launch), 0};
+    if (payer.account != DITHER_ACCOUNT)
+        payer.issued_ns = launch->origin.issued_ns;
+    count_launch(pass, route, &pass->analysis->accounts.all.items[payer.account], launch);
+    if (activity_is_timed(&launch->activity))
+        VEC_EACH (target, &route->targets)
+            estimator_add_launch(target->fit->estimator, target->shape, launch->activity.start_ns,
+                                 launch->activity.end_ns, payer);
+}
+
+static bool holds_context(const struct host_info *info, uint32_t process, uint32_t sensor)
+{
+    VEC_EACH (device, &info->processes.items[process].devices)
+        if (device->sensor == sensor && (device->contexts.count || info->imported))
+            return true;
+    return false;
+}
+
+/* A process shares in the host's idle energy, and in that of the GPUs that it uses or may use. */
+static void change_presence(struct pass *pass, uint32_t process, enum sharer_kind kind,
+                            struct presence_change event)
+{
+    const struct host_info *info = &pass->host->info;
+    for (uint32_t sensor = 0; sensor < pass->fits.count; sensor++) {
+        struct sensor_fit *fit = &pass->fits.items[sensor];
+        bool uses = fit->sensor->domain == DOMAIN_DEVICE && holds_context(info, process, sensor);
+        if (uses || fit->sensor->domain == DOMAIN_HOST)
+            idle_attribution_change(&fit->idle, kind, event);
+        if (fit->untraced.of_untraced && kind == SHARER_REGIONS &&
+            (uses || !host_info_uses(info, sensor)))
+            idle_attribution_change(&fit->untraced, kind, event);
+    }
+}
+
+static void on_scope_change(void *context, uint32_t process, int64_t t_ns, struct region_scope from,
+                            struct region_scope to)
+{
+    struct pass *pass = context;
+    const struct region_scope scopes[] = {from, to};
+    for (int enters = 0; enters <= 1; enters++) {
+        if (scopes[enters].region == TREE_ROOT)
+            continue;
+        uint32_t account = accounts_open(
+            &pass->analysis->accounts, key_at(pass, ACCOUNT_REGION_TIME, process, scopes[enters]));
+        change_presence(pass, process, SHARER_REGIONS,
+                        (struct presence_change){t_ns, account, enters ? 1 : -1});
+    }
+}
+
+static void on_cpu_sample(void *context, uint32_t process, struct span span, const char *callpath)
+{
+    struct pass *pass = context;
+    struct account_key key = key_at(pass, ACCOUNT_CPU_SAMPLES, process, (struct region_scope){0});
+    key.callpath = callpath;
+    uint32_t account = accounts_open(&pass->analysis->accounts, key);
+    pass->analysis->accounts.all.items[account].seconds +=
+        ns_to_s(span_overlap_ns(span, pass->host->info.selected));
+    change_presence(pass, process, SHARER_SAMPLES,
+                    (struct presence_change){span.from_ns, account, 1});
+    change_presence(pass, process, SHARER_SAMPLES,
+                    (struct presence_change){span.until_ns, account, -1});
+}
+
+static void on_instructions(void *context, const char *name, uint64_t value)
+{
+    instruction_samples_count(&((struct pass *)context)->analysis->instructions,
+                              (struct instruction_count){name, value >> 32, (uint32_t)value});
+}
+
+static void on_code(void *context, const struct code_piece *piece)
+{
+    instruction_samples_add_code(&((struct pass *)context)->analysis->instructions, piece);
+}
+
+static bool on_advance(void *context, int64_t complete_until_ns)
+{
+    struct pass *pass = context;
+    if (complete_until_ns < TIME_MAX_NS && analysis_is_overdue(pass->analysis))
+        return false;
+    VEC_EACH (fit, &pass->fits) {
+        if (analysis_is_overdue(pass->analysis))
+            return false;
+        if (fit->estimator)
+            estimator_advance(fit->estimator, complete_until_ns);
+    }
+    return true;
+}
+
+static void sum_processes(const struct analysis *analysis, struct host_analysis *host)
+{
+    VEC_EXTEND(&host->processes, host->info.processes.count);
+    for (uint32_t i = 0; i < analysis->accounts.all.count; i++) {
+        const struct account *account = &analysis->accounts.all.items[i];
+        if (!account_is_of_work(account))
+            continue;
+        struct process_sums *sums = &host->processes.items[account->key.process];
+        struct credit credit = ledger_account(analysis->ledger, i);
+        sums->calls += account->calls;
+        sums->seconds += account->seconds;
+        sums->joules += credit.joules;
+        if (account->key.symbol &&
+            analysis->kernels.items[account->key.kernel].role == ROLE_WAITING) {
+            sums->communication_s += account->seconds;
+            sums->communication_j += credit.joules;
+        } else {
+            sums->computing_s += account->seconds - credit.waited_s;
+        }
+    }
+}
+
+bool attribute_host(struct analysis *analysis, struct host_analysis *host)
+{
+    VEC_EXTEND(&host->fits, host->info.sensors.count);
+    struct pass pass = {analysis, host};
+    VEC_EXTEND(&pass.fits, host->info.sensors.count);
+    for (uint32_t i = 0; i < pass.fits.count; i++)
+        sensor_fit_open(&pass.fits.items[i], analysis, &host->info, i);
+    struct event_sink sink = {.sample = on_sample,
+                              .launch = on_launch,
+                              .scope_change = on_scope_change,
+                              .cpu_sample = on_cpu_sample,
+                              .instructions = on_instructions,
+                              .code = on_code,
+                              .advance = on_advance,
+                              .context = &pass};
+    bool finished =
+        stream_host(&host->info, &analysis->regions, analysis->options->progress, &sink);
+    for (size_t i = 0; i < pass.fits.count; i++) {
+        if (pass.fits.items[i].estimator && finished)
+            host->fits.items[i] = sensor_fit_finish(&pass.fits.items[i], &analysis->accounts);
+        sensor_fit_close(&pass.fits.items[i]);
+    }
+    sum_processes(analysis, host);
+    VEC_EACH (route, &pass.routes)
+        VEC_FREE(&route->targets);
+    VEC_FREE(&pass.routes);
+    VEC_FREE(&pass.fits);
+    return finished;
+}

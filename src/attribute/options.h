@@ -1,0 +1,25 @@
+/* What to analyse of a recording, and how. Zeroed options ask for all of it. */
+#pragma once
+
+#include "base/progress.h"
+#include "resolve/host_info.h"
+
+struct analysis_options {
+    struct time_range range;
+    int64_t deadline_ns;  /* a monotonic time at which to give up; 0 for none */
+    const char *each;     /* the region whose instances are wanted, in place of the trees */
+    bool without_symbols; /* and so without call paths and lines */
+    struct calibration calibration; /* replaces the recording's own, if it names a model */
+    struct progress progress;
+    /* Optional: gets each reading that was fitted, with its time from the start of the run. */
+    void (*on_fitted)(void *context, const char *sensor, double t_s, double measured_w,
+                      double fitted_w);
+    void *context;
+};
+
+/* How far the analysis got before its deadline. */
+enum analysis_extent {
+    EXTENT_NOTHING,
+    EXTENT_TOTALS, /* the energy of the run and of each sensor */
+    EXTENT_WHOLE,
+};

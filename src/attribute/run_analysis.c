@@ -1,0 +1,23 @@
+#include "attribute/run_analysis.h"
+
+#include "attribute/hosts/merge.h"
+#include "attribute/hosts/workers.h"
+#include "resolve/sensor_survey.h"
+
+enum analysis_extent run_analysis(struct analysis *analysis)
+{
+    struct recording *recording = analysis->recording;
+    VEC_EXTEND(&analysis->hosts, recording->hosts.count);
+    for (size_t i = 0; i < analysis->hosts.count; i++)
+        host_info_build(&analysis->hosts.items[i].info, recording, &recording->hosts.items[i],
+                        analysis->options->range);
+    if (workers_run_analysis(analysis))
+        return EXTENT_WHOLE;
+    VEC_EACH (host, &analysis->hosts)
+        if (!sensor_survey(&host->info, analysis->options->deadline_ns))
+            return EXTENT_NOTHING;
+    VEC_EACH (host, &analysis->hosts)
+        if (!attribute_and_merge(analysis, host))
+            return EXTENT_TOTALS;
+    return EXTENT_WHOLE;
+}

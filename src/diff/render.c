@@ -1,0 +1,156 @@
+#include "diff/render.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "symbol/kernel_names.h"
+#include "table/grid.h"
+#include "table/notes.h"
+
+#define NAME_WIDTH 44
+
+static struct formatted format_amount(double value, bool is_time)
+{
+    return is_time ? format_seconds(value) : format_si(value, "J");
+}
+
+/* Five cells: before, after, the change, its margin, and the verdict. */
+static void add_change(struct grid *grid, const struct change *change, bool is_time,
+                       const char *remark)
+{
+    const double widest_percent = 1000;
+    bool gone = change->verdict == VERDICT_GONE, added = change->verdict == VERDICT_NEW;
+    double margin_percent = 100 * change->margin / change->before;
+    grid_cells(grid, added ? "" : format_amount(change->before, is_time).text,
+               gone ? "" : format_amount(change->after, is_time).text, NULL);
+    if (gone || isnan(change->percent))
+        grid_cell(grid, "%s", "");
+    else
+        grid_cell(grid, "%+.1f%%", change->percent);
+    if (margin_percent < widest_percent)
+        grid_cell(grid, "+- %.1f%%", margin_percent);
+    else
+        grid_cell(grid, "%s", "");
+    grid_cell(grid, "%s%s",
+              gone                                 ? "only before"
+              : added                              ? "only after"
+              : change->verdict != VERDICT_UNKNOWN ? verdict_labels[change->verdict]
+                                                   : "unknown",
+              remark);
+}
+
+static void print_totals(FILE *out, const struct diff_row *total)
+{
+    struct grid grid = {.alignments = "lrrrll"};
+    grid_cells(&grid, "total", "before", "after", "change", "", "", NULL);
+    grid_cell(&grid, "energy");
+    add_change(&grid, &total->energy, false, "");
+    grid_cell(&grid, "time");
+    add_change(&grid, &total->time, true, "");
+    grid_print(&grid, out);
+}
+
+static void add_row(struct grid *grid, const struct diff_row *row)
+{
+    bool kernel = row->kind == DIFF_KERNEL, by_time = isnan(row->energy.after - row->energy.before);
+    char *name =
+        kernel ? name_shorten(row->tally.name, NAME_WIDTH) : text_printable(row->tally.name);
+    text_truncate(name, NAME_WIDTH, NAME_WIDTH / 2);
+    grid_cell(grid, "%s", *name ? name : "(unnamed)");
+    free(name);
+    add_change(grid, by_time ? &row->time : &row->energy, by_time, row->split ? " ~" : "");
+    if (!by_time && change_is_real(&row->time) && !isnan(row->time.margin + row->time.percent))
+        grid_cell(grid, "%+.1f%%", row->time.percent);
+    else
+        grid_cell(grid, "%s", "");
+    if (fabs(row->tally.calls - row->calls_before) >= 1 &&
+        !isnan(row->time.margin + row->time.percent))
+        grid_cell(grid, "%+.1f%%", 100 * (row->tally.calls / row->calls_before - 1));
+    else
+        grid_cell(grid, "%s", "");
+}
+
+static bool row_is_real(const struct diff_row *row)
+{
+    return change_is_real(&row->energy) || change_is_real(&row->time);
+}
+
+/* Real changes first. Returns whether a row that was shown is split by time. */
+static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, size_t max_rows)
+{
+    struct grid grid = {.alignments = "lrrrllrr"};
+    size_t shown = 0, hidden[2] = {0, 0};
+    bool split = false;
+    grid_cells(&grid, diff_kind_labels[kind], "before", "after", "change", "", "", "time", "calls",
+               NULL);
+    for (int real = 1; real >= 0; real--)
+        VEC_EACH (row, &diff->rows) {
+            if (row->kind != kind || row_is_real(row) != real)
+                continue;
+            if (shown == max_rows) {
+                hidden[real]++;
+                continue;
+            }
+            add_row(&grid, row);
+            split |= row->split;
+            shown++;
+        }
+    if (!shown) {
+        string_vec_free(&grid.cells);
+        return false;
+    }
+    fputc('\n', out);
+    grid_print(&grid, out);
+    if (hidden[0] + hidden[1])
+        fprintf(out, "(%zu more, of which %zu changed)\n", hidden[0] + hidden[1], hidden[1]);
+    return split;
+}
+
+static void print_basis(FILE *out, const struct diff *diff)
+{
+    char *text =
+        diff_has_spread(diff)
+            ? new_string("Means of %zu and %zu runs. A change is real beyond the margin (+-), "
+                         "which comes from the spread between runs.%s",
+                         diff->before.count, diff->after.count,
+                         diff_run_count(diff) < 6 ? " Three or more a side make it much narrower."
+                                                  : "")
+            : new_string("One run a side. A change is real beyond the margin (+-), which allows "
+                         "%g%% for drift between runs. "
+                         "Several runs a side measure the drift: A1.erg A2.erg A3.erg --vs B1.erg "
+                         "B2.erg B3.erg",
+                         diff->drift_percent);
+    fputc('\n', out);
+    print_wrapped(out, "", text);
+    free(text);
+}
+
+void diff_print_notes(FILE *out, const struct diff *diff)
+{
+    VEC_EACH (note, &diff->notes.all)
+        print_wrapped(out, "warning: ", note->text);
+}
+
+void diff_print_table(FILE *out, const struct diff *diff, size_t max_rows)
+{
+    print_totals(out, &diff->rows.items[0]);
+    bool split = print_kind(out, diff, DIFF_KERNEL, max_rows);
+    print_kind(out, diff, DIFF_REGION, max_rows);
+    print_basis(out, diff);
+    if (split)
+        print_wrapped(out, "~ ",
+                      "its energy is split by time with other kernels', so a change may be theirs; "
+                      "`record --dither` separates them");
+    diff_print_notes(out, diff);
+}
+
+void diff_print_json(FILE *out, const struct diff *diff)
+{
+    struct table table = diff_table(diff), notes = notes_table(&diff->notes);
+    json_t *json = json_pack("{sIsIsososo}", "runs_before", (json_int_t)diff->before.count,
+                             "runs_after", (json_int_t)diff->after.count, "drift_percent",
+                             diff_has_spread(diff) ? json_null() : json_real(diff->drift_percent),
+                             table.name, table_to_json(&table), notes.name, table_to_json(&notes));
+    json_print_and_free(out, json, REPORT_DIGITS);
+}

@@ -1,0 +1,23 @@
+/* The interface of an exporter, which writes a recording in another tool's format. */
+#pragma once
+
+#include "attribute/options.h"
+
+struct export_job {
+    struct recording *recording;
+    const struct analysis_options *options; /* the time range, and where progress goes */
+    const char *destination;                /* as the user gave it: a path, "-" or a database */
+    void (*tell)(const char *message);      /* passes a message to the user */
+    /* All recordings that were named. `recording` is the first. */
+    struct recording *const *recordings;
+    size_t recording_count;
+    const char *by; /* for stacks: kernel, region or callpath; NULL for the finest there is */
+};
+
+struct exporter {
+    const char *name;   /* as in --to */
+    const char *suffix; /* of the default destination; NULL if the user must give one */
+    bool (*write)(const struct export_job *job, struct error *error);
+    bool takes_several; /* recordings */
+    bool writes_stacks;
+};

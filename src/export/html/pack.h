@@ -1,0 +1,28 @@
+/* The page's data, which web/data.js reads: a JSON object with the report's tables, a NUL, and then
+ * columns of LEB128 integers.
+ *
+ *   for each of the JSON's `curves`:  times (us), values (1/1000) and areas (1/1,000,000)
+ *   for each of `track_count` tracks: lane, subject and count, and then that many starts, busy
+ *                                     times, idle times (all ns) and calls
+ *
+ * Times, values, areas and starts are zigzag differences, and idle times zigzag numbers. Curves and
+ * tracks each have a budget, so a longer recording does not make a larger page. */
+#pragma once
+
+#include "export/timeline/curves.h"
+
+/* The subjects are this one, the kernels' rows, and then the JSON's `region_names`. */
+#define UNNAMED_SUBJECT 0
+#define FIRST_KERNEL_SUBJECT 1
+
+struct pack {
+    json_t *json;
+    byte_vec columns;
+};
+
+void pack_tables(struct pack *pack, const struct export_job *job, const struct profile *profile);
+void pack_curves(struct pack *pack, const struct curves *curves, const struct profile *profile);
+void pack_lanes(struct pack *pack, const struct export_job *job, const struct profile *profile);
+
+/* Gives an object the `name` in full and `short`, which fits a table. */
+json_t *pack_name(json_t *object, const char *name);

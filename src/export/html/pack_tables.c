@@ -1,0 +1,162 @@
+/* The report's own JSON, and the little more that the page needs to know of its rows. */
+#include "base/clock.h"
+#include "export/html/pack.h"
+#include "export/timeline/slices.h"
+#include "report/registry.h"
+#include "report/tree/tree_row.h"
+#include "report/views/kernel.h"
+#include "report/views/process.h"
+#include "report/views/sensor.h"
+#include "symbol/kernel_names.h"
+#include "table/notes.h"
+
+#define SHORT_NAME_WIDTH 72
+#define LEGEND_NAME_WIDTH 42
+#define MIN_FRAME_SHARE 1e-4 /* of the energy */
+
+json_t *pack_name(json_t *object, const char *name)
+{
+    char *shorter = name_shorten(name, SHORT_NAME_WIDTH);
+    json_object_set_new(object, "name", json_text(name));
+    json_object_set_new(object, "short", json_text(shorter));
+    free(shorter);
+    return object;
+}
+
+static json_t *row_at(const struct pack *pack, const char *table, size_t index)
+{
+    return json_array_get(json_object_get(pack->json, table), index);
+}
+
+static void extend_kernels(struct pack *pack, const struct profile *profile)
+{
+    for (size_t i = 0; i < kernel_rows(profile)->count; i++) {
+        const struct kernel_row *kernel = &kernel_rows(profile)->items[i];
+        json_t *row = pack_name(row_at(pack, "kernels", i), kernel->tally.name);
+        json_object_set_new(row, "is_work", json_boolean(kind_is_work(kernel->kind)));
+        char *brief = name_shorten(kernel->tally.name, LEGEND_NAME_WIDTH);
+        json_object_set_new(row, "brief", json_text(brief));
+        json_object_del(row, "symbol");
+        free(brief);
+    }
+}
+
+/* The label ties a process to its lanes. The bracketed rows have no host, and get none. */
+static void extend_processes(struct pack *pack, const struct recording *recording,
+                             const struct profile *profile)
+{
+    for (size_t i = 0; i < process_rows(profile)->count; i++) {
+        const struct process_row *process = &process_rows(profile)->items[i];
+        char *label = process_label(recording, process->job.tally.name, process->pid, process->rank,
+                                    process->host);
+        json_object_set_new(row_at(pack, "processes", i), "label",
+                            json_text(*process->host ? label : ""));
+        free(label);
+    }
+}
+
+/* Without the frames that are too narrow to see. */
+static json_t *tree_to_json(const struct profile *profile, const tree_row_vec *rows)
+{
+    json_t *frames = json_array();
+    int64_t deepest = 0; /* a deeper row has lost its parent */
+    VEC_EACH (row, rows) {
+        if (row->depth > deepest)
+            continue;
+        bool kept = row->tally.joules > MIN_FRAME_SHARE * profile->run.joules;
+        deepest = row->depth + kept;
+        if (!kept)
+            continue;
+        json_t *frame =
+            pack_name(fields_to_json(tree_columns, row, json_object()), row->tally.name);
+        json_object_set_new(frame, "is_work", json_boolean(kind_is_work(row->kind)));
+        json_object_del(frame, "path");
+        json_array_append_new(frames, frame);
+    }
+    return frames;
+}
+
+/* Without the path to it, which the page's readers have no need to know. */
+static json_t *folder_name(const struct recording *recording)
+{
+    char *path = realpath(recording->folder, NULL);
+    json_t *name = json_text(basename(path ? path : recording->folder));
+    free(path);
+    return name;
+}
+
+/* The heading and unit of each column that people read. */
+static json_t *describe_columns(const struct field *column)
+{
+    static const char *const units[] = {
+        [UNIT_NONE] = "",    [UNIT_COUNT] = "count", [UNIT_SECONDS] = "s",
+        [UNIT_JOULES] = "J", [UNIT_WATTS] = "W",     [UNIT_WATTS_PER_S] = "W/s",
+        [UNIT_BYTES] = "B",  [UNIT_MHZ] = "MHz",     [UNIT_CELSIUS] = "°C"};
+    json_t *described = json_object();
+    for (; column->name; column++)
+        if (column->heading)
+            json_object_set_new(
+                described, column->name,
+                json_pack("{ss ss}", "heading", column->heading, "unit", units[column->unit]));
+    return described;
+}
+
+/* The declared columns of the view's layout. */
+static json_t *describe_section(const struct view *view)
+{
+    json_t *columns = json_array();
+    for (const struct text_column *column = view->layout; column->name || column->write; column++)
+        if (column->name)
+            json_array_append_new(
+                columns, json_pack("{ss ss*}", "name", column->name, "heading", column->heading));
+    return json_pack("{ss ss so}", "title", view->page_title, "table", view->tables[0]->name,
+                     "columns", columns);
+}
+
+/* The page has code of its own for three views, and a plain section for any with a title. */
+static void add_views(struct pack *pack, const struct profile *profile)
+{
+    json_t *columns = json_object(), *sections = json_array();
+    for (const struct view *const *each = views; each < views + view_count; each++) {
+        const struct view *view = *each;
+        bool has_section =
+            view->page_title && profile_table(profile, view->tables[0]).row_count > 1;
+        if (has_section)
+            json_array_append_new(sections, describe_section(view));
+        else if (view != &kernel_view && view != &sensor_view && view != &process_view)
+            continue;
+        json_object_set_new(columns, view->tables[0]->name,
+                            describe_columns(view->tables[0]->columns));
+        for (size_t i = 0; i < MAX_VIEW_TABLES && view->tables[i]; i++)
+            json_add_table(pack->json, profile_table(profile, view->tables[i]));
+    }
+    json_object_set_new(pack->json, "columns", columns);
+    json_object_set_new(pack->json, "sections", sections);
+}
+
+/* The page opens with the notes that `record` would print, and folds the others away. */
+static void add_notes(struct pack *pack, const struct profile *profile)
+{
+    json_add_table(pack->json, notes_table(&profile->notes));
+    bool *shown = new_array(profile->notes.all.count, sizeof *shown);
+    diagnostics_select(&profile->notes, kernel_view.topics | region_view.topics, shown);
+    for (size_t i = 0; i < profile->notes.all.count; i++)
+        json_object_set_new(row_at(pack, "notes", i), "shown", json_boolean(shown[i]));
+    free(shown);
+}
+
+void pack_tables(struct pack *pack, const struct export_job *job, const struct profile *profile)
+{
+    pack->json = profile_run_to_json(profile);
+    add_views(pack, profile);
+    add_notes(pack, profile);
+    extend_kernels(pack, profile);
+    extend_processes(pack, job->recording, profile);
+    size_t total_row = sensor_rows(profile)->count - 1;
+    json_array_remove(json_object_get(pack->json, "sensors"), total_row);
+    json_object_set_new(pack->json, "regions", tree_to_json(profile, region_rows(profile)));
+    json_object_set_new(pack->json, "callpaths", tree_to_json(profile, callpath_rows(profile)));
+    json_object_update_new(pack->json, json_pack("{ss so sf}", "version", ERGTRACE_VERSION,
+                                                 "folder", folder_name(job->recording), "since_s",
+                                                 ns_to_s(job->options->range.since_ns)));
+}

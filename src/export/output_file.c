@@ -1,0 +1,127 @@
+#include "export/output_file.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+static const char *volatile drafts[8]; /* that are open */
+
+static void remove_drafts_and_end(int number)
+{
+    for (size_t i = 0; i < COUNT_OF(drafts); i++)
+        if (drafts[i])
+            unlink(drafts[i]);
+    raise(number);
+}
+
+static void swap_draft(const char *from, const char *to)
+{
+    for (size_t i = 0; i < COUNT_OF(drafts); i++)
+        if (drafts[i] == from) {
+            drafts[i] = to;
+            return;
+        }
+}
+
+static void remove_if_interrupted(const char *draft)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    swap_draft(NULL, draft);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction before,
+            action = {.sa_handler = remove_drafts_and_end, .sa_flags = SA_RESETHAND};
+        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(endings[i], &action, NULL);
+    }
+}
+
+static bool cannot_write(const struct output *output, struct error *error)
+{
+    return error_set(error, "cannot write %s: %s; choose another place with -o", output->path,
+                     strerror(errno));
+}
+
+/* Beside the file itself, not beside a link to it, and with its permissions. */
+static void open_draft(struct output *output, const struct stat *earlier)
+{
+    char *real_path = earlier ? realpath(output->path, NULL) : NULL;
+    if (real_path) {
+        free(output->path);
+        output->path = real_path;
+    }
+    if (earlier && access(output->path, W_OK) != 0)
+        return;
+    output->draft = new_string("%s.%d.part", output->path, getpid());
+    remove_if_interrupted(output->draft);
+    output->file = fopen(output->draft, "wxe");
+    if (output->file && earlier)
+        fchmod(fileno(output->file), earlier->st_mode & ACCESSPERMS);
+}
+
+bool output_open(struct output *output, const char *destination, struct error *error)
+{
+    if (text_equal(destination, "-") || text_equal(destination, "/dev/stdout")) {
+        *output = (struct output){stdout, copy_string("the output"), NULL};
+        return true;
+    }
+    *output = (struct output){.path = copy_string(destination)};
+    struct stat earlier;
+    bool exists = stat(destination, &earlier) == 0;
+    if (exists && !S_ISREG(earlier.st_mode))
+        output->file = fopen(destination, "we");
+    else
+        open_draft(output, exists ? &earlier : NULL);
+    if (output->file)
+        return true;
+    cannot_write(output, error);
+    return output_close(output, error);
+}
+
+bool output_open_binary(struct output *output, const char *destination, struct error *error)
+{
+    if (!output_open(output, destination, error))
+        return false;
+    if (!isatty(fileno(output->file)))
+        return true;
+    error_set(error, "this format is not text; give -o a file, or pipe the output");
+    return output_close(output, error);
+}
+
+bool output_flush(struct output *output, struct error *error)
+{
+    if (output->file && (fflush(output->file) != 0 || ferror(output->file)))
+        cannot_write(output, error);
+    return !error_is_set(error);
+}
+
+bool output_close(struct output *output, struct error *error)
+{
+    output_flush(output, error);
+    if (output->file && output->file != stdout && fclose(output->file) != 0)
+        cannot_write(output, error);
+    if (output->file && output->draft) {
+        if (!error_is_set(error) && rename(output->draft, output->path) != 0)
+            cannot_write(output, error);
+        if (error_is_set(error))
+            unlink(output->draft);
+    }
+    swap_draft(output->draft, NULL);
+    free(output->path);
+    free(output->draft);
+    output->file = NULL;
+    output->path = output->draft = NULL;
+    return !error_is_set(error);
+}
+
+bool output_open_in(struct output *output, const char *folder, const char *name,
+                    struct error *error)
+{
+    char *path = new_string("%s/%s", folder, name);
+    bool opened = output_open(output, path, error);
+    free(path);
+    return opened;
+}

@@ -1,0 +1,43 @@
+/* What the exporter needs of a database, and the two that it supports. */
+#pragma once
+
+#include "base/error.h"
+#include "base/fields.h"
+#include "base/vec.h"
+
+struct sql_value {
+    enum field_type type; /* all text is FIELD_STRING */
+    union {
+        int64_t integer; /* or a flag */
+        double real;     /* NULL unless it is finite */
+        char *text;      /* valid UTF-8 */
+    };
+};
+
+/* After a failure, which sets the error, each of these does nothing. */
+struct database {
+    void (*execute)(struct database *database, const char *statement);
+    /* The one value that a query gives. */
+    int64_t (*ask)(struct database *database, const char *query);
+    /* `columns` is a quoted list in brackets. Nothing else is called until the rows end. */
+    void (*begin_rows)(struct database *database, const char *table, const char *columns,
+                       size_t count);
+    void (*add_row)(struct database *database, const struct sql_value *values, size_t count);
+    void (*end_rows)(struct database *database);
+    /* A query for how many columns of that name the table has. */
+    char *(*column_query)(const char *table, const char *column);
+    struct error *error;
+};
+
+typedef void sql_loader(struct database *database, const void *context);
+
+struct sql_transaction {
+    const char *destination; /* as the user gave it */
+    sql_loader *load;
+    const void *context;
+    void (*tell)(const char *message);
+};
+
+/* Each loads all or nothing. */
+bool postgres_transact(const struct sql_transaction *transaction, struct error *error);
+bool sqlite_transact(const struct sql_transaction *transaction, struct error *error);

@@ -1,0 +1,43 @@
+#include "power/sample_filter.h"
+
+#define MAX_TIMES_LIMIT 2.0 /* real spikes pass a GPU's power limit by 30% */
+#define MAX_CPU_W 5e3
+#define MAX_OTHER_W 1e8
+
+/* Only a GPU's limit is a bound: a CPU's is a long-term mean, which turbo passes severalfold. */
+static double max_possible_w(const struct sensor_info *info)
+{
+    if (sensor_is_of_cpu(info))
+        return MAX_CPU_W;
+    return info->limit_w > 0 && sensor_is_gpu(info) ? MAX_TIMES_LIMIT * info->limit_w : MAX_OTHER_W;
+}
+
+bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info *info,
+                         enum channel channel, struct sample sample, struct reading *reading)
+{
+    double max_w = max_possible_w(info);
+    *reading = (struct reading){sample.t_ns, (double)sample.value / 1e3};
+    if (reading_kind_of(channel) == READING_WATTS) {
+        if (reading->value <= 0 || reading->value > max_w) {
+            filter->impossible++;
+            return false;
+        }
+        filter->last_watts = reading->value;
+    } else if (filter->accepted) {
+        /* A counter that steps back or leaps is bridged at its last rate, and counted on from
+         * there. */
+        double seconds = ns_to_s(sample.t_ns - filter->last.t_ns);
+        double joules = ((double)sample.value - (double)filter->last_value) / 1e3;
+        if (joules == 0)
+            return false; /* not updated yet, or frozen: either way not a measured zero */
+        if (joules > 0 && joules <= max_w * (seconds + COUNTER_UPDATE_S))
+            filter->last_watts = joules / seconds;
+        else
+            filter->impossible++;
+        reading->value = filter->last.value + filter->last_watts * seconds;
+    }
+    filter->last = *reading;
+    filter->last_value = sample.value;
+    filter->accepted++;
+    return true;
+}

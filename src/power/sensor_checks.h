@@ -1,0 +1,10 @@
+/* Diagnoses what went wrong with one sensor's readings. */
+#pragma once
+
+#include "base/diagnostics/diagnostics.h"
+#include "power/sensor_stats.h"
+
+/* Call it after sensor_roles_assign(). `optional` says that no figure is wrong without this sensor,
+ * so a counter that never moves is mere information. */
+void sensor_check(struct diagnostics *notes, const struct sensor_stats *sensor, const char *name,
+                  bool optional);

@@ -1,0 +1,8 @@
+/* The finished tables, kept in a file inside the recording. A failure here only costs time. */
+#pragma once
+
+#include "report/profile.h"
+
+/* Returns NULL unless the cache is of this very recording and of this build's sources. */
+struct profile *cache_read(const struct recording *recording);
+void cache_write(const struct recording *recording, const struct profile *profile);

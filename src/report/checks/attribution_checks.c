@@ -1,0 +1,131 @@
+#include <math.h>
+
+#include "base/units.h"
+#include "report/checks/checks.h"
+#include "report/views/kernel.h"
+
+#define MIN_BUSY_PERIODS 25.0 /* of a sensor, for the kernels' total to mean anything */
+#define WANTED_BUSY_PERIODS 100.0
+#define MIN_SPLIT_SHARE 0.1 /* of the kernels' energy, for advice on what is split by time */
+#define MAX_IDLE_SHARE 0.4  /* of the power limit */
+
+/* Returns whether the run is too short. */
+static bool check_fits(struct profile *profile, const struct analysis *analysis)
+{
+    double busiest_periods = 0, busy_s = 0, period_s = 0;
+    VEC_EACH (host, &analysis->hosts)
+        for (size_t i = 0; i < host->fits.count; i++) {
+            const struct device_fit *fit = &host->fits.items[i];
+            const struct sensor_stats *sensor = &host->info.sensors.items[i];
+            if (fit->kernel_seconds > busiest_periods * sensor->period_s) {
+                busy_s = fit->kernel_seconds;
+                period_s = sensor->period_s;
+                busiest_periods = busy_s / period_s;
+            }
+            double idle_s = fit->idle_seconds[STATE_UNKNOWN] + fit->idle_seconds[STATE_CONTEXT];
+            double idle_w =
+                (fit->idle_joules[STATE_UNKNOWN] + fit->idle_joules[STATE_CONTEXT]) / idle_s;
+            if (sensor->domain == DOMAIN_DEVICE && idle_s > 0.5 && sensor->info.limit_w > 0 &&
+                idle_w > MAX_IDLE_SHARE * sensor->info.limit_w)
+                DIAGNOSE(&profile->notes, idle_power_high,
+                         profile_keep(profile, host_info_sensor_name(&host->info, (uint32_t)i)),
+                         format_si(idle_w, "W").text);
+        }
+    if (busy_s == 0 || busiest_periods >= MIN_BUSY_PERIODS)
+        return false;
+    DIAGNOSE(&profile->notes, run_too_short, format_seconds(busy_s).text,
+             format_seconds(period_s).text, format_seconds(MIN_BUSY_PERIODS * period_s).text,
+             format_seconds(WANTED_BUSY_PERIODS * period_s).text);
+    return true;
+}
+
+struct shares {
+    double joules, split_j, split_in_graphs_j, calls, graph_calls;
+    bool dithered, communicates;
+};
+
+static struct shares shares_of(const struct profile *profile)
+{
+    struct shares shares = {0};
+    VEC_EACH (row, kernel_rows(profile)) {
+        shares.dithered |= row->kind == KIND_DITHER;
+        shares.communicates |= row->kind == KIND_COMMUNICATION;
+        if (!kind_is_work(row->kind))
+            continue;
+        shares.calls += row->tally.calls;
+        shares.graph_calls += row->graph_calls;
+        shares.joules += isnan(row->tally.joules) ? 0 : row->tally.joules;
+        if (row->basis != BASIS_SPLIT)
+            continue;
+        shares.split_j += row->tally.joules;
+        shares.split_in_graphs_j +=
+            row->tally.joules * row->graph_calls / fmax(row->tally.calls, 1);
+    }
+    return shares;
+}
+
+static bool has_fast_sensor(const struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->domain != DOMAIN_NONE && sensor->best == CHANNEL_BUFFERED_MW)
+                return true;
+    return false;
+}
+
+static bool has_sensors(const struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts)
+        if (host->info.sensors.count)
+            return true;
+    return false;
+}
+
+static void advise_on_split(struct profile *profile, const struct analysis *analysis,
+                            struct shares shares)
+{
+    if (!(shares.split_j > MIN_SPLIT_SHARE * shares.joules))
+        return;
+    const char *advice = "`ergtrace record --dither` separates kernels that always run together";
+    if (shares.split_in_graphs_j > shares.split_j / 2)
+        advice = "they run inside CUDA graphs, where --dither cannot pause; launch them without "
+                 "graphs to measure them";
+    else if (!has_fast_sensor(analysis))
+        advice = "this sensor is too slow to tell them apart, unless each runs alone for a while";
+    else if (shares.dithered)
+        advice = "a longer run, or a larger --dither, separates more of them";
+    DIAGNOSE(&profile->notes, split_by_time, 100 * shares.split_j / shares.joules, advice);
+}
+
+static void check_calibration(struct diagnostics *notes, const struct analysis *analysis)
+{
+    const struct calibration *saved = analysis_calibration(analysis, &analysis->hosts.items->info);
+    const struct sensor_info *gpu =
+        saved ? analysis_uncalibrated_gpu(analysis, saved, false) : NULL;
+    if (gpu)
+        DIAGNOSE(notes, calibration_unused, saved->model, *gpu->model ? gpu->model : gpu->label);
+}
+
+void check_attribution(struct profile *profile, const struct analysis *analysis)
+{
+    check_calibration(&profile->notes, analysis);
+    struct shares shares = shares_of(profile);
+    if (!check_fits(profile, analysis))
+        advise_on_split(profile, analysis, shares);
+    if (analysis->untimed_calls)
+        DIAGNOSE(&profile->notes, launches_untimed,
+                 format_count((uint64_t)analysis->untimed_calls).text);
+    if (analysis->unmeasured_calls && has_sensors(analysis))
+        DIAGNOSE(&profile->notes, launches_unmeasured,
+                 format_count((uint64_t)analysis->unmeasured_calls).text);
+    if (analysis->fenced_calls)
+        DIAGNOSE(&profile->notes, kernels_fenced,
+                 format_count((uint64_t)analysis->fenced_calls).text);
+    if (shares.communicates)
+        DIAGNOSE(&profile->notes, communication_modelled);
+    if (profile->run.dither_percent > 0 && shares.graph_calls > 0)
+        DIAGNOSE(&profile->notes, dither_in_graphs,
+                 format_count((uint64_t)shares.graph_calls).text);
+    if (profile->run.dither_percent > 0 && !shares.dithered && shares.calls > 0)
+        DIAGNOSE(&profile->notes, dither_idle);
+}

@@ -1,0 +1,12 @@
+/* The checks that find the diagnostics common to all views. A view adds those of its own. */
+#pragma once
+
+#include "attribute/analysis.h"
+#include "report/profile.h"
+
+/* Ranks and hosts that are missing, were lost, or failed. */
+void check_job(struct diagnostics *notes, const struct recording *recording);
+/* What the recorders lost, and what went wrong with the sensors. It needs only the survey. */
+void check_recording(struct diagnostics *notes, const struct analysis *analysis);
+/* What limits the attribution. It needs the kernels' rows. */
+void check_attribution(struct profile *profile, const struct analysis *analysis);

@@ -1,0 +1,73 @@
+#include "base/units.h"
+#include "report/checks/checks.h"
+#include "report/job_status.h"
+#include "trace/folder.h"
+
+#define RANK_LIST_WIDTH 200
+
+static void check_host(struct diagnostics *notes, const struct recording *recording,
+                       const struct trace_host *host)
+{
+    if (host_status(recording, host) == HOST_LOST && recording->hosts.count > 1) {
+        DIAGNOSE(notes, host_lost, host->name,
+                 format_seconds(ns_to_s(host->end_ns - host->begin_ns)).text);
+        return;
+    }
+    VEC_EACH (index, &host->files) {
+        const struct trace_file *file = &recording->files.items[*index];
+        if (file->ended)
+            continue;
+        char *whose = new_string(" of rank %lld on %s", (long long)file->recorder.rank, host->name);
+        DIAGNOSE(notes, recording_cut_off, file->recorder.rank < 0 ? "" : whose,
+                 format_seconds(ns_to_s(file->end_ns - host->begin_ns)).text);
+        free(whose);
+    }
+}
+
+static void check_missing_ranks(struct diagnostics *notes, const struct recording *recording)
+{
+    int64_t expected = 0;
+    rank_vec present = {0};
+    VEC_EACH (file, &recording->files) {
+        expected = MAX(expected, file->recorder.ranks);
+        VEC_PUSH(&present, folder_read_label(basename(file->path)).rank);
+    }
+    char *missing = format_missing_ranks(&present, expected);
+    text_truncate(missing, RANK_LIST_WIDTH, RANK_LIST_WIDTH / 4);
+    char *which = new_string(" (not %s)", missing);
+    if (expected > (int64_t)recording->files.count)
+        DIAGNOSE(notes, ranks_missing, recording->files.count, (long long)expected,
+                 recording->files.items[0].recorder.rank < 0 ? "" : which);
+    free(which);
+    free(missing);
+    VEC_FREE(&present);
+}
+
+/* A rank that failed early has no row that would show it. */
+static void check_exit_statuses(struct diagnostics *notes, const struct recording *recording)
+{
+    VEC_EACH (file, &recording->files)
+        VEC_EACH (meta, &file->metadata)
+            if (meta->kind == METADATA_END && meta->end.exit_status && file->recorder.rank >= 0)
+                DIAGNOSE(notes, rank_failed, (long long)file->recorder.rank, file->recorder.host,
+                         (long long)meta->end.exit_status);
+}
+
+void check_job(struct diagnostics *notes, const struct recording *recording)
+{
+    check_missing_ranks(notes, recording);
+    check_exit_statuses(notes, recording);
+    bool *has_host = new_array(recording->files.count, sizeof *has_host);
+    VEC_EACH (host, &recording->hosts) {
+        check_host(notes, recording, host);
+        VEC_EACH (file, &host->files)
+            has_host[*file] = true;
+    }
+    for (size_t i = 0; i < recording->files.count; i++) {
+        if (has_host[i])
+            continue;
+        struct file_label label = folder_read_label(basename(recording->files.items[i].path));
+        DIAGNOSE(notes, rank_unreadable, label.rank, *label.host ? label.host : "(unknown)");
+    }
+    free(has_host);
+}

@@ -1,0 +1,148 @@
+#include "report/headline.h"
+
+#include <math.h>
+
+#include "power/sensor_role.h"
+#include "report/views/sensor.h"
+#include "table/grid.h"
+
+#define COMMAND_WIDTH 60
+#define MAX_NAMED_GPUS 4
+
+/* Sums over the hosts; NaN where there is no such sensor. */
+struct breakdown {
+    double gpu_j, cpu_j, dram_j, unused_j;
+    size_t gpus, unused_gpus;
+    bool has_rest;   /* a counted sensor is neither GPU, CPU nor DRAM */
+    bool covers_cpu; /* one of those includes the CPU */
+};
+
+static bool is_gpu(const struct sensor_row *sensor)
+{
+    return text_equal(sensor->scope, SCOPE_BOARD) || !*sensor->scope;
+}
+
+static void add_joules(double *sum, double joules)
+{
+    *sum = isnan(*sum) ? joules : *sum + joules;
+}
+
+static struct breakdown break_down(const struct profile *profile)
+{
+    struct breakdown sums = {NAN, NAN, NAN, NAN};
+    VEC_EACH (sensor, sensor_rows(profile)) {
+        bool dram = text_equal(sensor->scope, SCOPE_DRAM);
+        if (sensor->part)
+            add_joules(is_gpu(sensor) ? &sums.gpu_j : (dram ? &sums.dram_j : &sums.cpu_j),
+                       sensor->tally.joules);
+        sums.gpus += sensor->part && is_gpu(sensor);
+        sums.has_rest |= sensor->counted && !sensor->part;
+        sums.covers_cpu |=
+            sensor->counted && !sensor->part && !text_equal(sensor->scope, SCOPE_OTHER);
+        if (is_gpu(sensor) && text_equal(sensor->standing, UNUSED_ROLE_TEXT)) {
+            add_joules(&sums.unused_j, sensor->tally.joules);
+            sums.unused_gpus++;
+        }
+    }
+    return sums;
+}
+
+/* Of one GPU, or of all of a job's. */
+static void print_gpu_line(FILE *out, const char *name, const char *model, double counter_error)
+{
+    char check[64] = "";
+    if (counter_error < 0.02)
+        snprintf(check, sizeof check, " (energy counter agrees within %.1f%%)",
+                 fmax(ceil(1000 * counter_error), 1) / 10);
+    char *line = new_string("%s%s%s%s", name, *model ? ": " : "", model, check);
+    print_wrapped(out, "", line);
+    free(line);
+}
+
+static double counter_error(const struct sensor_row *sensor)
+{
+    return fabs(sensor->counter_joules / sensor->tally.joules - 1);
+}
+
+static void print_gpus_together(FILE *out, const struct profile *profile, size_t gpus)
+{
+    const char *model = NULL, *host = NULL;
+    size_t hosts = 0;
+    double error = 0;
+    VEC_EACH (sensor, sensor_rows(profile)) {
+        if (!sensor->part || !is_gpu(sensor))
+            continue;
+        hosts += !host || !text_equal(host, sensor->host);
+        host = sensor->host;
+        model = !model || text_equal(model, sensor->model) ? sensor->model : "several models";
+        error = isnan(counter_error(sensor)) ? INFINITY : fmax(error, counter_error(sensor));
+    }
+    char *name = new_string("%s GPUs on %s host%s", format_count(gpus).text,
+                            format_count(hosts).text, hosts == 1 ? "" : "s");
+    print_gpu_line(out, name, model ? model : "", error);
+    free(name);
+}
+
+static void print_gpus(FILE *out, const struct profile *profile, const struct breakdown *sums)
+{
+    if (sums->gpus > MAX_NAMED_GPUS)
+        print_gpus_together(out, profile, sums->gpus);
+    VEC_EACH (sensor, sensor_rows(profile))
+        if (sensor->part && is_gpu(sensor) && sums->gpus <= MAX_NAMED_GPUS)
+            print_gpu_line(out, sensor->tally.name, sensor->model, counter_error(sensor));
+    if (sums->unused_gpus)
+        fprintf(out, "not counted: %s on %zu GPU%s that the program did not use\n",
+                format_si(sums->unused_j, "J").text, sums->unused_gpus,
+                sums->unused_gpus == 1 ? "" : "s");
+}
+
+static void print_amount(FILE *out, const char **gap, const char *name, double joules)
+{
+    if (isnan(joules))
+        return;
+    fprintf(out, "%s%s %s", *gap, name, format_si(joules, "J").text);
+    *gap = "   ";
+}
+
+/* "gpu0 4.10 kJ   gpu1 3.98 kJ   CPU 912 J   DRAM 120 J   rest of node 1.20 kJ" */
+static void print_parts(FILE *out, const struct profile *profile, const struct breakdown *sums)
+{
+    const char *gap = "";
+    double rest_j = profile->run.joules;
+    VEC_EACH (sensor, sensor_rows(profile)) {
+        rest_j -= sensor->part ? sensor->tally.joules : 0;
+        if (!sensor->part || !is_gpu(sensor) || sums->gpus > MAX_NAMED_GPUS)
+            continue;
+        char *name = text_printable(sensor->tally.name);
+        print_amount(out, &gap, name, sensor->tally.joules);
+        free(name);
+    }
+    print_amount(out, &gap, "GPUs", sums->gpus > MAX_NAMED_GPUS ? sums->gpu_j : NAN);
+    print_amount(out, &gap, "CPU", sums->cpu_j);
+    print_amount(out, &gap, "DRAM", sums->dram_j);
+    if (*gap)
+        print_amount(out, &gap, "rest of node", sums->has_rest ? rest_j : NAN);
+    if (*gap)
+        fputc('\n', out);
+}
+
+void headline_print(FILE *out, const struct profile *profile)
+{
+    const struct run_row *run = &profile->run;
+    struct breakdown sums = break_down(profile);
+    bool gpus_alone = isnan(sums.cpu_j) && isnan(sums.dram_j) && !sums.has_rest;
+    char *command = text_printable(run->command);
+    text_truncate(command, COMMAND_WIDTH, COMMAND_WIDTH / 2);
+    fprintf(out, "%s   %s", command, format_seconds(run->seconds).text);
+    free(command);
+    if (!isnan(run->joules))
+        fprintf(out, "   %s%s", format_si(run->joules, "J").text,
+                gpus_alone ? " of GPU energy" : "");
+    fputs(profile_is_complete(profile) ? "\n" : "   (incomplete)\n", out);
+
+    if (!gpus_alone || (sums.gpus > 1 && sums.gpus <= MAX_NAMED_GPUS))
+        print_parts(out, profile, &sums);
+    print_gpus(out, profile, &sums);
+    if (!isnan(run->joules) && !run->imported && isnan(sums.cpu_j) && !sums.covers_cpu)
+        fputs("CPU not measured: see `ergtrace doctor`\n", out);
+}

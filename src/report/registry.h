@@ -1,0 +1,29 @@
+/* All views. A new one is a file in views/ that defines NAME_view, and a row here. */
+#pragma once
+
+#include "report/view.h"
+
+/* In the order of building: a view may read the rows of those above it. The text is for --help. */
+#define VIEWS(X)                                                                                   \
+    X(kernel, "    kernels, copies and memsets (the default)")                                     \
+    X(region, "    the regions of Kokkos, NVTX, PyTorch and ergtrace.h, as a tree")                \
+    X(callpath, "  the call paths of launches and of CPU samples, as a tree")                      \
+    X(line, "      source lines inside kernels")                                                   \
+    X(api, "       the calls of CUDA, OpenCL, Level Zero, HIP and OpenMP")                         \
+    X(host, "      the hosts of a job")                                                            \
+    X(sensor, "    power sensors")                                                                 \
+    X(process, "   processes and ranks")
+
+#define DECLARE_VIEW(name, help) extern const struct view name##_view;
+#define VIEW_HELP(name, help) "  " #name help "\n"
+
+VIEWS(DECLARE_VIEW)
+/* That of --each, which needs an analysis of its own. */
+extern const struct view instance_view;
+
+extern const struct view *const views[];
+extern const size_t view_count;
+
+/* The tables that are built for every recording, and so are cached and exported. NULL follows the
+ * last. */
+const struct table_type *stored_table_type(size_t index);

@@ -1,0 +1,63 @@
+#include "report/spending.h"
+
+#include <math.h>
+
+void spending_add(struct spending *sum, const struct analysis *analysis, uint32_t id)
+{
+    const struct account *account = &analysis->accounts.all.items[id];
+    struct credit credit = ledger_account(analysis->ledger, id);
+    bool on_host = account->key.kind == ACCOUNT_HOST_LOOPS;
+    sum->joules += credit.joules + account->waiting_j + account->host_j + account->untraced_j;
+    sum->untraced_j += account->untraced_j;
+    sum->waiting_j += account->waiting_j;
+    sum->waiting_s += account->waiting_s;
+    sum->cpu_j += account->host_j + (on_host ? credit.joules : 0);
+    sum->device_s += account->untraced_s + (on_host ? 0 : credit.own_s);
+    sum->launches += account->calls;
+    *(account_is_of_work(account) ? &sum->launch_s : &sum->cpu_s) += account->seconds;
+}
+
+static bool measures_program(const struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts)
+        for (uint32_t i = 0; i < host->info.sensors.count; i++) {
+            enum sensor_domain domain = host->info.sensors.items[i].domain;
+            if (domain == DOMAIN_HOST ||
+                (domain == DOMAIN_DEVICE && host_info_uses(&host->info, i)))
+                return true;
+        }
+    return false;
+}
+
+double spending_joules(const struct spending *spending, const struct analysis *analysis)
+{
+    bool unseen = spending->joules == 0 && (spending->launch_s > 0 || !measures_program(analysis));
+    return unseen ? NAN : spending->joules;
+}
+
+double spending_watts(const struct spending *spending, double seconds)
+{
+    double device_s = spending->device_s + spending->waiting_s;
+    if (device_s > 0)
+        return (spending->joules - spending->cpu_j) / device_s;
+    return spending->cpu_j > 0 && seconds > 0 ? spending->cpu_j / seconds : NAN;
+}
+
+double analysis_longest_period_s(const struct analysis *analysis)
+{
+    double period_s = 0;
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->domain != DOMAIN_NONE)
+                period_s = fmax(period_s, sensor->period_s);
+    return period_s;
+}
+
+bool analysis_has_domain(const struct analysis *analysis, enum sensor_domain domain)
+{
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->domain == domain)
+                return true;
+    return false;
+}

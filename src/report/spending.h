@@ -1,0 +1,23 @@
+/* The energy and time of a set of accounts, such as those of a region or of one of its instances.
+ */
+#pragma once
+
+#include "attribute/analysis.h"
+
+struct spending {
+    double joules;
+    double waiting_j, cpu_j, untraced_j; /* parts of `joules` */
+    double waiting_s;
+    double device_s; /* for which GPUs ran its launches, with overlaps split evenly */
+    double launches, launch_s, cpu_s;
+};
+
+void spending_add(struct spending *sum, const struct analysis *analysis, uint32_t account);
+/* NaN if no sensor saw any of it. */
+double spending_joules(const struct spending *spending, const struct analysis *analysis);
+/* The GPUs' power while they worked or waited for it. Without GPUs, the host's over `seconds`. */
+double spending_watts(const struct spending *spending, double seconds);
+
+/* The longest period among the sensors that have a domain. */
+double analysis_longest_period_s(const struct analysis *analysis);
+bool analysis_has_domain(const struct analysis *analysis, enum sensor_domain domain);

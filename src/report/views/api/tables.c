@@ -1,0 +1,325 @@
+#include "report/views/api/tables.h"
+
+#include <math.h>
+
+#include "report/row_index.h"
+#include "report/views/api/objects.h"
+#include "report/views/kernel.h"
+#include "resolve/stream.h"
+#include "symbol/kernel_names.h"
+
+#define ROW(member) FIELD(struct api_row, member)
+#define SHOWN(member, heading, unit) COLUMN(struct api_row, member, heading, unit)
+#define SECTION(member) FIELD(struct api_section, member)
+
+const char *const api_section_labels[] = {"calls",      "device", "traffic", "failures",
+                                          "unreleased", "waits",  "memory",  NULL};
+
+/* clang-format off */
+static const struct field row_columns[] = {
+    TALLY_COLUMNS, ENUM_FIELD(struct api_row, table, api_section_labels), ROW(interface),
+    SHOWN(result, "Result", UNIT_NONE), SHOWN(errors, "Errors", UNIT_COUNT),
+    SHOWN(bytes, "Byte", UNIT_BYTES), ROW(share), SHOWN(average, "Average", UNIT_SECONDS),
+    SHOWN(min, "Min", UNIT_SECONDS), SHOWN(max, "Max", UNIT_SECONDS), {0}};
+static const struct field section_columns[] = {
+    SECTION(hosts), SECTION(processes), SECTION(threads), SECTION(devices), {0}};
+/* clang-format on */
+
+const struct table_type api_table = {"api", row_columns, sizeof(struct api_row)};
+const struct table_type api_section_table = {"api_sections", section_columns,
+                                             sizeof(struct api_section)};
+
+enum participant {
+    HOST,
+    PROCESS,
+    THREAD,
+    DEVICE,
+};
+
+struct site_rows {
+    const struct api_site *site;
+    uint32_t rows[API_SECTION_COUNT]; /* the index plus 1; 0 until it has a row in that section */
+};
+
+struct pass {
+    struct profile *profile;
+    struct api_section sections[API_SECTION_COUNT];
+    api_row_vec rows[API_SECTION_COUNT];
+    struct intern row_keys[API_SECTION_COUNT], participants;
+    struct row_index index;
+
+    /* Of the present host. */
+    const struct host_info *info;
+    VEC(struct site_rows) sites; /* of calls */
+    VEC(uint32_t) launch_rows;   /* by the site of launches, and also plus 1 */
+    struct objects objects;
+};
+
+static struct api_row blank_row(enum api_section_id id, const char *name)
+{
+    struct api_row row;
+    fields_from_json(row_columns, &row, NULL);
+    row.tally = (struct tally){name, 0, 0, NAN};
+    row.table = id;
+    row.errors = id == API_SECTION_CALLS || id == API_SECTION_FAILURES ? 0 : NAN;
+    return row;
+}
+
+static uint32_t row_of(struct pass *pass, enum api_section_id id, const char *interface,
+                       const char *name, const char *result)
+{
+    api_row_vec *rows = &pass->rows[id];
+    char *key = new_string("%s\t%s\t%s", interface, result, name);
+    uint32_t index = intern_string(&pass->row_keys[id], key);
+    free(key);
+    if (index == rows->count) {
+        VEC_PUSH(rows, blank_row(id, profile_text(pass->profile, "%s", name)));
+        VEC_LAST(rows)->interface = profile_text(pass->profile, "%s", interface);
+        VEC_LAST(rows)->result = profile_text(pass->profile, "%s", result);
+    }
+    return index;
+}
+
+static void count_once(struct pass *pass, enum api_section_id id, enum participant kind,
+                       uint64_t process, uint64_t which)
+{
+    struct api_section *of = &pass->sections[id];
+    int64_t *counts[] = {&of->hosts, &of->processes, &of->threads, &of->devices};
+    uint64_t key[] = {id, kind, (uintptr_t)pass->info->host, process, which};
+    size_t known = intern_count(&pass->participants);
+    *counts[kind] += intern_bytes(&pass->participants, key, sizeof key) == known;
+}
+
+static void count_thread(struct pass *pass, enum api_section_id id, uint32_t process,
+                         uint32_t thread)
+{
+    count_once(pass, id, HOST, 0, 0);
+    count_once(pass, id, PROCESS, process, 0);
+    if (thread)
+        count_once(pass, id, THREAD, process, thread);
+}
+
+static void add_bytes(struct api_row *row, double bytes)
+{
+    row->bytes = fmax(row->bytes, 0) + bytes;
+}
+
+static void add_to_row(struct api_row *row, double seconds, double measure)
+{
+    row->tally.calls++;
+    row->tally.seconds += seconds;
+    row->min = fmin(row->min, measure);
+    row->max = fmax(row->max, measure);
+}
+
+static void add_call(struct pass *pass, enum api_section_id id, struct site_rows *site,
+                     const struct api_call *call)
+{
+    const struct call_label *label = &site->site->label;
+    if (!site->rows[id]) {
+        site->rows[id] = 1 + row_of(pass, id, label->interface, label->function,
+                                    id == API_SECTION_FAILURES ? label->result : "");
+        count_thread(pass, id, site->site->process, site->site->thread);
+    }
+    struct api_row *row = &pass->rows[id].items[site->rows[id] - 1];
+    double seconds = ns_to_s(call->end_ns - call->start_ns);
+    add_to_row(row, seconds, id == API_SECTION_TRAFFIC ? (double)call->bytes : seconds);
+    row->errors += (label->flags & CALL_FAILED) != 0;
+    if (id == API_SECTION_TRAFFIC)
+        add_bytes(row, (double)call->bytes);
+    if (!(label->flags & (CALL_NESTED | (id == API_SECTION_CALLS ? CALL_IN_CONSTRUCT : 0))))
+        pass->sections[id].total.tally.seconds += seconds;
+}
+
+static void on_call(void *context, const struct call_event *event)
+{
+    struct pass *pass = context;
+    const struct api_call *call = &event->call;
+    VEC_EXTEND(&pass->sites, (size_t)event->site_id + 1);
+    struct site_rows *site = &pass->sites.items[event->site_id];
+    site->site = event->site;
+    unsigned flags = event->site->label.flags;
+    /* Objects that were created before the range count too. */
+    if (!(flags & CALL_NESTED) && call->start_ns < pass->info->selected.until_ns)
+        objects_add(&pass->objects, event->site->process, event->site_id, flags, call);
+    if (!event->in_range)
+        return;
+    add_call(pass, API_SECTION_CALLS, site, call);
+    if (flags & CALL_FAILED)
+        add_call(pass, API_SECTION_FAILURES, site, call);
+    if (call->bytes && !(flags & CALL_NESTED))
+        add_call(pass, API_SECTION_TRAFFIC, site, call);
+    if (flags & CALL_WAITS && !(flags & CALL_NESTED))
+        add_call(pass, API_SECTION_WAITS, site, call);
+}
+
+static void add_objects(struct pass *pass)
+{
+    api_row_vec *unreleased = &pass->rows[API_SECTION_UNRELEASED];
+    VEC_EACH (object, &pass->objects.all) {
+        const struct api_site *site = pass->sites.items[object->site].site;
+        if (!object->references)
+            continue;
+        uint32_t index =
+            row_of(pass, API_SECTION_UNRELEASED, site->label.interface, site->label.function, "");
+        count_thread(pass, API_SECTION_UNRELEASED, site->process, site->thread);
+        add_to_row(&unreleased->items[index], NAN, NAN);
+        if (object->bytes)
+            add_bytes(&unreleased->items[index], (double)object->bytes);
+    }
+    for (uint32_t i = 0; i < pass->objects.memory.count; i++) {
+        const struct process_info *process = &pass->info->processes.items[i];
+        struct api_row row = blank_row(
+            API_SECTION_MEMORY, profile_text(pass->profile, "%s (pid %lld on %s)", process->name,
+                                             (long long)process->pid, pass->info->host->name));
+        row.tally.calls = row.tally.seconds = NAN;
+        row.bytes = pass->objects.memory.items[i].peak_bytes;
+        if (row.bytes == 0)
+            continue;
+        VEC_PUSH(&pass->rows[API_SECTION_MEMORY], row);
+        count_thread(pass, API_SECTION_MEMORY, i, 0);
+    }
+}
+
+static uint32_t device_row_of(struct pass *pass, const struct launch_site *site)
+{
+    char *name = name_demangle(site->name);
+    uint32_t index = row_of(pass, API_SECTION_DEVICE, "", name, "");
+    free(name);
+    uint32_t kernel = row_index_kernel(&pass->index, site);
+    if (kernel != NO_ROW)
+        pass->rows[API_SECTION_DEVICE].items[index].tally.joules =
+            kernel_rows(pass->profile)->items[kernel].tally.joules;
+
+    /* Processes share a device where they share its sensor. */
+    uint32_t sensor = host_info_device_sensor(pass->info, site->process, site->config.device);
+    bool on_host = site->config.kind == ACTIVITY_HOST_KERNEL;
+    count_once(pass, API_SECTION_DEVICE, DEVICE,
+               sensor == NO_SENSOR && !on_host ? site->process + 1 : 0,
+               sensor == NO_SENSOR && !on_host ? site->config.device : sensor);
+    return index;
+}
+
+static void on_launch(void *context, const struct launch_event *launch)
+{
+    struct pass *pass = context;
+    const struct launch_config *config = &launch->site->config;
+    const struct activity *activity = &launch->activity;
+    bool is_host_loop = config->kind == ACTIVITY_HOST_KERNEL && config->device == UNKNOWN_DEVICE;
+    if (config->kind == ACTIVITY_PAUSE || is_host_loop || !launch->in_range)
+        return;
+    VEC_EXTEND(&pass->launch_rows, (size_t)launch->site_id + 1);
+    uint32_t *index = &pass->launch_rows.items[launch->site_id];
+    if (!*index)
+        *index = 1 + device_row_of(pass, launch->site);
+    count_thread(pass, API_SECTION_DEVICE, launch->site->process,
+                 config->thread ? config->thread : launch->origin.thread);
+    struct api_row *row = &pass->rows[API_SECTION_DEVICE].items[*index - 1];
+    bool timed = activity_is_timed(activity);
+    double seconds = timed ? ns_to_s(activity->end_ns - activity->start_ns) : 0;
+    add_to_row(row, seconds, timed ? seconds : NAN);
+    pass->sections[API_SECTION_DEVICE].total.tally.seconds += seconds;
+    if (activity->bytes)
+        add_bytes(row, (double)activity->bytes);
+}
+
+static bool on_advance(void *context, int64_t until_ns)
+{
+    objects_advance(&((struct pass *)context)->objects, until_ns);
+    return true;
+}
+
+static void on_begin_host(void *context, const struct host_info *info,
+                          const struct region_tree *regions)
+{
+    (void)regions;
+    ((struct pass *)context)->info = info;
+}
+
+static void on_end_host(void *context)
+{
+    struct pass *pass = context;
+    objects_advance(&pass->objects, INT64_MAX);
+    add_objects(pass);
+    objects_free(&pass->objects);
+    pass->objects = (struct objects){0};
+    VEC_FREE(&pass->sites);
+    VEC_FREE(&pass->launch_rows);
+}
+
+static double weight_of(const struct api_row *row)
+{
+    bool of_bytes = isnan(row->tally.seconds) || row->table == API_SECTION_TRAFFIC;
+    return of_bytes ? fmax(row->bytes, 0) : row->tally.seconds;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct api_row *a = left, *b = right;
+    if (weight_of(a) != weight_of(b))
+        return COMPARE(weight_of(b), weight_of(a));
+    return a->tally.calls > b->tally.calls || a->tally.calls < b->tally.calls
+               ? COMPARE(b->tally.calls, a->tally.calls)
+               : strcmp(a->tally.name, b->tally.name);
+}
+
+static void sum_section(api_row_vec *rows, struct api_row *total)
+{
+    VEC_SORT(rows, compare_rows);
+    VEC_EACH (row, rows) {
+        total->tally.calls += row->tally.calls;
+        total->errors += row->errors;
+        if (!isnan(row->bytes))
+            add_bytes(total, row->bytes);
+        if (!isnan(row->tally.joules))
+            total->tally.joules = fmax(total->tally.joules, 0) + row->tally.joules;
+    }
+    VEC_EACH (row, rows)
+        if (!isnan(row->min)) {
+            row->share = weight_of(row) / weight_of(total);
+            row->average = weight_of(row) / row->tally.calls;
+        }
+}
+
+static int64_t count_lost_calls(const struct recording *recording)
+{
+    int64_t count = 0;
+    VEC_EACH (file, &recording->files)
+        VEC_EACH (meta, &file->metadata)
+            if (meta->kind == METADATA_LOST_CALLS)
+                count = MIN(count + MAX(meta->lost_calls.count, 0), TIME_MAX_NS);
+    return count;
+}
+
+void api_tables_build(struct profile *profile, const struct view_request *request)
+{
+    struct pass pass = {profile};
+    for (enum api_section_id id = 0; id < API_SECTION_COUNT; id++)
+        pass.sections[id].total = blank_row(id, "[total]");
+    pass.sections[API_SECTION_UNRELEASED].total.tally.seconds = NAN;
+    pass.sections[API_SECTION_MEMORY].total.tally.seconds = NAN;
+    pass.sections[API_SECTION_CALLS].lost_calls = count_lost_calls(request->recording);
+    row_index_build(&pass.index, profile);
+    stream_recording(request->recording, request->range, (struct progress){0},
+                     &(struct event_sink){.launch = on_launch,
+                                          .call = on_call,
+                                          .advance = on_advance,
+                                          .begin_host = on_begin_host,
+                                          .end_host = on_end_host,
+                                          .context = &pass});
+    for (enum api_section_id id = 0; id < API_SECTION_COUNT; id++) {
+        struct api_section section = pass.sections[id];
+        sum_section(&pass.rows[id], &section.total);
+        section.first = api_rows(profile)->count;
+        section.count = pass.rows[id].count;
+        /* A call does not say which device it is for. */
+        section.devices = pass.sections[API_SECTION_DEVICE].devices;
+        VEC_PUSH(api_sections(profile), section);
+        VEC_EACH (row, &pass.rows[id])
+            VEC_PUSH(api_rows(profile), *row);
+        VEC_FREE(&pass.rows[id]);
+        intern_free(&pass.row_keys[id]);
+    }
+    intern_free(&pass.participants);
+    row_index_free(&pass.index);
+}

@@ -1,0 +1,327 @@
+#include "report/views/kernel.h"
+
+#include <math.h>
+
+#include "energy/kernel_groups.h"
+#include "symbol/kernel_names.h"
+
+/* An undecided order gets a note among the first few kernels, down to this share of the first. */
+#define RANKED_KERNELS 3
+#define RANKED_SHARE 0.2
+#define NAME_WIDTH 52
+#define MAX_GROUPS_EXPLAINED 5
+
+/* Kernels that the fit cannot separate, with their joint estimate. */
+struct group_row {
+    struct tally tally;
+    double joules_low, joules_high;
+    int64_t kernels;
+    double graph_share; /* of its launches */
+};
+
+typedef VEC(struct group_row) group_row_vec;
+
+#define KERNEL(member) FIELD(struct kernel_row, member)
+#define GROUP(member) FIELD(struct group_row, member)
+
+/* clang-format off */
+static const struct field kernel_columns[] = {
+    TALLY_COLUMNS, KERNEL(joules_low), KERNEL(joules_high), KERNEL(dynamic_joules),
+    COLUMN(struct kernel_row, watts, "power", UNIT_WATTS),
+    ENUM_FIELD(struct kernel_row, basis, basis_labels), KERNEL(group),
+    ENUM_FIELD(struct kernel_row, kind, kind_labels), KERNEL(graph_calls), KERNEL(bytes),
+    KERNEL(grid), KERNEL(block), KERNEL(registers), KERNEL(shared_bytes), KERNEL(symbol), {0}};
+static const struct field group_columns[] = {
+    TALLY_COLUMNS, GROUP(joules_low), GROUP(joules_high), GROUP(kernels), GROUP(graph_share), {0}};
+/* clang-format on */
+
+const struct table_type kernel_table = {"kernels", kernel_columns, sizeof(struct kernel_row)};
+static const struct table_type group_table = {"groups", group_columns, sizeof(struct group_row)};
+
+static const char *const state_rows[STATE_COUNT] = {
+    [STATE_UNKNOWN] = IDLE_ROW,
+    [STATE_CONTEXT] = "[idle with context]",
+    [STATE_NO_CONTEXT] = "[idle without context]",
+    [STATE_SHARED] = SHARED_ROW,
+    [STATE_UNTRACED] = UNTRACED_ROW,
+};
+
+static group_row_vec *group_rows(const struct profile *profile)
+{
+    return profile_rows(profile, &group_table);
+}
+
+static struct kernel_row blank_row(const char *name, enum row_kind kind)
+{
+    struct kernel_row row;
+    fields_from_json(kernel_columns, &row, NULL);
+    row.tally.name = name;
+    row.kind = kind;
+    return row;
+}
+
+static void describe_launches(struct profile *profile, struct kernel_row *row,
+                              const struct kernel_sums *sums)
+{
+    const struct launch_config *config = &sums->config;
+    row->graph_calls = (double)sums->graph_calls;
+    if (sums->bytes > 0)
+        row->bytes = sums->bytes;
+    if (config->grid[0]) {
+        row->grid =
+            profile_text(profile, "%ux%ux%u", config->grid[0], config->grid[1], config->grid[2]);
+        row->block =
+            profile_text(profile, "%ux%ux%u", config->block[0], config->block[1], config->block[2]);
+    }
+    if (config->registers) {
+        row->registers = config->registers;
+        row->shared_bytes = config->shared_bytes;
+    }
+}
+
+static struct kernel_row row_of(struct profile *profile, const struct analysis *analysis,
+                                uint32_t kernel)
+{
+    const struct kernel_sums *sums = &analysis->kernels.items[kernel];
+    const char *symbol = intern_key(&analysis->symbols, kernel);
+    struct kernel_row row = blank_row(profile_keep(profile, name_demangle(symbol)), sums->kind);
+    row.symbol = profile_text(profile, "%s", symbol);
+    row.tally.calls = (double)sums->calls;
+    row.tally.seconds = sums->seconds;
+    describe_launches(profile, &row, sums);
+    if (!ledger_knows(analysis->ledger, kernel))
+        return row;
+
+    struct estimate estimate = ledger_estimate(analysis->ledger, &kernel, 1);
+    row.tally.joules = estimate.joules;
+    row.joules_low = estimate.low_j;
+    row.joules_high = estimate.high_j;
+    row.dynamic_joules = estimate.dynamic_j;
+    row.watts = estimate.joules / sums->measured_s;
+    /* A pause is known to draw about idle power, even where the readings cannot separate it. */
+    row.basis = sums->role == ROLE_PAUSE ? BASIS_FITTED : estimate.basis;
+    return row;
+}
+
+static uint32_t kernel_of_row(const struct analysis *analysis, const struct kernel_row *row)
+{
+    return intern_find_string(&analysis->symbols, row->symbol);
+}
+
+static void add_group(struct profile *profile, const struct analysis *analysis,
+                      const uint32_t *members, size_t count, const char *name)
+{
+    struct estimate estimate = ledger_estimate(analysis->ledger, members, count);
+    struct group_row group = {
+        {name, 0, 0, estimate.joules}, estimate.low_j, estimate.high_j, (int64_t)count, 0};
+    for (size_t i = 0; i < count; i++) {
+        const struct kernel_sums *member = &analysis->kernels.items[members[i]];
+        group.tally.calls += (double)member->calls;
+        group.tally.seconds += member->seconds;
+        group.graph_share += (double)member->graph_calls;
+    }
+    group.graph_share /= fmax(group.tally.calls, 1);
+    VEC_PUSH(group_rows(profile), group);
+}
+
+static void add_groups(struct profile *profile, const struct analysis *analysis)
+{
+    size_t capacity = kernel_rows(profile)->count, count = 0;
+    uint32_t *kernels = new_array(capacity, sizeof *kernels),
+             *groups = new_array(capacity, sizeof *groups);
+    uint32_t *members = new_array(capacity, sizeof *members);
+    size_t *rows = new_array(capacity, sizeof *rows);
+    for (size_t i = 0; i < capacity; i++) {
+        if (kernel_rows(profile)->items[i].basis != BASIS_SPLIT)
+            continue;
+        rows[count] = i;
+        kernels[count++] = kernel_of_row(analysis, &kernel_rows(profile)->items[i]);
+    }
+    uint32_t group_count = groups_find(analysis->ledger, kernels, count, groups);
+    for (uint32_t group = 1; group <= group_count; group++) {
+        const char *name = profile_text(profile, "g%u", group);
+        size_t member_count = 0;
+        for (size_t i = 0; i < count; i++) {
+            if (groups[i] != group)
+                continue;
+            kernel_rows(profile)->items[rows[i]].group = name;
+            members[member_count++] = kernels[i];
+        }
+        add_group(profile, analysis, members, member_count, name);
+    }
+    free(kernels);
+    free(groups);
+    free(members);
+    free(rows);
+}
+
+static void note_undecided_order(struct profile *profile, const struct analysis *analysis)
+{
+    const struct kernel_row *rows = kernel_rows(profile)->items;
+    for (size_t i = 0; i < RANKED_KERNELS && i + 1 < kernel_rows(profile)->count; i++) {
+        if (isnan(rows[i + 1].tally.joules) ||
+            rows[i].tally.joules < RANKED_SHARE * rows[0].tally.joules ||
+            ledger_is_above(analysis->ledger, kernel_of_row(analysis, &rows[i]),
+                            kernel_of_row(analysis, &rows[i + 1])))
+            continue;
+        char *first = name_shorten(rows[i].tally.name, 40),
+             *second = name_shorten(rows[i + 1].tally.name, 40);
+        DIAGNOSE(&profile->notes, order_undecided, i + 1, second, first);
+        free(first);
+        free(second);
+        return;
+    }
+}
+
+static void add_gaps(struct profile *profile, const struct analysis *analysis,
+                     enum sensor_domain domain, enum device_state state, struct kernel_row row)
+{
+    row.tally.seconds = row.tally.joules = 0;
+    VEC_EACH (host, &analysis->hosts) {
+        double host_s = 0;
+        for (size_t i = 0; i < host->fits.count; i++) {
+            if (host->info.sensors.items[i].domain != domain)
+                continue;
+            /* The host's sensors all see the same time. */
+            double seconds = host->fits.items[i].idle_seconds[state];
+            host_s = domain == DOMAIN_HOST ? fmax(host_s, seconds) : host_s + seconds;
+            row.tally.joules += host->fits.items[i].idle_joules[state];
+        }
+        row.tally.seconds += host_s;
+    }
+    row.watts = row.tally.joules / row.tally.seconds;
+    if (row.tally.seconds > 0)
+        VEC_PUSH(kernel_rows(profile), row);
+}
+
+/* The energy of a node's or module's sensor, minus that of the sensors inside it. */
+static void add_rest_of_node(struct profile *profile, const struct analysis *analysis)
+{
+    struct kernel_row row = blank_row("[rest of node]", KIND_NODE);
+    bool measured = false;
+    row.tally.joules = profile->run.joules;
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors) {
+            if (sensor->domain != DOMAIN_NONE)
+                row.tally.joules -= sensor->sources[sensor->best].joules;
+            measured |= sensor->role == SENSOR_COUNTED && sensor->domain == DOMAIN_NONE;
+        }
+    row.tally.seconds = profile->run.seconds;
+    row.watts = row.tally.joules / row.tally.seconds;
+    if (measured)
+        VEC_PUSH(kernel_rows(profile), row);
+}
+
+static void build(struct profile *profile, const struct analysis *analysis)
+{
+    uint32_t dither = INTERN_ABSENT;
+    for (uint32_t kernel = 0; kernel < analysis->kernels.count; kernel++) {
+        const struct kernel_sums *sums = &analysis->kernels.items[kernel];
+        if (sums->calls == 0 && sums->seconds == 0)
+            continue; /* outside the range */
+        if (sums->role == ROLE_PAUSE)
+            dither = kernel;
+        else
+            VEC_PUSH(kernel_rows(profile), row_of(profile, analysis, kernel));
+    }
+    VEC_SORT(kernel_rows(profile), tally_compare);
+    add_groups(profile, analysis);
+    note_undecided_order(profile, analysis);
+    if (dither != INTERN_ABSENT)
+        VEC_PUSH(kernel_rows(profile), row_of(profile, analysis, dither));
+    for (enum device_state state = 0; state < STATE_COUNT; state++)
+        add_gaps(profile, analysis, DOMAIN_DEVICE, state,
+                 blank_row(state_rows[state], state == STATE_UNTRACED ? KIND_UNTRACED : KIND_IDLE));
+    add_gaps(profile, analysis, DOMAIN_HOST, STATE_UNKNOWN, blank_row(HOST_ROW, KIND_HOST));
+    add_rest_of_node(profile, analysis);
+}
+
+static void write_name(struct text_table *table, const void *item)
+{
+    const struct kernel_row *row = item;
+    const char *suffix = row->kind == KIND_COMMUNICATION ? " (comm)" : "";
+    char *name = row->kind == KIND_OUTSIDE
+                     ? copy_string(row->tally.name)
+                     : name_shorten(row->tally.name, NAME_WIDTH - (unsigned)strlen(suffix));
+    grid_cell(&table->grid, "%s%s", *name ? name : UNNAMED, suffix);
+    free(name);
+}
+
+static void write_interval(struct text_table *table, const void *item)
+{
+    const struct kernel_row *row = item;
+    if (row->basis == BASIS_SPLIT)
+        grid_cell(&table->grid, "~ %s", row->group);
+    else if (isnan(row->joules_low))
+        grid_cell(&table->grid, "%s", "");
+    else
+        grid_cell(&table->grid, "+- %s",
+                  format_interval(row->tally.joules, row->joules_low, row->joules_high).text);
+}
+
+/* clang-format off */
+static const struct text_column layout[] = {
+    {"name", "kernel", write_name}, {"calls"}, {"seconds"}, {"joules"},
+    {.write = write_interval, .left = true}, SHARE_COLUMN, {"watts"}, {0}};
+/* clang-format on */
+
+static bool shows_group(const struct profile *profile, size_t shown, const char *group)
+{
+    for (size_t i = 0; i < shown; i++)
+        if (kernel_rows(profile)->items[i].basis == BASIS_SPLIT &&
+            text_equal(kernel_rows(profile)->items[i].group, group))
+            return true;
+    return false;
+}
+
+static void explain_groups(FILE *out, const struct profile *profile, size_t shown)
+{
+    size_t explained = 0;
+    VEC_EACH (group, group_rows(profile)) {
+        if (explained == MAX_GROUPS_EXPLAINED || !shows_group(profile, shown, group->tally.name))
+            continue;
+        char *text = new_string(
+            "%s: %lld kernels that cannot be separated spent %s +- %s together, "
+            "which is split by time",
+            group->tally.name, (long long)group->kernels, format_si(group->tally.joules, "J").text,
+            format_interval(group->tally.joules, group->joules_low, group->joules_high).text);
+        fputs(explained++ ? "" : "\n", out);
+        print_wrapped(out, "~ ", text);
+        free(text);
+    }
+    if (shows_group(profile, shown, ""))
+        fprintf(out, "%s~ too little of it ran to be measured, so it is given a typical power\n",
+                explained ? "" : "\n");
+}
+
+static void print(FILE *out, const struct profile *profile, size_t max_rows)
+{
+    const kernel_row_vec *rows = kernel_rows(profile);
+    size_t work = 0;
+    while (work < rows->count && kind_is_work(rows->items[work].kind))
+        work++;
+    size_t shown = work <= max_rows || work - max_rows == 1 ? work : max_rows;
+    char *label = new_string("(%zu more)", work - shown);
+    struct kernel_row others = blank_row(label, KIND_OUTSIDE);
+    struct text_table table = {kernel_columns, layout, profile->run.joules};
+    for (size_t i = 0; i < rows->count; i++) {
+        struct kernel_row row = rows->items[i];
+        row.watts = row.basis == BASIS_SPLIT ? NAN : row.watts;
+        if (i < shown || i >= work)
+            text_table_add(&table, &row);
+        else
+            tally_add(&others.tally, &row.tally);
+        if (i + 1 == work && shown < work)
+            text_table_add(&table, &others);
+    }
+    text_table_print(&table, out);
+    explain_groups(out, profile, shown);
+    free(label);
+}
+
+const struct view kernel_view = {.name = "kernel",
+                                 .tables = {&kernel_table, &group_table},
+                                 .layout = layout,
+                                 .topics = TOPIC_KERNELS | TOPIC_KERNEL_ORDER,
+                                 .build = build,
+                                 .print = print};

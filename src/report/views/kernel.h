@@ -1,0 +1,31 @@
+/* The rows of `--by kernel`, which most other views read. */
+#pragma once
+
+#include "report/view.h"
+
+#define IDLE_ROW "[idle]"
+#define SHARED_ROW "[idle or other processes]"
+#define HOST_ROW "[host]"
+#define UNTRACED_ROW "[untraced]"
+
+struct kernel_row {
+    struct tally tally;
+    double joules_low, joules_high, dynamic_joules, watts;
+    enum basis basis;
+    const char *group; /* shared by kernels that cannot be separated */
+    enum row_kind kind;
+    double graph_calls, bytes;
+    const char *grid, *block; /* these four are of the launch shape that ran longest */
+    double registers, shared_bytes;
+    const char *symbol; /* as recorded, not demangled */
+};
+
+typedef VEC(struct kernel_row) kernel_row_vec;
+
+extern const struct table_type kernel_table;
+
+/* The program's work, the largest first, and then the rows in brackets. */
+static inline kernel_row_vec *kernel_rows(const struct profile *profile)
+{
+    return profile_rows(profile, &kernel_table);
+}

@@ -1,0 +1,197 @@
+/* `--by region`. */
+#include <math.h>
+
+#include "report/tree/bottom_up.h"
+#include "report/tree/tree_table.h"
+#include "report/tree/tree_text.h"
+#include "report/views/roofline.h"
+
+#define DEFAULT_WORK_ROWS 10
+#define MIN_UNTRACED_SHARE 0.01 /* of the run's energy, for a note */
+
+/* The work that a region declared in one unit. The name is the region's path. */
+struct work_row {
+    struct tally tally;
+    double work;
+    const char *unit;
+    double joules_per_unit;
+};
+
+typedef VEC(struct work_row) work_row_vec;
+
+static const struct field work_columns[] = {
+    TALLY_COLUMNS,
+    COLUMN(struct work_row, work, "work", UNIT_COUNT),
+    FIELD(struct work_row, unit),
+    COLUMN(struct work_row, joules_per_unit, "energy each", UNIT_JOULES),
+    {0}};
+static const struct table_type work_table = {"work", work_columns, sizeof(struct work_row)};
+
+static work_row_vec *work_rows(const struct profile *profile)
+{
+    return profile_rows(profile, &work_table);
+}
+
+static void add_work(struct profile *profile, const struct region_tree *regions,
+                     const size_t *row_of_node)
+{
+    VEC_EACH (work, &regions->work) {
+        if (row_of_node[work->region] == SIZE_MAX)
+            continue;
+        struct tree_row *region = &region_rows(profile)->items[row_of_node[work->region]];
+        struct work_row row = {region->tally, work->amount, profile_text(profile, "%s", work->unit),
+                               work->amount > 0 ? region->tally.joules / work->amount : NAN};
+        row.tally.name = region->path;
+        VEC_PUSH(work_rows(profile), row);
+        if (!isnan(region->work))
+            continue;
+        region->work = row.work;
+        region->unit = row.unit;
+        region->joules_per_unit = row.joules_per_unit;
+    }
+    VEC_SORT(work_rows(profile), tally_compare);
+}
+
+static struct formatted count_text(int64_t count)
+{
+    return format_count((uint64_t)count);
+}
+
+static void check_marks(struct diagnostics *notes, const struct region_tree *regions)
+{
+    if (regions->unended)
+        DIAGNOSE(notes, regions_unended, count_text(regions->unended).text);
+    if (regions->stray_ends)
+        DIAGNOSE(notes, region_ends_unmatched, count_text(regions->stray_ends).text);
+    if (regions->too_deep)
+        DIAGNOSE(notes, regions_too_deep, MAX_REGION_DEPTH, MAX_RANGE_DEPTH,
+                 count_text(regions->too_deep).text);
+    if (regions->too_many)
+        DIAGNOSE(notes, regions_too_many, count_text(TREE_MAX_NODES).text);
+    if (regions->stray_work)
+        DIAGNOSE(notes, work_ignored, count_text(regions->stray_work).text);
+    for (size_t node = TREE_ROOT + 1; node < regions->tree.nodes.count; node++) {
+        const char *name = regions->tree.nodes.items[node].key.name;
+        char *valid = text_valid_utf8(name);
+        if (!*name)
+            DIAGNOSE(notes, region_name_empty);
+        if (strlen(name) >= LONGEST_REGION_NAME)
+            DIAGNOSE(notes, region_name_cut, LONGEST_REGION_NAME);
+        else if (!text_equal(valid, name))
+            DIAGNOSE(notes, region_name_not_utf8);
+        free(valid);
+    }
+}
+
+static void check_untraced(struct profile *profile, const struct analysis *analysis)
+{
+    double joules = 0;
+    VEC_EACH (account, &analysis->accounts.all)
+        joules += account->untraced_j;
+    if (joules > MIN_UNTRACED_SHARE * profile->run.joules)
+        DIAGNOSE(&profile->notes, regions_got_untraced, format_si(joules, "J").text);
+}
+
+static void build(struct profile *profile, const struct analysis *analysis)
+{
+    const struct region_tree *regions = &analysis->regions;
+    check_marks(&profile->notes, regions);
+    check_untraced(profile, analysis);
+    if (!regions->tree.nodes.count || regions->listed)
+        return;
+    /* Only the nodes are read from here on, so the copy needs no keys. */
+    struct tree tree = {0};
+    VEC_EACH (node, &regions->tree.nodes)
+        VEC_PUSH(&tree.nodes, *node);
+    uint32_t outside = (uint32_t)tree.nodes.count;
+    VEC_PUSH(&tree.nodes, (struct node){{"[launches outside regions]", KIND_OUTSIDE}});
+    uint32_t *nodes = new_array(analysis->accounts.all.count, sizeof *nodes);
+    for (size_t i = 0; i < analysis->accounts.all.count; i++) {
+        const struct account *account = &analysis->accounts.all.items[i];
+        nodes[i] = account_is_of_work(account) && account->key.region == TREE_ROOT
+                       ? outside
+                       : account->key.region;
+    }
+    size_t *row_of_node = tree_table_build(profile, analysis, &tree, nodes, region_rows(profile));
+    add_work(profile, regions, row_of_node);
+    roofline_estimate_regions(profile, analysis, row_of_node);
+    free(row_of_node);
+    free(nodes);
+    tree_free(&tree);
+}
+
+static void set_paths(struct profile *profile)
+{
+    tree_rows_set_paths(profile, region_rows(profile));
+}
+
+static void prepare(struct profile *profile, const struct view_request *request)
+{
+    if (!region_rows(profile)->count)
+        DIAGNOSE(&profile->notes, no_regions);
+    if (request->bottom_up)
+        tree_invert(profile, region_rows(profile));
+}
+
+static void write_work(struct text_table *table, const void *row)
+{
+    double work = ((const struct work_row *)row)->work;
+    if (work < 1e9 && work == floor(work))
+        grid_cell(&table->grid, "%s", format_in_unit(work, UNIT_COUNT).text);
+    else
+        grid_cell(&table->grid, "%.3g", work);
+}
+
+static void write_roofline_each(struct text_table *table, const void *item)
+{
+    const struct tree_row *row = item;
+    grid_cell(&table->grid, "%s",
+              format_si(row->roofline_joules / fmax(row->tally.calls, 1), "J").text);
+}
+
+/* clang-format off */
+static const struct text_column work_layout[] = {
+    {"name", "region", .width = TREE_NAME_WIDTH}, {"work", .write = write_work},
+    {"unit", .width = TREE_NAME_WIDTH / 4}, {"joules_per_unit"}, {0}};
+static const struct text_column roofline_layout[] = {
+    {"path", "region", .width = TREE_NAME_WIDTH}, {"calls"}, {"roofline_joules"},
+    {.heading = "each", .write = write_roofline_each}, {0}};
+/* clang-format on */
+
+static void print_below(FILE *out, struct text_table *table, size_t count, size_t max_rows)
+{
+    if (!count)
+        return;
+    fputc('\n', out);
+    text_table_print(table, out);
+    if (count > max_rows)
+        fprintf(out, "(%zu more; `report -n` shows them)\n", count - max_rows);
+}
+
+static void print(FILE *out, const struct profile *profile, size_t max_rows)
+{
+    tree_print_regions(out, profile, max_rows);
+    max_rows = max_rows == SIZE_MAX ? DEFAULT_WORK_ROWS : max_rows;
+
+    struct text_table work = {work_columns, work_layout};
+    for (size_t i = 0; i < MIN(work_rows(profile)->count, max_rows); i++)
+        text_table_add(&work, &work_rows(profile)->items[i]);
+    print_below(out, &work, work_rows(profile)->count, max_rows);
+
+    struct text_table roofline = {tree_columns, roofline_layout};
+    size_t estimated = 0;
+    VEC_EACH (row, region_rows(profile))
+        if (!isnan(row->roofline_joules) && ++estimated <= max_rows)
+            text_table_add(&roofline, row);
+    print_below(out, &roofline, estimated, max_rows);
+}
+
+const struct view region_view = {.name = "region",
+                                 .tables = {&region_table, &work_table},
+                                 .topics = TOPIC_REGIONS,
+                                 .build = build,
+                                 .is_tree = true,
+                                 .uncached_column = "path",
+                                 .after_cache = set_paths,
+                                 .prepare = prepare,
+                                 .print = print};

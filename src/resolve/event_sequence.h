@@ -1,0 +1,62 @@
+/* Every event of one recorder's file as it was recorded, sorted by time, for `dump` and CTF. */
+#pragma once
+
+#include "trace/reader.h"
+
+enum event_kind {
+    EVENT_METADATA,
+    EVENT_SAMPLE,
+    EVENT_ACTIVITY,
+    EVENT_MARK,
+    EVENT_CALL,
+};
+
+struct event {
+    int64_t t_ns;
+    uint64_t order; /* breaks ties in time by the order of writing */
+    enum event_kind kind;
+    uint32_t process, thread; /* for activities, marks and calls */
+    const char *name; /* of a sensor, a kernel, a mark or a function; empty for a metadata record */
+    union {
+        const struct metadata *meta;
+        struct {
+            enum channel channel;
+            int64_t value;
+        } sample;
+        struct {
+            const struct launch_config *config;
+            struct activity activity;
+        } work;
+        struct {
+            struct mark_type type;
+            uint64_t value;
+        } mark;
+        struct {
+            const struct call_label *label;
+            struct api_call call;
+            char *arguments; /* or NULL */
+        } api;
+    };
+};
+
+/* How far a file has been read, so that a growing one can be followed. */
+struct file_position {
+    size_t metadata;
+    uint64_t offset;
+};
+
+struct sequence {
+    int64_t from_ns, until_ns;
+    struct file_position position; /* where to start; the walk advances it to the file's end */
+    /* The event is valid during the call. Returning false ends the walk. */
+    bool (*on_event)(void *context, const struct event *event);
+    void *context;
+};
+
+void sequence_walk(struct recording *recording, const struct trace_host *host, uint32_t file,
+                   struct sequence *sequence);
+
+/* Such as "kernel", "sample" or "call"; for a metadata record, its own kind. */
+const char *event_kind_name(const struct event *event);
+/* A metadata record's fields as a JSON object, in a new string. */
+char *event_metadata_fields(const struct event *event);

@@ -1,0 +1,395 @@
+/* Marks are held back until the input has advanced past them, and are then applied in order of
+ * time. Launches are held back a little longer, so that each one's launch mark has been applied. */
+#include "resolve/resolver.h"
+
+#include "resolve/launch_origins.h"
+#include "resolve/regions/region_names.h"
+#include "resolve/regions/region_stacks.h"
+
+#define OPENMP_PREFIX "omp "
+#define CLOCK_SLACK_NS (10 * NS_PER_MS) /* by the device's clock, a launch can precede its call */
+
+struct sensor_state {
+    struct sample_filter filters[ENERGY_CHANNEL_COUNT];
+    struct power_curve curve;
+};
+
+struct pending_mark {
+    struct mark mark;
+    uint64_t order; /* of its arrival */
+    const char *name;
+    uint32_t process, thread;
+    struct mark_type type;
+};
+
+/* The site that a site last became when a Kokkos loop's label renamed it. */
+struct renaming {
+    const char *label;
+    uint32_t site;
+};
+
+struct resolver {
+    struct host_info *info;
+    struct region_tree *regions;
+    struct progress progress;
+    const struct event_sink *sink;
+    VEC(struct sensor_state) sensors;
+
+    struct intern sites;            /* of struct launch_site */
+    VEC(struct renaming) renamings; /* by site */
+    VEC(struct sited_activity) pending_launches;
+    VEC(struct launch_origins) origins; /* by process */
+
+    struct region_stacks *stacks; /* NULL where marks are not resolved */
+    struct stack_resolver symbols;
+    VEC(struct pending_mark) pending_marks;
+    uint64_t mark_count;
+    bool marks_unsorted;
+
+    struct intern api_site_keys;
+    VEC(struct api_site *) api_sites;
+};
+
+/* Unlike a launch, a sample at the very end of the range is inside it. */
+static bool sample_is_in_range(const struct resolver *resolver, int64_t t_ns)
+{
+    return t_ns >= resolver->info->range.from_ns && t_ns <= resolver->info->range.until_ns;
+}
+
+static void push_power(struct resolver *resolver, uint32_t sensor)
+{
+    struct power_curve *curve = &resolver->sensors.items[sensor].curve;
+    for (const struct power_point *point = curve->points.items;
+         point && point < curve->points.items + curve->ready; point++)
+        resolver->sink->power(
+            resolver->sink->context,
+            &(struct power_event){sensor, *point,
+                                  sample_is_in_range(resolver, point->reading.t_ns)});
+    VEC_DROP_FRONT(&curve->points, curve->ready);
+    curve->ready = 0;
+}
+
+static void on_samples(void *context, const char *sensor_id, enum channel channel,
+                       const struct sample *samples, size_t count)
+{
+    struct resolver *resolver = context;
+    const struct event_sink *sink = resolver->sink;
+    uint32_t index = host_info_sensor(resolver->info, sensor_id);
+    const struct sensor_stats *sensor = &resolver->info->sensors.items[index];
+    VEC_EXTEND(&resolver->sensors, (size_t)index + 1);
+    struct sensor_state *state = &resolver->sensors.items[index];
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        struct sample_event event = {index,
+                                     channel,
+                                     *sample,
+                                     .reading = {sample->t_ns, (double)sample->value},
+                                     .is_source = sensor->has_energy && channel == sensor->best,
+                                     .in_range = sample_is_in_range(resolver, sample->t_ns)};
+        event.valid = channel >= ENERGY_CHANNEL_COUNT ||
+                      sample_filter_apply(&state->filters[channel], &sensor->info, channel, *sample,
+                                          &event.reading);
+        if (sink->sample)
+            sink->sample(sink->context, &event);
+        if (sink->power && event.is_source && event.valid) {
+            power_curve_add(&state->curve, sensor, event.reading);
+            push_power(resolver, index);
+        }
+    }
+}
+
+static const struct launch_site *site_at(const struct resolver *resolver, uint32_t id)
+{
+    return intern_key(&resolver->sites, id);
+}
+
+static uint32_t site_id(struct resolver *resolver, struct launch_site site)
+{
+    _Static_assert(sizeof site ==
+                       2 * sizeof site.name + 3 * sizeof site.process + sizeof site.config,
+                   "a site is hashed as bytes, so it must have no padding");
+    site.sensor = site.config.kind == ACTIVITY_HOST_KERNEL
+                      ? NO_SENSOR
+                      : host_info_device_sensor(resolver->info, site.process, site.config.device);
+    return intern_bytes(&resolver->sites, &site, sizeof site);
+}
+
+static uint32_t renamed_site(struct resolver *resolver, uint32_t id, const char *label)
+{
+    VEC_EXTEND(&resolver->renamings, (size_t)id + 1);
+    struct renaming *last = &resolver->renamings.items[id];
+    if (last->label != label) {
+        struct launch_site site = *site_at(resolver, id);
+        site.name = label;
+        *last = (struct renaming){label, site_id(resolver, site)};
+    }
+    return last->site;
+}
+
+static void push_launch(struct resolver *resolver, uint32_t site, const struct activity *activity,
+                        const struct launch_origin *origin)
+{
+    struct span selected = resolver->info->selected;
+    struct launch_event event = {
+        site_at(resolver, site),
+        site,
+        *activity,
+        *origin,
+        span_contains(selected, activity->start_ns),
+        {MAX(activity->start_ns, selected.from_ns), MIN(activity->end_ns, selected.until_ns)}};
+    if (resolver->sink->launch)
+        resolver->sink->launch(resolver->sink->context, &event);
+}
+
+static void push_loop(void *context, const struct region_instance *loop, enum venue venue,
+                      const struct launch_origin *origin)
+{
+    struct launch_site site = {
+        origin->scope.label, origin->scope.label, loop->process,
+        .config = {.kind = venue == VENUE_HOST ? ACTIVITY_HOST_KERNEL : ACTIVITY_KERNEL,
+                   .thread = loop->thread,
+                   .device = UNKNOWN_DEVICE}};
+    push_launch(context, site_id(context, site), &(struct activity){loop->begin_ns, loop->end_ns},
+                origin);
+}
+
+static void push_with_origin(struct resolver *resolver, const struct sited_activity *item)
+{
+    const struct launch_site *site = site_at(resolver, item->site);
+    struct launch_origin origin = {0};
+    if (site->process < resolver->origins.count)
+        origin = launch_origins_find(&resolver->origins.items[site->process],
+                                     item->activity.correlation);
+    const char *label = origin.scope.label;
+    bool renamed =
+        label && site->config.kind == ACTIVITY_KERNEL && !text_starts_with(label, OPENMP_PREFIX);
+    push_launch(resolver, renamed ? renamed_site(resolver, item->site, label) : item->site,
+                &item->activity, &origin);
+}
+
+static void on_activities(void *context, uint32_t file, const struct activity_batch *batch)
+{
+    struct resolver *resolver = context;
+    uint32_t *ids = new_array(batch->sites.count, sizeof *ids);
+    for (size_t i = 0; i < batch->sites.count; i++) {
+        const struct site *site = &batch->sites.items[i];
+        const char *symbol = region_tree_intern(resolver->regions, site->name);
+        ids[i] = site_id(
+            resolver,
+            (struct launch_site){site->config.kind == ACTIVITY_PAUSE ? DITHER_ROW : symbol, symbol,
+                                 host_info_process(resolver->info, file, site->process),
+                                 .config = site->config});
+    }
+    VEC_EACH (item, &batch->activities) {
+        if (resolver->stacks)
+            VEC_PUSH(&resolver->pending_launches,
+                     (struct sited_activity){item->activity, ids[item->site]});
+        else
+            push_launch(resolver, ids[item->site], &item->activity, &(struct launch_origin){0});
+    }
+    free(ids);
+}
+
+static struct pending_mark mark_at(struct resolver *resolver, uint32_t file,
+                                   const struct mark_site *site)
+{
+    struct pending_mark mark = {.type = site->type};
+    char *name = region_name_of_mark(&resolver->symbols, site->name, &mark.type);
+    mark.name = region_tree_intern(resolver->regions, name);
+    mark.process = host_info_process(resolver->info, file, site->process);
+    mark.thread = region_stacks_thread(resolver->stacks, mark.process, site->thread);
+    free(name);
+    return mark;
+}
+
+static void on_marks(void *context, uint32_t file, const struct mark_batch *batch)
+{
+    struct resolver *resolver = context;
+    if (resolver->sink->marks) {
+        resolver->sink->marks(resolver->sink->context, file, batch);
+        return;
+    }
+    struct pending_mark *by_site = new_array(batch->sites.count, sizeof *by_site);
+    for (size_t i = 0; i < batch->sites.count; i++)
+        by_site[i] = mark_at(resolver, file, &batch->sites.items[i]);
+    VEC_EACH (item, &batch->marks) {
+        struct pending_mark mark = by_site[item->site];
+        mark.mark = item->mark;
+        mark.order = resolver->mark_count++;
+        resolver->marks_unsorted |= resolver->pending_marks.count &&
+                                    mark.mark.t_ns < VEC_LAST(&resolver->pending_marks)->mark.t_ns;
+        VEC_PUSH(&resolver->pending_marks, mark);
+    }
+    free(by_site);
+}
+
+static void apply_launch_mark(struct resolver *resolver, const struct pending_mark *mark)
+{
+    struct launch_origin origin =
+        region_stacks_launch(resolver->stacks, mark->thread, *mark->name ? mark->name : NULL,
+                             mark->type.venue, mark->mark.t_ns);
+    VEC_EXTEND(&resolver->origins, (size_t)mark->process + 1);
+    if (mark->type.venue == VENUE_TRACED_DEVICE)
+        launch_origins_add(&resolver->origins.items[mark->process], mark->mark.value, &origin);
+}
+
+static void apply_mark(struct resolver *resolver, const struct pending_mark *pending)
+{
+    const struct event_sink *sink = resolver->sink;
+    struct mark mark = pending->mark;
+    if (pending->type.kind == MARK_LAUNCH)
+        apply_launch_mark(resolver, pending);
+    else if (pending->type.kind == MARK_SAMPLE && sink->cpu_sample)
+        sink->cpu_sample(
+            sink->context, pending->process,
+            (struct span){mark.t_ns - (int64_t)MIN(mark.value, (uint64_t)mark.t_ns), mark.t_ns},
+            pending->name);
+    else if (pending->type.kind == MARK_INSTRUCTIONS && sink->instructions)
+        sink->instructions(sink->context, pending->name, mark.value);
+    else
+        region_stacks_apply(resolver->stacks, pending->thread, pending->type, pending->name, mark);
+}
+
+static int compare_marks(const void *left, const void *right)
+{
+    const struct pending_mark *a = left, *b = right;
+    return a->mark.t_ns != b->mark.t_ns ? COMPARE(a->mark.t_ns, b->mark.t_ns)
+                                        : COMPARE(a->order, b->order);
+}
+
+static void apply_marks(struct resolver *resolver, int64_t until_ns)
+{
+    if (resolver->marks_unsorted)
+        VEC_SORT(&resolver->pending_marks, compare_marks);
+    resolver->marks_unsorted = false;
+    size_t applied = 0;
+    while (applied < resolver->pending_marks.count &&
+           resolver->pending_marks.items[applied].mark.t_ns < until_ns)
+        apply_mark(resolver, &resolver->pending_marks.items[applied++]);
+    VEC_DROP_FRONT(&resolver->pending_marks, applied);
+    region_stacks_advance(resolver->stacks, until_ns);
+}
+
+static void release_launches(struct resolver *resolver, int64_t until_ns)
+{
+    size_t kept = 0;
+    VEC_EACH (item, &resolver->pending_launches) {
+        if (item->activity.start_ns < until_ns)
+            push_with_origin(resolver, item);
+        else
+            resolver->pending_launches.items[kept++] = *item;
+    }
+    resolver->pending_launches.count = kept;
+    VEC_EACH (origins, &resolver->origins)
+        launch_origins_trim(origins);
+}
+
+static uint32_t api_site_id(struct resolver *resolver, uint32_t file, const struct call_site *site)
+{
+    uint32_t process = host_info_process(resolver->info, file, site->process);
+    char *key = new_string("%u %u %s", process, site->thread, site->text);
+    uint32_t id = intern_string(&resolver->api_site_keys, key);
+    free(key);
+    if (id == resolver->api_sites.count) {
+        struct api_site resolved = {call_label_parse(site->text), process, site->thread};
+        VEC_PUSH(&resolver->api_sites, copy_array(&resolved, 1, sizeof resolved));
+    }
+    return id;
+}
+
+static void on_calls(void *context, uint32_t file, const struct call_batch *batch)
+{
+    struct resolver *resolver = context;
+    uint32_t *ids = new_array(batch->sites.count, sizeof *ids);
+    for (size_t i = 0; i < batch->sites.count; i++)
+        ids[i] = api_site_id(resolver, file, &batch->sites.items[i]);
+    VEC_EACH (item, &batch->calls) {
+        uint32_t id = ids[item->site];
+        resolver->sink->call(
+            resolver->sink->context,
+            &(struct call_event){resolver->api_sites.items[id], id, item->call,
+                                 call_arguments(batch, item),
+                                 span_contains(resolver->info->selected, item->call.start_ns)});
+    }
+    free(ids);
+}
+
+static void on_code(void *context, const struct code_piece *piece)
+{
+    const struct event_sink *sink = ((struct resolver *)context)->sink;
+    sink->code(sink->context, piece);
+}
+
+static bool on_advance(void *context, int64_t until_ns)
+{
+    struct resolver *resolver = context;
+    const struct event_sink *sink = resolver->sink;
+    bool last = until_ns == TIME_MAX_NS;
+    for (uint32_t i = 0; last && sink->power && i < resolver->sensors.count; i++) {
+        power_curve_flush(&resolver->sensors.items[i].curve, &resolver->info->sensors.items[i]);
+        push_power(resolver, i);
+    }
+    if (resolver->stacks) {
+        apply_marks(resolver, last ? INT64_MAX : until_ns);
+        until_ns -= last ? 0 : CLOCK_SLACK_NS;
+        release_launches(resolver, last ? INT64_MAX : until_ns);
+        int64_t loop_ns = region_stacks_earliest_loop_ns(resolver->stacks);
+        until_ns = MIN(until_ns, loop_ns);
+    }
+    bool going = !sink->advance || sink->advance(sink->context, until_ns);
+    if (resolver->progress.report)
+        progress_report(&resolver->progress, host_info_progress(resolver->info, until_ns));
+    return going;
+}
+
+static bool needs_marks(const struct event_sink *sink)
+{
+    return sink->launch || sink->region || sink->scope_change || sink->cpu_sample ||
+           sink->instructions || sink->marks;
+}
+
+struct resolver *resolver_create(struct host_info *info, struct region_tree *regions,
+                                 struct progress progress, const struct event_sink *sink)
+{
+    struct resolver *resolver = new_array(1, sizeof *resolver);
+    *resolver = (struct resolver){info, regions, progress, sink};
+    if (info->has_marks && needs_marks(sink) && !sink->marks)
+        resolver->stacks = region_stacks_create(
+            regions, info, &(struct region_listener){sink, push_loop, resolver});
+    return resolver;
+}
+
+struct walker resolver_input(struct resolver *resolver)
+{
+    const struct event_sink *sink = resolver->sink;
+    return (struct walker){.samples = sink->sample || sink->power ? on_samples : NULL,
+                           .activities = sink->launch ? on_activities : NULL,
+                           .marks = resolver->stacks || sink->marks ? on_marks : NULL,
+                           .calls = sink->call ? on_calls : NULL,
+                           .code = sink->code ? on_code : NULL,
+                           .advance = on_advance,
+                           .context = resolver};
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    VEC_EACH (sensor, &resolver->sensors)
+        VEC_FREE(&sensor->curve.points);
+    VEC_FREE(&resolver->sensors);
+    intern_free(&resolver->sites);
+    VEC_FREE(&resolver->renamings);
+    VEC_FREE(&resolver->pending_launches);
+    VEC_EACH (origins, &resolver->origins)
+        launch_origins_free(origins);
+    VEC_FREE(&resolver->origins);
+    if (resolver->stacks)
+        region_stacks_free(resolver->stacks);
+    stack_resolver_free(&resolver->symbols);
+    VEC_FREE(&resolver->pending_marks);
+    intern_free(&resolver->api_site_keys);
+    VEC_EACH (site, &resolver->api_sites) {
+        free((*site)->label.interface);
+        free(*site);
+    }
+    VEC_FREE(&resolver->api_sites);
+    free(resolver);
+}

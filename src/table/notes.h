@@ -1,0 +1,16 @@
+/* Diagnostics as the notes below a table, and as a table of their own. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/diagnostics/diagnostics.h"
+#include "table/table.h"
+
+#define EVERY_NOTE 0
+
+/* The texts of the few that matter to these topics, or of EVERY_NOTE, the worst first. A last line
+ * counts any that were left out for brevity. The caller frees them. */
+string_vec notes_for(const struct diagnostics *list, unsigned topics);
+/* Prints those, each after "note: ". If there are any, `before` is printed first. */
+void notes_print(FILE *out, const struct diagnostics *list, unsigned topics, const char *before);
+struct table notes_table(const struct diagnostics *list);

@@ -1,0 +1,48 @@
+/* Rows as a table for the terminal. Headings, units and alignment come from the declared columns.
+ */
+#pragma once
+
+#include "base/units.h"
+#include "table/grid.h"
+#include "table/tally.h"
+
+#define MAX_TEXT_COLUMNS 16
+
+struct text_table;
+
+/* A layout lists the columns that people see, and ends with a zeroed one. Most need only a name. */
+struct text_column {
+    const char *name;    /* of a declared column; NULL if `write` derives the cell */
+    const char *heading; /* replaces the declared one */
+    void (*write)(struct text_table *table, const void *row); /* adds one cell to the grid */
+    enum field_unit unit;                                     /* replaces the declared one */
+    size_t width;                                             /* at which text is cut */
+    bool left;                                                /* for a derived cell */
+};
+
+/* clang-format off */
+/* The row's share of the run's energy. */
+#define SHARE_COLUMN {.heading = "share", .write = text_table_write_share}
+/* clang-format on */
+
+struct text_table {
+    const struct field *columns;
+    const struct text_column *layout;
+    double total_joules;
+    const void *context; /* for the layout's functions */
+    struct grid grid;
+    char alignments[MAX_TEXT_COLUMNS + 1];
+};
+
+void text_table_add(struct text_table *table, const void *row);
+/* Adds a row that is empty but for its first cell. */
+void text_table_add_label(struct text_table *table, const char *label);
+/* Prints the table and frees its cells. A column whose cells are all empty is left out. */
+void text_table_print(struct text_table *table, FILE *out);
+
+void text_table_write_share(struct text_table *table, const void *row);
+
+/* Empty for NaN. */
+struct formatted format_in_unit(double value, enum field_unit unit);
+/* The wider side of an interval, in the unit in which `joules` is shown. */
+struct formatted format_interval(double joules, double low_j, double high_j);
