@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "cli/command.h"
-#include "monitor/columns.h"
-#include "monitor/http.h"
+#include "monitor/log/columns.h"
+#include "monitor/prometheus/http.h"
 #include "sensor/discovery.h"
 #include "sensor/selection.h"
 

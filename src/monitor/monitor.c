@@ -4,10 +4,10 @@
 
 #include "base/os/stop_signal.h"
 #include "monitor/feed.h"
-#include "monitor/http.h"
 #include "monitor/live.h"
-#include "monitor/log.h"
-#include "monitor/metrics.h"
+#include "monitor/log/log.h"
+#include "monitor/prometheus/http.h"
+#include "monitor/prometheus/metrics.h"
 #include "monitor/summary.h"
 #include "sensor/discovery.h"
 

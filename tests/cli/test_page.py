@@ -355,3 +355,35 @@ def test_themes_and_the_picture(erg, show):
     picture = download.value.path().read_bytes()
     assert download.value.suggested_filename == "heat.png"
     assert (picture[1:4], *struct.unpack(">I", picture[16:20])) == (b"PNG", 3840)
+
+
+def test_a_package_far_above_its_limit_is_drawn_in_full(erg, show):
+    node = Recorder(seconds=5)
+    cpu = node.package(0, watts=18, limit_w=15)
+    cpu.load(0.6, 4.6, watts=70)
+    page = show(write(erg, node))
+    (in_table,), (under_curve,) = page.rows("sensors"), page.rows("range-sensors")
+    assert quantity(in_table["Energy"]) == three_digits(cpu.joules())
+    assert quantity(under_curve["Energy"]) == three_digits(cpu.joules())
+    assert quantity(in_table["Peak"]) == three_digits(70)
+
+
+def test_a_view_with_a_title_gets_a_section_from_its_columns(erg, show):
+    hosts = [Recorder(name, rank, seconds=1) for rank, name in enumerate(("a", "<b>"))]
+    for watts, host in zip((100, 300), hosts, strict=True):
+        host.package(0, watts=watts)
+    rows = show(write(erg, *hosts)).rows("hosts")
+    assert [(row["Host"], row["Energy"], row["Power"], row["Share"]) for row in rows] == [
+        ("<b>", "300 J", "300 W", "75.0%"),
+        ("a", "100 J", "100 W", "25.0%"),
+    ]
+
+
+def test_notes_that_do_not_matter_are_folded_away(erg, show):
+    node = Recorder(seconds=1)
+    node.package(0)
+    node.sensor("psys", "platform", watts=0)
+    node.fact("note", text="a remark")
+    page = show(write(erg, node))
+    assert page.tab.locator("#notes li:visible").all_text_contents() == ["a remark"]
+    assert "psys" in page.tab.text_content("#notes details")

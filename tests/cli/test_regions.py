@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import APP, BUILD, ROOT
+from conftest import APP, BUILD, ROOT, wait_for
 from fake_sysfs import FakeSysfs
 from generated import Recorder, write
 
@@ -232,6 +232,7 @@ def test_a_program_outlives_its_recorder_and_what_was_flushed_stays(fake):
     with fake.start_recording(f"begin kept end begin open say ready wait {after}") as run:
         run.stdout.readline()
         fake.wait_until_recorded("name=open")
+        wait_for(lambda: fake.report().data["joules"])
         run.kill()
         assert run.communicate("\n")[0] == "done\n"
     report = fake.report("--by", "region")

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/formats/power_table/row_sensors.h"
-#include "sensor/discovery.h"
 
 #define MAX_SENSORS 4096
 #define BAD_ROW_SHARE 0.1

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "sensor/discovery.h"
 
 static const char *cell_of(const struct layout *layout, const struct csv *csv,
                            enum column_role role)

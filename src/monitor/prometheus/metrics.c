@@ -1,4 +1,4 @@
-#include "monitor/metrics.h"
+#include "monitor/prometheus/metrics.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/os/scratch.h"
-#include "monitor/log.h"
+#include "monitor/log/log.h"
 #include "trace/folder.h"
 #include "trace/writer.h"
 

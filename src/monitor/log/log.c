@@ -1,4 +1,4 @@
-#include "monitor/log.h"
+#include "monitor/log/log.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "monitor/columns.h"
+#include "monitor/log/columns.h"
 
 #include <math.h>
 

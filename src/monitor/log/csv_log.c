@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/os/stop_signal.h"
-#include "monitor/columns.h"
-#include "monitor/log.h"
+#include "monitor/log/columns.h"
+#include "monitor/log/log.h"
 
 #define PATIENCE_NS NS_PER_S /* with a stalled reader, once a signal has come */
 

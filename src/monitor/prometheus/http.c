@@ -1,4 +1,4 @@
-#include "monitor/http.h"
+#include "monitor/prometheus/http.h"
 
 #include <netdb.h>
 #include <poll.h>
