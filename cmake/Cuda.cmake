@@ -1,7 +1,7 @@
 # CUDA's headers and compiler, from a toolkit or from NVIDIA's wheels. Nothing of CUDA's is linked
-# into ergtrace, and without them it is built all the same, less what needs them.
+# into ergtrace. Without them, the build leaves out the parts that need them.
 
-# The wheels are there only if no toolkit was whole, and then they come first.
+# The set-up fetches the wheels only if it finds no complete toolkit, so they take precedence.
 set(chosen ${DEPS_DIR}/cuda/nvidia/cu13 ENV CUDA_HOME ENV CUDA_PATH)
 set(roots ${chosen} /usr/local/cuda /opt/cuda ${DEPS_DIR}/nvml/nvidia/cu13)
 
@@ -19,7 +19,8 @@ find_path(NVML_INCLUDE_DIR nvml.h HINTS ${CUDA_ROOT} PATHS ${roots} PATH_SUFFIXE
 if(CUDA_INCLUDE_DIR AND CUPTI_INCLUDE_DIR)
   add_library(cuda_headers INTERFACE)
   target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE_DIR} ${CUPTI_INCLUDE_DIR})
-  # The probe's last resort. On another machine, anybody might own that path.
+  # The last place where the probe looks for CUPTI. Packages leave it out, since on another
+  # machine any user might own that path.
   if(NOT ERGTRACE_PACKAGE)
     get_filename_component(CUPTI_ROOT ${CUPTI_INCLUDE_DIR} DIRECTORY)
   endif()

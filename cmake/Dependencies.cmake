@@ -1,5 +1,5 @@
 # Third-party libraries. Static ones are preferred, so that the binary runs on nodes that lack them.
-# One that is only to be had as a shared library is copied beside the probes.
+# A library that exists only in shared form is copied beside the probes.
 
 set(DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps)
 list(APPEND CMAKE_PREFIX_PATH ${DEPS_DIR}/usr $ENV{CONDA_PREFIX})
@@ -7,7 +7,7 @@ list(APPEND CMAKE_PREFIX_PATH ${DEPS_DIR}/usr $ENV{CONDA_PREFIX})
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
-# What ends up in a package, whose licences must go with it: a Debian package's name, and a path.
+# Lists the libraries whose licences a package must include, each as a Debian package and a path.
 set(BUNDLED_LIBRARIES ${PROJECT_BINARY_DIR}/bundled-libraries.txt)
 file(WRITE ${BUNDLED_LIBRARIES} "")
 
@@ -16,7 +16,7 @@ function(list_as_bundled package path)
   file(APPEND ${BUNDLED_LIBRARIES} "${package} ${real}\n")
 endfunction()
 
-# With all that it needs but glibc.
+# Copies a shared library and its dependencies, except glibc, beside the probes.
 function(bundle_library package path)
   get_filename_component(real ${path} REALPATH)
   get_filename_component(folder ${real} DIRECTORY)
@@ -73,7 +73,7 @@ require_library(iberty libiberty/demangle.h)
 require_library(kissfft-float kiss_fftr.h PACKAGE libkissfft-dev)
 require_library(z zlib.h PACKAGE zlib1g-dev)
 require_library(xxhash xxhash.h HEADER_ONLY)
-# Under the LGPL, so they stay replaceable.
+# Shared, since the LGPL requires that users can replace them.
 require_library(elf gelf.h SHARED)
 require_library(dw elfutils/libdwfl.h SHARED)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries the packages of `make dist` as a stranger would: outside the checkout, without root, on the
+# Tries the packages of `make dist` as a new user would: outside the checkout, without root, on the
 # tests' fake GPU. It compiles twice and fetches from PyPI, which is too slow for CI. It needs the
 # build of `make test`. Run by root, it becomes nobody, and also tries a root folder of glibc 2.28.
 set -euo pipefail
@@ -34,18 +34,18 @@ library libcuda.so.1 tests/fakes/cuda{,_memory}.c "$root/hammers.o"
 library libcupti.so.13 -DMAJOR=13 tests/fakes/cupti*.c -l:libcuda.so.1
 fake app tests/fakes/{app,*_steps}.c -l:libcuda.so.1
 
-stranger=(env)
+as_user=(env)
 if ((EUID == 0)); then
     chmod 755 "$root"
     chown -R nobody "$home"
-    stranger=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups env)
+    as_user=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups env)
 fi
 cd "$home"
 export HOME=$home XDG_CACHE_HOME=$home/cache
 unset PYTHONPATH
 
 # NAME BINARY [RUNNER...], with paths below the home folder. The fake board draws 420 W.
-main_job() {
+record_and_report() {
     local run=("${@:3}" "$2") steps="device 0 begin step launch hot@300 200 5000 end sync"
     # shellcheck disable=SC2086
     LD_LIBRARY_PATH=fakes FAKE_BOARD=board ERGTRACE_SYSFS=sys \
@@ -59,14 +59,14 @@ main_job() {
 }
 
 from_pip() {
-    "${stranger[@]}" "$python" -m venv "$1"
-    "${stranger[@]}" "$1/bin/pip" install --quiet "$2"
-    main_job "$1" "$1/bin/ergtrace" "${stranger[@]}"
-    "${stranger[@]}" "$1/bin/python" -c "import ergtrace; print(ergtrace.load('$1.erg'))"
+    "${as_user[@]}" "$python" -m venv "$1"
+    "${as_user[@]}" "$1/bin/pip" install --quiet "$2"
+    record_and_report "$1" "$1/bin/ergtrace" "${as_user[@]}"
+    "${as_user[@]}" "$1/bin/python" -c "import ergtrace; print(ergtrace.load('$1.erg'))"
 }
 
-"${stranger[@]}" tar xf ergtrace-*.tar.gz --one-top-level=tarball --strip-components=1
-main_job tarball tarball/bin/ergtrace "${stranger[@]}"
+"${as_user[@]}" tar xf ergtrace-*.tar.gz --one-top-level=tarball --strip-components=1
+record_and_report tarball tarball/bin/ergtrace "${as_user[@]}"
 from_pip wheel ergtrace-*.whl
 from_pip git "git+file://$home/ergtrace.git"
 
@@ -81,5 +81,5 @@ cp -a "$tools/$triplet/sysroot/lib64" "$root"
 # shellcheck disable=SC2016
 old_system=(unshare --mount sh -c 'mount --bind /proc "$0/proc" && mount --rbind /dev "$0/dev" &&
     exec unshare --root="$0" --wd=/home --setuid="$(id -u nobody)" "$@"' "$root")
-main_job old-tarball tarball/bin/ergtrace "${old_system[@]}"
-main_job old-wheel wheel/bin/ergtrace "${old_system[@]}"
+record_and_report old-tarball tarball/bin/ergtrace "${old_system[@]}"
+record_and_report old-wheel wheel/bin/ergtrace "${old_system[@]}"

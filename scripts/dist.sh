@@ -22,7 +22,7 @@ build_for_old_glibc() {
             elfutils jansson libsqlite libunwind xxhash yajl zlib zstd-static
     fi
     rm -f "$tools/include/iconv.h" # it would hide glibc's
-    # conda-forge lacks these. They are linked one by one, to keep this system's glibc out.
+    # conda-forge lacks these headers. Linking each folder keeps this system's glibc headers out.
     for folder in {/usr,"$PWD"/.deps/usr}/include/{CL,hip,level_zero,kissfft,libiberty}; do
         [[ ! -d $folder ]] || ln -sfn "$folder" "$tools/include/${folder##*/}"
     done
@@ -48,7 +48,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 scripts/package/stage.sh "$build" "$stage/$name"
-# The wheel goes first, since it checks these files against the glibc.
+# The wheel is built first, since that also checks the staged files against the old glibc.
 ERGTRACE_STAGED=$stage/$name python3 -m hatchling build --target wheel --directory "$out"
 tar --create --gzip --owner=0 --group=0 --file "$out/$name.tar.gz" --directory "$stage" "$name"
 echo "$out/$name.tar.gz"

@@ -5,7 +5,7 @@ find_library(LEVEL_ZERO_LIBRARY ze_loader)
 file(GLOB llvm_folders /usr/lib/llvm-*/lib ${DEPS_DIR}/usr/lib/llvm-*/lib)
 find_library(OPENMP_LIBRARY NAMES omp libomp.so.5 PATHS ${llvm_folders})
 
-# As a program, and as a module for plugin_host.
+# Builds the source both as a program and as a module for plugin_host.
 function(add_api_program name source include)
   add_executable(${name} ${source})
   add_library(${name}_module MODULE ${source})

@@ -1,3 +1,3 @@
 add_executable(awkward programs/awkward.c)
 target_link_libraries(awkward Threads::Threads ${CMAKE_DL_LIBS} m)
-target_link_options(awkward PRIVATE -Wl,-z,now) # binding takes more than a small stack has
+target_link_options(awkward PRIVATE -Wl,-z,now) # lazy binding would overflow the small stacks

@@ -55,7 +55,7 @@ class Report:
         self.notes = " | ".join(note["text"] for note in data["notes"])
 
     def __getitem__(self, name):
-        """In a tree, by its path."""
+        """The row with this name or, in a tree, with this path."""
         (row,) = (row for row in self.rows if row.get("path", row["name"]) == name)
         return row
 
@@ -71,7 +71,7 @@ class Report:
         return [tops, selves] == pytest.approx([self.data["joules"]] * 2, rel=1e-6)
 
     def calls(self):
-        """Of a tree, without the rows in brackets."""
+        """The calls of each path of a tree, without the rows in brackets."""
         return {row["path"]: row["calls"] for row in self.rows if row["path"][0] != "["}
 
 
@@ -140,7 +140,7 @@ def fake_path(*folders):
 
 
 class FakeMachine(Ergtrace):
-    """The same on fake GPUs. tests/fakes/app.c explains the steps of a program."""
+    """Runs the real binary on fake GPUs. tests/fakes/app.c explains the steps of a program."""
 
     def __init__(self, folder):
         super().__init__(folder)

@@ -20,7 +20,7 @@ def write(path, value):
 
 
 class Counter:
-    """A file that holds energy. `reads`, if set, is shown in its place."""
+    """A file that holds energy. Set `reads` to make the file show that value instead."""
 
     def __init__(self, path, watts, joules=1000.0, per_joule=1e6, wrap=None, suffix=""):
         self.path, self.watts, self.joules = path, watts, joules

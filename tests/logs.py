@@ -1,4 +1,4 @@
-"""Look-alikes of other tools' logs. Each GPU draws 100 W, and 400 W from 1 s to 2 s of 3 s."""
+"""Imitations of other tools' logs. They last 3 s at 100 W, with 400 W from 1 s to 2 s."""
 
 import json
 from datetime import datetime, timedelta, timezone

@@ -44,7 +44,7 @@ class Page:
         self.tab.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
 
     def rows(self, section):
-        """Each with its cells by their titles, and its full name."""
+        """Each row maps the column headings to its cells, and "name" to its full name."""
         self.settle()
         return self.tab.evaluate(
             """(id) => [...document.querySelectorAll(`#${id} tbody tr`)].map((line) => {

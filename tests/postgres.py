@@ -1,4 +1,4 @@
-"""A real PostgreSQL of our own: on a private socket, and with passwords on a loopback port."""
+"""A temporary PostgreSQL server, on a private socket and (with passwords) a loopback port."""
 
 import json
 import os

@@ -14,7 +14,7 @@ target_link_libraries(fake_level_zero level_zero)
 target_link_libraries(fake_new_level_zero level_zero)
 add_fake(fake_variorum variorum variorum 0 variorum.c)
 
-# Not a fake of PAPI: events for the real one to read. The test finds it beside libsde.
+# Software-defined events for the real PAPI to read. The test finds libpapi beside libsde.
 add_fake(papi_events papi papi_events 0 papi_events.c)
 target_link_libraries(papi_events papi_headers ${SDE_LIBRARY})
 get_filename_component(papi_folder ${SDE_LIBRARY} DIRECTORY)

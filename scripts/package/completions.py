@@ -1,4 +1,4 @@
-"""Completion scripts for bash, zsh and fish. What is neither a verb nor an option is a path."""
+"""Completion of verbs and options in bash, zsh and fish. Any other word completes as a path."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ class InstallationHook(BuildHookInterface):  # type: ignore[type-arg]
         self.scratch.cleanup()
 
     def run(self, *command: str | Path) -> None:
-        """The scripts find this Python first, since a cluster's own may be too old."""
+        """Puts this Python first on the scripts' PATH, since a cluster's own may be too old."""
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         subprocess.run(command, cwd=self.root, env=os.environ | {"PATH": path}, check=True)
 
@@ -47,7 +47,7 @@ class InstallationHook(BuildHookInterface):  # type: ignore[type-arg]
         self.run(HERE / "stage.sh", OWN_BUILD, tree)
 
     def system(self, tree: Path) -> str:
-        """Plain "linux" promises nothing beyond this machine. More is claimed only once checked."""
+        """The tag is manylinux only after the portability check. Plain "linux" promises nothing."""
         glibc = os.environ.get("ERGTRACE_GLIBC")
         if not glibc:
             return "linux"

@@ -65,7 +65,7 @@ def listed_words(text: str) -> list[str]:
 
 
 def choices_of(value: str, help_text: str, details: str) -> list[str]:
-    """From a list such as "Formats:" for FORMAT, or else from "a (the default), b or c"."""
+    """An option's choices, from a list such as "Formats:" or from "a (the default), b or c"."""
     section = re.search(
         rf"^{re.escape(value.capitalize())}s:\n((?:  .*\n)+)", details, re.MULTILINE
     )
@@ -86,7 +86,7 @@ def parse_option(line: str, details: str) -> Option:
 
 
 def possible_verbs(command: Command) -> list[str]:
-    """Where a bare word follows it in its usage or examples, those words and any that it lists."""
+    """Candidate subcommands: the bare words after the command in its help, and those it lists."""
     pattern = rf"{' '.join(command.words)} ({WORD}(?:\|{WORD})*)(?:\s|$)"
     shown = "|".join(re.findall(pattern, f"{command.usage}\n{command.examples}"))
     return list(dict.fromkeys(shown.split("|") + listed_words(command.details))) if shown else []

@@ -14,7 +14,7 @@ from pathlib import Path
 
 DEBIAN_ROOTS = [Path(__file__).resolve().parents[2] / ".deps", Path("/")]
 COMMON_LICENCES = Path("/usr/share/common-licenses")
-PUBLIC_DOMAIN = "blessing"  # SQLite's, which has no file
+PUBLIC_DOMAIN = "blessing"  # SQLite's licence, which has no file
 
 
 @dataclass
@@ -31,7 +31,7 @@ def from_conda(library: Path) -> Origin | None:
             if library.relative_to(prefix).as_posix() not in package["files"]:
                 continue
             texts = sorted(Path(package["extracted_package_dir"]).glob("info/licenses/*"))
-            if package["license"].startswith("LGPL-3"):  # which is an addition to the GPL
+            if package["license"].startswith("LGPL-3"):  # its text only adds to the GPL's
                 texts += COMMON_LICENCES.glob("GPL-3")
             description = f"{package['version']}, as built by conda-forge; {package['license']}"
             is_whole = texts or package["license"] == PUBLIC_DOMAIN
@@ -46,7 +46,7 @@ def dpkg_query(*words: str) -> str:
 
 
 def debian_owners(paths: list[str]) -> dict[str, str]:
-    """dpkg knows a file by /usr/lib or by /lib, and knows nothing of what was only unpacked."""
+    """dpkg lists a file under either /usr/lib or /lib, and does not list unpacked packages."""
     answer = dpkg_query("--search", *paths, *(path.removeprefix("/usr") for path in paths))
     owners = re.findall(r"^([^\s:]+)\S*: (.+)", answer, re.MULTILINE)
     return {root + path: package for package, path in owners for root in ("", "/usr")}

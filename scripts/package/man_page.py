@@ -1,4 +1,4 @@
-"""A command's help, in man(7)'s markup."""
+"""Converts a command's help to man(7) markup."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ def is_elf(path: Path) -> bool:
 
 
 def numbers(version: str) -> list[int]:
-    """A version such as GLIBC_ABI_DT_RELR has none, and counts as too new."""
+    """A version without numbers, such as GLIBC_ABI_DT_RELR, counts as too new."""
     return [int(x) if x.isdigit() else sys.maxsize for x in version.split(".")]
 
 

@@ -21,7 +21,7 @@ def main(binary: str, share: Path) -> None:
     files["bash-completion/completions/ergtrace"] = completions.bash(program)
     files["zsh/site-functions/_ergtrace"] = completions.zsh(program)
     files["fish/vendor_completions.d/ergtrace.fish"] = completions.fish(program)
-    shutil.rmtree(share / "man", ignore_errors=True)  # it may hold a verb that is gone
+    shutil.rmtree(share / "man", ignore_errors=True)  # it may hold the page of a removed verb
     for name, text in files.items():
         (share / name).parent.mkdir(parents=True, exist_ok=True)
         (share / name).write_text(text, encoding="utf-8")

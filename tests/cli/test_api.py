@@ -26,7 +26,7 @@ def pocl(erg, kernel_cache):
 
 
 def record_by(erg, route, program, *arguments, flags=()):
-    """The script hides the program from the recorder, and tells which route was open."""
+    """A script hides the program from the recorder, and writes down which route was set up."""
     path = shutil.which(program)
     script = 'echo "${OPENCL_LAYERS:+layer}${LD_PRELOAD:+preload}" >route; exec "$A$B" "$@"'
     flags = [*flags, "--preload=opencl"] if route == "preload" else flags
@@ -170,9 +170,8 @@ def test_openmp(pocl, program, env):
 def test_openmp_is_left_alone_unless_asked_for(pocl):
     pocl.run("record", "--", TESTS / "openmp_app")
     assert pocl.report("--by", "region").calls() == {"solve": 1}
-    assert (
-        "LD_PRELOAD=libomp.so.5" in pocl.run("record", "--openmp", TESTS / "gnu_openmp_app").stderr
-    )
+    pocl.run("record", "--openmp", TESTS / "gnu_openmp_app")
+    assert "LD_PRELOAD=libomp.so.5" in pocl.report().notes
 
 
 def test_target_regions_of_a_fake_runtime(pocl):

@@ -154,7 +154,8 @@ def test_level_zero(gpu):
 
 def test_level_zero_without_its_tracing_layer(gpu):
     program = ["env", "-u", "ZE_ENABLE_TRACING_LAYER", TESTS / "level_zero_app", "everything"]
-    assert "no tracing layer" in gpu.run("record", "--", *program).stderr
+    gpu.run("record", "--", *program)
+    assert "no tracing layer" in gpu.report().notes
 
 
 @needs_installed("amdhip64")

@@ -238,7 +238,7 @@ def test_the_sensor_is_described_and_a_recording_can_start_from_that(tiny):
 
 
 def test_transitions_of_a_gpu_that_switches_at_once_are_not_the_sensors_lag(tiny):
-    # Two switches that a busy host delays alike would look certain.
+    # Four repeats, since two switches that a busy host delays equally would give a narrow interval.
     results = bench(tiny, "transitions", "-d200ms", "--rest=0", "-r4")
     assert results.value("sensor", "lag") == pytest.approx(0.0164, abs=0.003)
     assert len(results.names()) == 7
@@ -420,7 +420,7 @@ def test_a_python_without_pytorch_is_a_clear_message(tiny):
 
 @pytest.mark.unsanitized
 def test_the_models_have_the_parameters_of_the_published_ones():
-    """Those of torchvision, and of BertForMaskedLM and GPT2LMHeadModel in transformers."""
+    """The counts of torchvision, and of BertForMaskedLM and GPT2LMHeadModel in transformers."""
     script = """
 import json, torch
 from ergtrace._networks import USUAL

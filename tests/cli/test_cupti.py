@@ -1,4 +1,4 @@
-"""Finding CUPTI, sharing it, and what it gets wrong."""
+"""Finding CUPTI, sharing it with another profiler, and coping with its faulty records."""
 
 import shutil
 import sys

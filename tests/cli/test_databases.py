@@ -207,7 +207,7 @@ def test_refused_connection_keeps_the_password_to_itself(erg, server):
     assert "sesame" not in told
 
 
-# What the image does at its first start, on the tests' server.
+# Does on the tests' server what the PostgreSQL image does at its first start.
 FAKE_DOCKER = """#!/bin/sh -e
 test "$*" = "compose --file {deploy}/compose.yaml up --detach --wait"
 test -e {deploy}/started && exit

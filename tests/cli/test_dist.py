@@ -18,7 +18,7 @@ def output(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
-def assert_records(fake, prefix):
+def assert_can_record(fake, prefix):
     fake.binary = prefix / "bin/ergtrace"
     assert str(prefix) in fake.run("record", "printenv", "CUDA_INJECTION64_PATH").stdout
     fake.record("device 0 begin step launch k 2000 100 end sync", "--dither")
@@ -33,7 +33,7 @@ def test_tarball_and_wheel(fake):
     output("scripts/dist.sh", BUILD, cwd=ROOT, env=os.environ | {"DIST": str(fake.folder)})
     output("tar", "xf", *fake.folder.glob("*.tar.gz"), cwd=fake.folder)
     (prefix,) = fake.folder.glob("ergtrace-*/")
-    assert_records(fake, prefix)
+    assert_can_record(fake, prefix)
     licences = (prefix / "share/doc/ergtrace/licences/README").read_text()
     assert all(name in licences for name in ("libdw", "libelf", "libunwind", "lzma", "zstd"))
 
@@ -41,7 +41,7 @@ def test_tarball_and_wheel(fake):
     assert "-py3-none-linux_" in wheel.name, "this build was not checked against any glibc"
     site = fake.folder / "site"
     output(sys.executable, "-m", "pip", "install", "--no-index", "--target", site, wheel)
-    assert_records(fake, site)
+    assert_can_record(fake, site)
     script = "import ergtrace; print(ergtrace.load().regions[0]['name'], ergtrace.__file__)"
     told = output(sys.executable, "-c", script, cwd=fake.folder, env={"PYTHONPATH": site})
     assert told == f"step {site}/ergtrace/__init__.py\n"
@@ -70,7 +70,7 @@ def test_the_python_package_alone_has_the_same_version(erg):
 
 @pytest.mark.unsanitized
 class TestHeader:
-    """From an installation that was moved."""
+    """Uses ergtrace.h from an installation that was moved."""
 
     @pytest.fixture
     def prefix(self, fake):
@@ -123,7 +123,7 @@ def complete_in_fish(line):
 
 
 def complete_in_zsh(line):
-    """It completes only on a terminal, so this runs one, and listens to what is offered there."""
+    """zsh completes only on a terminal, so this runs it on a pty and collects the matches."""
     inner = f"""fpath=({BUILD}/share/zsh/site-functions $fpath); autoload compinit; compinit -C -u
         compadd() {{ local found; [[ ${{@[1,(i)(-|--)]}} == *-[OAD]\\ * ]] ||
             builtin compadd -O found "$@"; builtin compadd "$@"; print -l -- @@$^found }}

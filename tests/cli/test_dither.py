@@ -1,4 +1,4 @@
-"""Pauses, through the real interposer."""
+"""The pauses of --dither, through the real preloaded library."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""The export verb, and the open CSV form there and back."""
+"""The export verb, and round trips through the open CSV form."""
 
 import csv
 import fcntl
@@ -30,17 +30,17 @@ def assert_same_reports(erg):
         assert after.notes == before.notes
 
 
-def test_real_recording_there_and_back(heat):
+def test_real_recording_round_trip(heat):
     assert_same_reports(heat)
 
 
 @pytest.mark.parametrize("name", ["format-1", "marks-1"])
-def test_what_a_recorder_wrote_there_and_back(erg, name):
+def test_what_a_recorder_wrote_round_trip(erg, name):
     shutil.copytree(ROOT / f"tests/data/{name}.erg", erg.folder / "ergtrace.erg")
     assert_same_reports(erg)
 
 
-def test_ranks_gpus_copies_idle_states_and_dither_there_and_back(erg):
+def test_ranks_gpus_copies_idle_states_and_dither_round_trip(erg):
     ranks = [Recorder(rank=rank, ranks=2, dither_percent=30) for rank in (0, 1)]
     ranks[0].gpu(2)  # unused
     for number, rank in enumerate(ranks):
@@ -57,7 +57,7 @@ def test_ranks_gpus_copies_idle_states_and_dither_there_and_back(erg):
     assert_same_reports(erg)
 
 
-def test_regions_labels_and_call_paths_there_and_back(erg):
+def test_regions_labels_and_call_paths_round_trip(erg):
     node = Recorder()
     app = node.process(node.gpu())
     with app.region("outer"), app.region("=inner"):

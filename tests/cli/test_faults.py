@@ -1,4 +1,4 @@
-"""Disks, clocks, kills and other users: each gives a clear message, and keeps what can be kept."""
+"""Disk faults, clock steps, kills and other users: each is reported, and the data survives."""
 
 import operator
 import os
@@ -28,8 +28,8 @@ def troubled(fake):
     return fake
 
 
-def record_into_trouble(fake, trouble, steps=HALVES, **env):
-    """Returns when the second half of the program has run, with that trouble."""
+def record_with_fault(fake, trouble, steps=HALVES, **env):
+    """Injects the fault half-way through the program, and returns after its second half."""
     process = fake.start_recording(steps, env=fake.troubles | env)
     assert process.stdout.readline() == "ready\n"
     (fake.folder / trouble).touch()
@@ -38,7 +38,7 @@ def record_into_trouble(fake, trouble, steps=HALVES, **env):
     return process
 
 
-def assert_whole(fake):
+def assert_complete(fake):
     report = fake.report()
     assert (report["k@300"]["calls"], report.data["complete"]) == (2000, True)
     assert report["k@300"]["watts"] == pytest.approx(420, rel=0.05)
@@ -46,33 +46,33 @@ def assert_whole(fake):
 
 @pytest.mark.parametrize(("trouble", "told"), [("full", "No space left"), ("hung", "is slow")])
 def test_disk_that_recovers_loses_nothing(troubled, trouble, told):
-    process = record_into_trouble(troubled, trouble, f"{HALVES} wait")
+    process = record_with_fault(troubled, trouble, f"{HALVES} wait")
     assert told in process.stderr.readline()
     (troubled.folder / trouble).unlink()
     assert "cannot write" not in process.communicate("\n")[1]
-    assert_whole(troubled)
+    assert_complete(troubled)
 
 
 @pytest.mark.parametrize(("trouble", "told"), [("full", "No space left"), ("hung", "not answer")])
 def test_disk_that_stays_bad_has_the_rest_saved_elsewhere(troubled, trouble, told):
-    process = record_into_trouble(troubled, trouble)
+    process = record_with_fault(troubled, trouble)
     message = process.communicate()[1]
     assert (process.returncode, told in message) == (0, True)
     assert not troubled.report().data["complete"]
     subprocess.run(
         ["sh", "-c", re.search("run: (.*)", message)[1]], cwd=troubled.folder, check=True
     )
-    assert_whole(troubled)
+    assert_complete(troubled)
 
 
 def test_no_room_anywhere_says_what_was_lost(troubled):
-    process = record_into_trouble(troubled, "full", TMPDIR="/nonexistent")
+    process = record_with_fault(troubled, "full", TMPDIR="/nonexistent")
     assert "are lost" in process.communicate()[1]
     assert "is incomplete" in troubled.report().notes
 
 
 def test_signals_pass_while_the_disk_hangs(troubled):
-    process = record_into_trouble(troubled, "hung", f"{HALVES} wait")
+    process = record_with_fault(troubled, "hung", f"{HALVES} wait")
     process.terminate()
     assert process.stdout.read() == ""
     (troubled.folder / "hung").unlink()
@@ -96,7 +96,7 @@ def test_unwritable_folder_is_refused_before_the_run(fake):
 @pytest.mark.parametrize("direction", ["ahead", "back"])
 def test_clock_step_moves_no_time_and_no_energy(troubled, direction):
     steps = HALVES.replace("500 1000 sync say ready", "1500 1000 sync say ready", 1)
-    record_into_trouble(troubled, direction, steps).communicate()
+    record_with_fault(troubled, direction, steps).communicate()
     report = troubled.report()
     assert f"jumped {direction} by" in report.notes
     assert report.data["seconds"] < 600
@@ -105,7 +105,7 @@ def test_clock_step_moves_no_time_and_no_energy(troubled, direction):
 
 
 def amounts_recorded(fake):
-    """Of readings, regions and launches."""
+    """The numbers of readings, regions and launches."""
     readings = fake.report("--by", "sensor").rows[0]["calls"] or 0
     return readings, fake.report("--by", "region").calls_of("turn"), fake.report().calls_of("k@")
 
@@ -162,7 +162,7 @@ socket.send_fds(caller, [bytes(64)], [ring])
 
 @as_root
 def test_ring_is_not_given_to_another_user_who_took_the_recorders_name(fake):
-    take_name = """
+    bind_name = """
 listener, box = (socket.socket(socket.AF_UNIX, k) for k in (socket.SOCK_STREAM, socket.SOCK_DGRAM))
 for end in (listener, box):
     end.bind("\\0" + sys.argv[1])
@@ -171,7 +171,7 @@ print("bound", flush=True)
 print(len(socket.recv_fds(box, 1024, 1)[1]))
 """
     name = f"ergtrace.test.{os.getpid()}"
-    with start_as_nobody(take_name, name) as other:
+    with start_as_nobody(bind_name, name) as other:
         other.stdout.readline()
         env = {"ERGTRACE_RECORDER": name}
         env["CUDA_INJECTION64_PATH"] = str(fake.binary.parent / "../lib/ergtrace/libergtrace.so")

@@ -1,4 +1,4 @@
-"""The open CSV form, as people save it."""
+"""The open CSV form, in the variants that people save."""
 
 import json
 
@@ -32,7 +32,7 @@ def save(erg, files, separator=",", newline="\n", encoding="utf-8", title=""):
         (erg.folder / "in" / name).write_bytes(text.encode(encoding, "surrogateescape"))
 
 
-def assert_right(erg):
+def assert_known_answer(erg):
     erg.run("import", "in")
     report = erg.report()
     assert (report.data["seconds"], report.data["joules"]) == pytest.approx((3, 600))
@@ -54,7 +54,7 @@ def assert_right(erg):
 )
 def test_styles(erg, style):
     save(erg, tables(), **style)
-    assert_right(erg)
+    assert_known_answer(erg)
 
 
 def test_any_order_of_rows_and_columns_and_repeated_headers(erg):
@@ -65,7 +65,7 @@ def test_any_order_of_rows_and_columns_and_repeated_headers(erg):
             for name, rows in tables().items()
         },
     )
-    assert_right(erg)
+    assert_known_answer(erg)
 
 
 def test_missing_values_unknown_channels_and_a_cut_off_line(erg):
@@ -74,7 +74,7 @@ def test_missing_values_unknown_channels_and_a_cut_off_line(erg):
     save(erg, files)
     with open(erg.folder / "in/kernels.csv", "a") as kernels:
         kernels.write("17666568")
-    notes = assert_right(erg).notes
+    notes = assert_known_answer(erg).notes
     assert "fan_rpm" in notes
     assert "cut-off last line" in notes
 
@@ -90,14 +90,14 @@ def test_counter_alone_that_steps_back(erg):
         for ms in range(0, 3001, 20)
     ]
     save(erg, files)
-    assert "1 impossible readings" in assert_right(erg).notes
+    assert "1 impossible readings" in assert_known_answer(erg).notes
 
 
 def test_gap_is_bridged_and_told(erg):
     files = tables()
     del files["sensors.csv"][60:90]
     save(erg, files)
-    assert "no readings for 620 ms" in assert_right(erg).notes
+    assert "no readings for 620 ms" in assert_known_answer(erg).notes
 
 
 def test_pauses_get_their_own_row(erg):
@@ -218,11 +218,11 @@ def test_a_scrap_of_the_best_channel_does_not_set_the_span(erg):
         row[0] = "instant_mw"
     files["sensors.csv"] += [["buffered_mw", EPOCH_NS + ms * 10**6, 100000] for ms in (0, 20)]
     save(erg, files)
-    assert_right(erg)
+    assert_known_answer(erg)
 
 
 def test_years_without_readings_are_fitted_at_once(erg):
-    """As one wrong digit makes them. Window by window, this would take days."""
+    """One wrong digit gives such times. Fitting every window between them would take days."""
     files = tables()
     years_s = 2e8
     files["sensors.csv"].append(["buffered_mw", EPOCH_NS - round(years_s * 1e9), 100000])
@@ -237,8 +237,8 @@ def test_years_without_readings_are_fitted_at_once(erg):
 
 
 def test_a_neighbours_rhythm_is_not_taken_for_the_sensors_response(erg):
-    """On a fake GPU it adds 500 W half of the time, during our 220 W kernel too. A box of 210 ms
-    happens to match its rhythm with ours, and would bill us for the rest as well."""
+    """Another process on a fake GPU adds 500 W half of the time, also during our 220 W kernel.
+    A box response of 210 ms happens to align its bursts with ours, and would charge us for all."""
     erg.run("import", ROOT / "tests/data/neighbour")
     assert erg.report("--by", "sensor").rows[0]["response"] == "exponential"
     assert erg.report()["ours"]["joules"] == pytest.approx(0.5 * (220 + 500 / 2), rel=0.1)

@@ -1,4 +1,4 @@
-"""Other tools' logs: each format, as people save it, and several in one recording."""
+"""Other tools' logs: each format with its usual variants, and several in one recording."""
 
 import csv
 import gzip

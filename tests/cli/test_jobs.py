@@ -12,7 +12,7 @@ from generated import Recorder, write
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--mca", "btl", "self,tcp"]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
-# In place of ssh: another host is this one under another name, with boards of its own.
+# Replaces ssh. Each host is this machine under another name, with its own fake boards.
 AGENT = """#!/bin/sh
 export ERGTRACE_HOST=$1 FAKE_BOARD=$FAKE_BOARD.$1 TMPDIR=$HOME/$1
 mkdir -p "$TMPDIR"
@@ -45,7 +45,7 @@ def mpirun(fake, *words, status=0, **env):
     result = subprocess.run(
         [*MPIRUN, *words],
         cwd=fake.folder,
-        # Open MPI keeps what it allocates.
+        # Open MPI leaks memory.
         env=fake.env | {"ASAN_OPTIONS": "detect_leaks=0"} | env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -91,7 +91,7 @@ def assert_counted_once(fake, hosts, gpus):
     counted = [row for row in sensors.rows if row["counted"]]
     assert (len(counted), len({row["host"] for row in counted})) == (gpus, hosts)
     assert "another process" not in sensors.notes
-    # What the launches add to a fake board is known, whoever ran them and when.
+    # The energy that the launches add to the fake boards does not depend on their timing.
     added_j = 1.4 * 300 + 1.0 * 40
     min_j, max_j = (added_j + sum(row["seconds"] for row in counted) * w for w in (70, 120))
     assert 0.98 * min_j < sensors["[total]"]["joules"] < 1.02 * max_j

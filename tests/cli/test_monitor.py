@@ -1,4 +1,4 @@
-"""`ergtrace monitor` on fake GPUs. How punctual it is belongs to benchmarks/monitor_pace.py."""
+"""`ergtrace monitor` on fake GPUs. benchmarks/monitor_pace.py measures its timing."""
 
 import csv
 import fcntl

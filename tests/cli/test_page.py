@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-import viewed
+import scenarios
 from conftest import BUILD, needs_installed
 from generated import Recorder, write
 from page_driver import Page, quantity, three_digits
@@ -44,7 +44,7 @@ def show(browser, erg):
 
 
 def test_figures_are_the_reports(erg, show):
-    recording = viewed.heat(erg)
+    recording = scenarios.heat(erg)
     page, report = show(recording), erg.report(recording)
     assert quantity(page.figure("Energy")) == three_digits(report.data["joules"])
     assert quantity(page.figure("Time")) == three_digits(report.data["seconds"])
@@ -75,7 +75,7 @@ def test_figures_are_the_reports(erg, show):
 
 @pytest.mark.unsanitized
 def test_selection_agrees_with_a_report_of_that_range(erg, show):
-    recording = viewed.heat(erg)
+    recording = scenarios.heat(erg)
     page = show(recording)
     _, seconds = page.range()
     page.drag(0.6, 0.3)
@@ -101,7 +101,7 @@ def test_selection_agrees_with_a_report_of_that_range(erg, show):
 
 @pytest.mark.unsanitized
 def test_zoom_and_pan(erg, show):
-    page = show(viewed.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 8001, 100)]))
+    page = show(scenarios.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 8001, 100)]))
 
     def is_at(*ends):
         return page.range() == pytest.approx(ends, abs=0.02)
@@ -139,7 +139,7 @@ def test_sort_search_and_details_from_the_keyboard(erg, show):
     names = [f"{'even' if i % 2 == 0 else 'odd'}_{i}" for i in range(1, 21)]
     launches = [(100 * i, 100 * i + 4 * (i + 1), 7, name) for i, name in enumerate(names)]
     page = show(
-        viewed.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 2100, 20)], launches)
+        scenarios.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 2100, 20)], launches)
     )
 
     def listed():
@@ -168,14 +168,14 @@ def test_sort_search_and_details_from_the_keyboard(erg, show):
 
 
 def test_hostile_names_stay_text(erg, show):
-    recording = viewed.hostile(erg)
+    recording = scenarios.hostile(erg)
     page = show(recording)
     names = {row["name"] for row in erg.report(recording).rows if row["calls"]}
-    assert set(viewed.HOSTILE_NAMES[:4]) < names
+    assert set(scenarios.HOSTILE_NAMES[:4]) < names
     assert {row["name"] for row in page.rows("kernels")} == names
     page.tab.locator("#kernels tbody button", has_text="onerror").click()
-    assert page.tab.text_content("#kernels .details code") == viewed.HOSTILE_NAMES[0]
-    assert viewed.HOSTILE_NAMES[0] in page.tooltip_at(1.5 / 9, y=320)
+    assert page.tab.text_content("#kernels .details code") == scenarios.HOSTILE_NAMES[0]
+    assert scenarios.HOSTILE_NAMES[0] in page.tooltip_at(1.5 / 9, y=320)
     assert page.tab.locator("img").count() == 0
     assert page.tab.locator("script").count() == 2
 
@@ -193,7 +193,7 @@ def test_power_alone_and_a_spike_at_every_zoom(erg, show):
     ]
     readings += [("average_mw", ms, 300000) for ms in range(0, end_ms + 1, 1000)]
     readings += [("temp_c", ms, 40 + ms // 100000) for ms in range(0, end_ms + 1, 1000)]
-    page = show(viewed.imported(erg, readings))
+    page = show(scenarios.imported(erg, readings))
     assert "lowest and highest" in page.tab.text_content("#detail")
     assert page.tab.locator("section:visible").count() == 2
     assert quantity(page.rows("range-sensors")[0]["Energy"]) == three_digits(
@@ -227,14 +227,14 @@ def test_more_names_than_the_page_keeps(erg, show):
     launches = [(k, k + 1, stream, f"k{k}") for k in range(320) for stream in range(100)]
     launches += [(400 + 2 * i, 402 + 2 * i, 0, "late") for i in range(50)]
     readings = [("instant_mw", ms, 1e5 if ms < 400 else 6e5) for ms in range(0, 501, 10)]
-    page = show(viewed.imported(erg, readings, launches))
+    page = show(scenarios.imported(erg, readings, launches))
     assert "(others)" in page.tab.text_content("#detail")
     largest = page.rows("range-kernels")[0]
     assert (largest["name"], quantity(largest["Calls"])) == ("late", 50)
 
 
 def test_each_gpu_and_rank(erg, show):
-    page = show(viewed.two_ranks(erg))
+    page = show(scenarios.two_ranks(erg))
     ranks = {row["rank"]: row for row in erg.csv("--by", "process") if row["rank"]}
     assert {row["Rank"]: quantity(row["Energy"]) for row in page.rows("processes")} == {
         rank: three_digits(row["joules"]) for rank, row in ranks.items()
@@ -256,7 +256,7 @@ def test_each_gpu_and_rank(erg, show):
 
 
 def test_flame_graph_of_call_paths_from_the_keyboard(erg, show):
-    page = show(viewed.callpaths(erg))
+    page = show(scenarios.callpaths(erg))
     rows, total = erg.csv("--by", "callpath"), erg.report().data["joules"]
     joules = {row["name"]: float(row["joules"]) for row in rows}
     assert [joules["often"], joules["seldom"], total] == pytest.approx([180, 60, 280], rel=1e-3)
@@ -274,7 +274,7 @@ def test_flame_graph_of_call_paths_from_the_keyboard(erg, show):
 
 
 def test_kokkos_regions_in_lanes_and_flames(erg, show):
-    page = show(viewed.host_loops(erg))
+    page = show(scenarios.host_loops(erg))
     rows, total = erg.csv("--by", "region"), erg.report().data["joules"]
     widths = dict(page.frames())
     joules = {row["name"]: row["joules"] for row in rows}
@@ -284,7 +284,7 @@ def test_kokkos_regions_in_lanes_and_flames(erg, show):
 
 
 def test_hostile_regions_stay_text(erg, show):
-    name = viewed.HOSTILE_NAMES[0]
+    name = scenarios.HOSTILE_NAMES[0]
     node = Recorder()
     app = node.process(node.gpu())
     with app.region(name):
@@ -328,7 +328,7 @@ def test_what_monitor_wrote_on_a_node_with_a_meter(erg, show):
 
 
 def test_without_a_sensor_nothing_reads_as_zero(erg, show):
-    page = show(viewed.unmeasured(erg))
+    page = show(scenarios.unmeasured(erg))
     assert page.figure("Energy") == "unknown"
     assert [(row["Calls"], row["Energy"]) for row in page.rows("kernels")] == [("20", "")]
     assert not re.search(r"NaN|undefined|\b0 J", page.tab.inner_text("#page"))
@@ -336,7 +336,7 @@ def test_without_a_sensor_nothing_reads_as_zero(erg, show):
 
 @pytest.mark.unsanitized
 def test_themes_and_the_picture(erg, show):
-    page = show(viewed.heat(erg))
+    page = show(scenarios.heat(erg))
     assert page.tops("fitted")
 
     def canvas_brightness():

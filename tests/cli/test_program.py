@@ -1,4 +1,4 @@
-"""The program stays its own, and whatever ends it or the recorder leaves a readable recording."""
+"""The program's streams, signals and status are unchanged, and any end leaves a recording."""
 
 import os
 import pty

@@ -1,4 +1,4 @@
-"""The main job, through the real probe and recorder, on fake GPUs of known power."""
+"""Joules per kernel, through the real probe and recorder, on fake GPUs of known power."""
 
 import os
 import subprocess

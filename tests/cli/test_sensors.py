@@ -1,7 +1,7 @@
 """Every back end, through `record` and `doctor`, on sysfs trees and fake vendor libraries.
 
-A thread of this process advances the trees, and a busy machine can hold it up. So their watts are
-checked loosely, and what is counted exactly.
+A thread of this process advances the trees, and a busy machine can hold it up. So watts are
+checked loosely, and the choice of sensors for the total is checked exactly.
 """
 
 import csv
@@ -52,7 +52,7 @@ def doctor(fake, *flags, **options):
 
 
 def drop_privileges():
-    """Root keeps its files, but none of its powers."""
+    """Drops all capabilities, so that file permissions apply to root too."""
     capbset_drop = 24
     for capability in range(64):
         ctypes.CDLL(None).prctl(capbset_drop, capability, 0, 0, 0)
@@ -332,7 +332,7 @@ class TestLibraries:
         result = fake.run(
             "record", "--sensors", "variorum", "sh", "-c", "exit 7", env=env, status=7
         )
-        assert "Variorum gives no power" in words_of(result.stderr)
+        assert "Variorum gives no power" in fake.report("--by", "sensor").notes
         assert "MSR" not in result.stderr
 
 

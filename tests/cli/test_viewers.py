@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
-import viewed
+import scenarios
 from conftest import ROOT
 from generated import Recorder, write
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -95,7 +95,7 @@ def flamegraph(erg, recording, *flags):
 
 @pytest.mark.parametrize("flags", RANGES)
 def test_perfetto_adds_up_to_the_report(erg, flags):
-    recording = viewed.heat(erg)
+    recording = scenarios.heat(erg)
     trace, report = Perfetto(erg, recording, *flags), erg.report(recording, *flags)
     power = trace.counters["gpu0 measured power"]
     area = sum((b[0] - a[0]) * (a[1] + b[1]) / 2e9 for a, b in itertools.pairwise(power))
@@ -121,7 +121,7 @@ def test_perfetto_adds_up_to_the_report(erg, flags):
 
 
 def test_perfetto_has_the_fit_that_report_writes(erg):
-    recording = viewed.hostile(erg)
+    recording = scenarios.hostile(erg)
     erg.run("report", recording, "--write-fit", "fit.csv")
     rows = [line.split(",") for line in (erg.folder / "fit.csv").read_text().splitlines()[1:]]
     fitted = {
@@ -137,7 +137,7 @@ def test_perfetto_has_the_fit_that_report_writes(erg):
 
 def test_perfetto_keeps_launches_that_overlap_in_a_stream_apart(erg):
     launches = [(10, 50, 7, "a"), (30, 90, 7, "b"), (50, 60, 7, "c"), (50, 60, 8, "d")]
-    recording = viewed.imported(
+    recording = scenarios.imported(
         erg, [("instant_mw", ms, 1e5) for ms in range(0, 101, 10)], launches
     )
     slices = Perfetto(erg, recording).on("stream")
@@ -147,7 +147,7 @@ def test_perfetto_keeps_launches_that_overlap_in_a_stream_apart(erg):
 
 
 def test_perfetto_lines_hosts_up_by_their_wall_clocks(erg):
-    recording = viewed.two_hosts(erg, wall_ahead_s=100)
+    recording = scenarios.two_hosts(erg, wall_ahead_s=100)
     trace = Perfetto(erg, recording)
     assert {
         (s.track[0].split(" (")[0], s.track[1], s.name, round(s.start / 100e9))
@@ -164,7 +164,7 @@ def test_perfetto_lines_hosts_up_by_their_wall_clocks(erg):
 
 @pytest.mark.parametrize("flags", RANGES)
 def test_stacks_of_kernels_are_the_reports_rows(erg, flags):
-    recording = viewed.heat(erg)
+    recording = scenarios.heat(erg)
     report = erg.report(recording, *flags)
     for index, column, unit in (
         ("energy", "joules", 1e6),
@@ -181,12 +181,12 @@ def test_stacks_of_kernels_are_the_reports_rows(erg, flags):
 
 @pytest.mark.parametrize(
     ("view", "make", "launch_count"),
-    [("region", viewed.regions, 42), ("callpath", viewed.callpaths, 4000)],
+    [("region", scenarios.regions, 42), ("callpath", scenarios.callpaths, 4000)],
 )
 def test_stacks_of_a_tree_are_the_reports_rows(erg, view, make, launch_count):
     recording = make(erg)
     rows, report = erg.csv("--by", view), erg.report()
-    expected = viewed.self_joules(rows)
+    expected = scenarios.self_joules(rows)
     assert max(map(len, expected)) > 2
     energy = pprof(erg, recording)
     assert {stack: energy[stack] / 1e6 for stack in expected} == pytest.approx(expected, abs=1e-5)
@@ -204,7 +204,7 @@ def test_stacks_of_a_tree_are_the_reports_rows(erg, view, make, launch_count):
 
 
 def test_perfetto_has_regions_and_a_flow_from_each_launch(erg):
-    trace = Perfetto(erg, viewed.regions(erg))
+    trace = Perfetto(erg, scenarios.regions(erg))
     regions = trace.on("regions")
     expected = collections.Counter()
     for row in erg.csv("--by", "region"):
@@ -229,7 +229,7 @@ def test_perfetto_has_regions_and_a_flow_from_each_launch(erg):
 
 
 def test_perfetto_has_kokkos_loops_on_the_host(erg):
-    trace, report = Perfetto(erg, viewed.host_loops(erg)), erg.report()
+    trace, report = Perfetto(erg, scenarios.host_loops(erg)), erg.report()
     triads = [item for item in trace.on("loops") if item.name == "triad"]
     assert len(triads) == report["triad"]["calls"] == 400
     assert sum(item.joules for item in triads) == pytest.approx(report["triad"]["joules"])
@@ -237,8 +237,8 @@ def test_perfetto_has_kokkos_loops_on_the_host(erg):
 
 
 def test_hostile_names_stay_one_frame_each(erg):
-    recording = viewed.hostile(erg)
-    printable = [*viewed.HOSTILE_NAMES]
+    recording = scenarios.hostile(erg)
+    printable = [*scenarios.HOSTILE_NAMES]
     printable[4] = r'two\x0alines, "quoted" \x1b[31m \xff'
     assert [item.name for item in Perfetto(erg, recording).on("stream")] == printable
     assert pprof(erg, recording).keys() == {(name,) for name in (*printable, "[idle]")}
@@ -251,7 +251,7 @@ def test_hostile_names_stay_one_frame_each(erg):
 
 
 def test_unknown_energy_is_not_stacked_as_zero(erg):
-    viewed.unmeasured(erg)
+    scenarios.unmeasured(erg)
     for name in "pprof", "folded":
         assert (
             "no energy was measured"
@@ -263,7 +263,7 @@ def test_unknown_energy_is_not_stacked_as_zero(erg):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_full_disk_is_an_error(erg, name):
-    result = erg.run("export", viewed.hostile(erg), "--to", name, "-o", "/dev/full", status=1)
+    result = erg.run("export", scenarios.hostile(erg), "--to", name, "-o", "/dev/full", status=1)
     assert "No space left" in result.stderr
 
 

@@ -12,8 +12,8 @@
 #ifndef REPORT_ONE_IN
 #define REPORT_ONE_IN 1
 #endif
-#define MOST_FILES 8
-#define RECORDING "made.ERG" /* no name of the input's has capitals */
+#define MAX_FILES 8
+#define RECORDING "made.ERG" /* cannot clash: the input's names have no capitals */
 
 static const char *const option_names[SETTING_COUNT] = {
     [SETTING_TIMEZONE] = "--timezone ", [SETTING_DATE_ORDER] = "--date-order ",
@@ -22,7 +22,7 @@ static const char *const option_names[SETTING_COUNT] = {
     [SETTING_DECIMAL] = "--decimal ",   [SETTING_GPUS] = "--gpus ",
     [SETTING_HOST] = "--host ",         [SETTING_VISIBLE_DEVICES] = "--visible-devices "};
 
-static char *take_line(struct cursor *piece)
+static char *next_line(struct cursor *piece)
 {
     const uint8_t *start = piece->at, *newline = memchr(start, '\n', piece_size(piece));
     piece->at = newline ? newline + 1 : piece->end;
@@ -60,11 +60,11 @@ static void unpack(struct cursor *input, struct raw_settings *given, string_vec 
 {
     size_t files = 0;
     for (struct cursor piece; input_next_piece(input, &piece);) {
-        char *line = take_line(&piece);
+        char *line = next_line(&piece);
         for (size_t i = 0; i < SETTING_COUNT; i++)
             if (text_starts_with(line, option_names[i]) && line[strlen(option_names[i])])
                 VEC_PUSH(&given->values[i], copy_string(line + strlen(option_names[i])));
-        if (stays_in_folder(line) && files++ < MOST_FILES) {
+        if (stays_in_folder(line) && files++ < MAX_FILES) {
             write_file(line, &piece);
             add_operand(operands, line);
         }

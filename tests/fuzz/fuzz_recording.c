@@ -7,7 +7,7 @@
 #include "fuzz/harness.h"
 #include "trace/codec/chunk.h"
 
-#define MOST_FILES 4
+#define MAX_FILES 4
 
 /* Types that no chunk has. */
 enum {
@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor input = {data, data + size, false};
     harness_enter();
-    for (int i = 0; i < MOST_FILES && piece_size(&input); i++) {
+    for (int i = 0; i < MAX_FILES && piece_size(&input); i++) {
         char *path = new_string("%d" FILE_SUFFIX, i);
         write_file(path, &input);
         free(path);

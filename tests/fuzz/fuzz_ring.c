@@ -60,7 +60,7 @@ static void run_program(struct cursor *input, struct message_sink *context)
         ring_close(&producers[i]);
 }
 
-/* So that there is energy to give to whatever the program claims. */
+/* Adds readings, so that there is energy to attribute to the fuzzed events. */
 static void add_readings(struct writer *writer)
 {
     struct sensor_info board = {.id = SENSOR_ID, .label = "gpu0", .scope = SCOPE_BOARD};

@@ -176,7 +176,7 @@ def recordings(fake):
 
 
 def ring():
-    """Of each type of message, one of zeros and one of times, both with a name that is known."""
+    """Two messages of each type, one filled with zeros and one with times, under a known name."""
     drain, name, device, call, scribble = (bytes([x]) for x in (0, 1, 3, 10, 127))
     name_hash = struct.pack("<Q", 1)
     opening = [name + name_hash + b"kernel", device + bytes(4) + b"GPU-0".ljust(176, b"\0")]

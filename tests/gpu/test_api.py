@@ -13,7 +13,7 @@ KERNELS = ("compute", "stream", "light")
 
 
 def record_mix(erg, seconds, order, *flags):
-    """It names NVIDIA's driver itself, since a container often has no file that does."""
+    """Names NVIDIA's OpenCL driver explicitly, since containers often lack its ICD file."""
     assert MIX.exists(), "it was built without OpenCL's headers or libOpenCL.so.1"
     vendors = erg.folder / "vendors"
     vendors.mkdir(exist_ok=True)
@@ -32,7 +32,7 @@ def record_mix(erg, seconds, order, *flags):
 
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
-    """Joules a launch: the sensor's mean power while it runs steadily, times its duration."""
+    """Joules per launch: the sensor's mean power while it runs steadily, times its duration."""
     erg, joules = Ergtrace(tmp_path_factory.mktemp("alone")), {}
     for name in KERNELS:
         row = record_mix(erg, 3, name)[name]
@@ -61,7 +61,7 @@ def test_opencl_kernels_get_their_joules(erg, alone, order, flags):
 
 
 def test_opencls_clock_stays_with_the_hosts(erg):
-    """Each wait ends just after a batch's last kernel, and that lag must not wander."""
+    """Each wait ends just after a batch's last kernel, and that lag must not drift."""
     record_mix(erg, 5, "light", "--api")
     lines = dump(erg)
     ends = [end for _, end in spans(lines, "kernel").values()][63::64]

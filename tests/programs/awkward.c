@@ -22,7 +22,7 @@
 #define APART __attribute__((noinline))
 #define PATIENCE_S 20
 
-static volatile long after; /* keeps a call from being the last thing done */
+static volatile long after; /* prevents tail calls */
 static atomic_bool done;
 
 static void require(bool holds)
@@ -82,7 +82,7 @@ static void recursion(void)
             descend(40, random_bits(&random));
 }
 
-/* As a daemon does, and then it opens files under the same numbers. */
+/* Closes all descriptors, as a daemon does, and opens files under the same numbers. */
 static void descriptors(void)
 {
     int first = open("file", O_RDWR | O_CREAT, 0600);
@@ -123,7 +123,7 @@ static void small_stacks(void)
     swapcontext(&caller, &coroutine);
 }
 
-/* As Rust and Python's faulthandler set up. */
+/* An alternate signal stack, as Rust and Python's faulthandler set up. */
 static void own_signal_stack(void)
 {
     const size_t guard = 1 << 16, size = 1 << 14;
@@ -178,14 +178,14 @@ static void *mark_though_cancelled(void *unused)
     return unused;
 }
 
-/* That thread comes to no cancellation point of its own. */
+/* The cancelled thread reaches no cancellation point in its own code. */
 static void cancellation(void)
 {
     pthread_join(start(mark_though_cancelled, 1 << 20), NULL);
     require(done);
 }
 
-/* A shell script starts thousands of processes, and none may be handed megabytes. */
+/* A shell script starts thousands of processes, so the probe must not cost each megabytes. */
 static void memory(void)
 {
     struct rusage usage;

@@ -1,5 +1,4 @@
-/* What the programs of OpenCL, Level Zero and HIP all do on a fake GPU, so that one test fits all.
- */
+/* The workload that the OpenCL, Level Zero and HIP programs share, so that one test fits all. */
 #pragma once
 
 #include "ergtrace.h"
@@ -9,7 +8,7 @@
 
 static const char *const burst_kernels[] = {"hot@400", "cool@100"};
 
-/* Each burst has launches of a millisecond, in a region that tells its kernel. */
+/* Each burst has launches of a millisecond, in a region of its kernel's own. */
 __attribute__((noinline)) static void run_bursts(void (*launch)(int kernel, unsigned duration_us),
                                                  void (*wait)(void))
 {

@@ -7,7 +7,7 @@
 
 #define APART __attribute__((noinline))
 
-static volatile long after; /* keeps a call from being the last thing done */
+static volatile long after; /* prevents tail calls */
 
 APART void launch(void)
 {

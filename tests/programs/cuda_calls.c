@@ -1,4 +1,4 @@
-/* Plays CUDA's runtime: it tells the fake CUPTI of calls, with arguments in the real structs. */
+/* Imitates CUDA's runtime: reports calls to the fake CUPTI, with arguments in the real structs. */
 #include "fakes/hooks.h"
 
 #define RUNTIME(name) CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name

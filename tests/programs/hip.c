@@ -28,7 +28,7 @@ static void everything(void)
     CHECK(hipModuleLaunchKernel((hipFunction_t) "_Z4longPf", 100000, 1, 1, 32, 1, 1, 0, NULL, NULL,
                                 NULL));
 
-    /* That kernel is still being polled. */
+    /* The probe still polls that kernel during this capture. */
     hipGraph_t graph;
     CHECK(hipStreamBeginCapture(NULL, hipStreamCaptureModeGlobal));
     launch(0, 100);

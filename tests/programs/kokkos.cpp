@@ -1,5 +1,5 @@
 // A real Kokkos program, for any back end of Kokkos 3 or 4.
-//   kokkos              one of everything that a tool is told of
+//   kokkos              one of each event that Kokkos reports to a tool
 //   kokkos PARTS TURNS  the regions "compute" and "memory", as far as PARTS names them, unfenced
 #include <Kokkos_Core.hpp>
 #include <cstdio>

@@ -1,4 +1,4 @@
-/* An OpenCL program, whose first argument names what it does. It unsets any further ones. */
+/* An OpenCL program, whose first argument names what it does. The others are variables to unset. */
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
@@ -57,7 +57,7 @@ static cl_mem prepare_scaling(void)
     return buffer;
 }
 
-/* Prints all that could give away the probe's profiling. */
+/* Prints every value that would change if the probe's profiling were visible. */
 static void look_at(cl_command_queue looked)
 {
     cl_command_queue_properties flags;

@@ -1,5 +1,5 @@
-/* An OpenMP program. With an argument it also plays a runtime that offloads, which none here does.
- */
+/* An OpenMP program. With an argument it imitates an offloading runtime, since the tests have
+ * none. */
 #include <dlfcn.h>
 #include <omp-tools.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Runs the main() of a shared library, which it opens as Python opens a module. Its name comes
- * without the suffix, so that the recorder cannot see it coming. */
+ * without the suffix, so that the recorder does not inspect it beforehand. */
 #include <dlfcn.h>
 #include <stdio.h>
 

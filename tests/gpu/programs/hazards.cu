@@ -9,7 +9,7 @@
 
 constexpr int TURNS = 4000, THREADS = 4, GRAPH_NODES = 20, GRAPH_REPLAYS = 200, CAPTURES = 5;
 
-__device__ void take_a_while()
+__device__ void run_briefly()
 {
     for (long long began = clock64(); clock64() - began < 40000;) {
     }
@@ -17,7 +17,7 @@ __device__ void take_a_while()
 
 __device__ void count(unsigned *counter)
 {
-    take_a_while();
+    run_briefly();
     if (blockIdx.x + threadIdx.x == 0)
         ++*counter; // not atomic: only the stream's order keeps it right
 }

@@ -29,7 +29,7 @@ extern "C" __global__ void second(float *values)
 }
 
 static const int blocks = 2048, threads = 256;
-static volatile int after; // keeps a call from being the last thing done
+static volatile int after; // prevents tail calls
 
 __attribute__((noinline)) void often(float *values)
 {
