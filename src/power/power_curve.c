@@ -11,20 +11,38 @@ static double mean_watts(struct reading from, struct reading until)
     return (until.value - from.value) / ns_to_s(until.t_ns - from.t_ns);
 }
 
+static bool crosses_an_end(struct span range, struct reading from, struct reading until)
+{
+    return from.t_ns < range.from_ns || until.t_ns > range.until_ns;
+}
+
+/* A step across an end of the range stays as it is, since the range's joules are interpolated
+ * within it. What is left of a window can be too short to average the jitter away, hence the cap.
+ */
+static void merge_window(struct power_curve *curve, const struct sensor_stats *sensor)
+{
+    struct power_point *points = curve->points.items;
+    struct reading from = curve->window.from;
+    size_t kept = curve->ready;
+    for (size_t i = curve->ready; i < curve->points.count; i++) {
+        struct reading reading = points[i].reading;
+        if (i + 1 < curve->points.count &&
+            !crosses_an_end(sensor->range, from, points[i + 1].reading))
+            continue;
+        points[kept++] =
+            (struct power_point){reading, fmin(mean_watts(from, reading), sensor->peak_w)};
+        from = reading;
+    }
+    curve->points.count = kept;
+}
+
 void power_curve_flush(struct power_curve *curve, const struct sensor_stats *sensor)
 {
     bool has_spike = false;
     for (size_t i = curve->ready; i < curve->points.count; i++)
         has_spike |= curve->points.items[i].watts > (1 + ROUNDING) * sensor->peak_w;
-    if (has_spike) {
-        struct reading from = curve->window.from;
-        double watts = mean_watts(from, curve->last);
-        /* What is left at the end of a run can be too short to average the jitter away. */
-        if (ns_to_s(curve->last.t_ns - from.t_ns) < COUNTER_WINDOW_S)
-            watts = fmin(watts, sensor->peak_w);
-        curve->points.count = curve->ready;
-        VEC_PUSH(&curve->points, (struct power_point){curve->last, watts});
-    }
+    if (has_spike)
+        merge_window(curve, sensor);
     curve->ready = curve->points.count;
 }
 
