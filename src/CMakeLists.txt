@@ -1,4 +1,4 @@
-# One library for each layer of docs/architecture.md. What a layer may use is what it links.
+# One library for each layer of docs/architecture.md.
 
 set(sanitizers "")
 if(ERGTRACE_SANITIZE)

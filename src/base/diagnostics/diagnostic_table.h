@@ -1,5 +1,5 @@
 /* Every diagnostic: its code in JSON and SQL, its severity, the topics that it bears on, and a
- * printf format. Scripts depend on the codes, so never rename one. docs/report.md lists them. */
+ * printf format. Scripts depend on the codes, so never rename one. docs/notes.md lists them. */
 #pragma once
 
 /* clang-format off */
