@@ -6,10 +6,10 @@
 
 #define BUFFER_BYTES (8 << 20)
 
-static void CUPTIAPI lend(uint8_t **buffer, size_t *size, size_t *most_records)
+static void CUPTIAPI lend(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     *buffer = malloc(*size = BUFFER_BYTES);
-    *most_records = 0;
+    *max_records = 0;
 }
 
 static void CUPTIAPI discard(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,

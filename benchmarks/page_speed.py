@@ -17,8 +17,8 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
-MOST_MEGABYTES = 15
-MOST_SECONDS = 2
+MAX_MEGABYTES = 15
+MAX_SECONDS = 2
 OPENINGS = 5
 
 
@@ -66,7 +66,7 @@ def measure(browser: Browser, seconds: str) -> bool:
     usable_s, redraw_s = map(statistics.median, zip(*tries, strict=True))
     print(f"{seconds:>4} s {launches:12,} {export_s:5.1f} s {peak_mb:4.0f} MB", end=" ")
     print(f"{page_mb:4.1f} MB {usable_s:5.2f} s {redraw_s:5.2f} s")
-    return bool(page_mb < MOST_MEGABYTES and usable_s < MOST_SECONDS)
+    return bool(page_mb < MAX_MEGABYTES and usable_s < MAX_SECONDS)
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ def watts(ms, gpu=0):
     return (400 if 1000 < ms <= 2000 else 100) + 10 * gpu
 
 
-def stamp(ms, spelling="%Y/%m/%d %H:%M:%S.%f", hours=0):
+def stamp(ms, pattern="%Y/%m/%d %H:%M:%S.%f", hours=0):
     time = START + timedelta(milliseconds=ms, hours=hours)
-    return time.strftime(spelling.replace("%f", f"{time.microsecond // 1000:03d}"))
+    return time.strftime(pattern.replace("%f", f"{time.microsecond // 1000:03d}"))
 
 
 def table(header, row, gpus=1, times=MILLISECONDS):
@@ -24,10 +24,10 @@ def table(header, row, gpus=1, times=MILLISECONDS):
     return "".join(line + "\n" for line in [header, *rows] if line)
 
 
-def nvidia_smi(gpus=1, spelling="%Y/%m/%d %H:%M:%S.%f", hours=0, times=MILLISECONDS):
+def nvidia_smi(gpus=1, pattern="%Y/%m/%d %H:%M:%S.%f", hours=0, times=MILLISECONDS):
     return table(
         "timestamp, index, name, power.limit [W], temperature.gpu, power.draw [W]",
-        lambda ms, gpu: f"{stamp(ms, spelling, hours)}, {gpu}, NVIDIA A100, 500.00 W, 41, "
+        lambda ms, gpu: f"{stamp(ms, pattern, hours)}, {gpu}, NVIDIA A100, 500.00 W, 41, "
         f"{watts(ms, gpu):.2f} W",
         gpus,
         times,

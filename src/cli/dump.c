@@ -67,7 +67,7 @@ static char *describe_value(struct mark_type type, uint64_t value)
     switch (type.kind) {
     case MARK_BEGIN:
     case MARK_END:
-        return new_string("region_kind=%u venue=%u key=%" PRIu64, type.region, type.venue, value);
+        return new_string("region_kind=%u venue=%u key=%" PRIu64, type.region, type.space, value);
     case MARK_WORK:
         return new_string("amount=%.17g", amount);
     case MARK_LAUNCH:

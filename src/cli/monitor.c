@@ -9,7 +9,7 @@
 #include "sensor/discovery.h"
 #include "sensor/selection.h"
 
-#define SHORTEST_INTERVAL_NS (100 * NS_PER_US)
+#define MIN_INTERVAL_NS (100 * NS_PER_US)
 #define UNSET (-1)
 
 static struct monitor_options options = {
@@ -71,7 +71,7 @@ static bool parse_rotate(struct error *error)
 
 static bool check_options(struct error *error)
 {
-    if (options.interval_ns < SHORTEST_INTERVAL_NS)
+    if (options.interval_ns < MIN_INTERVAL_NS)
         return error_set(error, "the interval must be at least 100us; try -i 1ms");
     if (options.duration_ns == 0)
         return error_set(error, "the duration must be above 0; leave -d out to run until Ctrl-C");

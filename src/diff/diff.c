@@ -83,13 +83,13 @@ static double margin_of_one_run(const struct diff *diff, double size, double hal
            hypot(drift, half_interval / critical_value(INTERVAL_CHANCE, 0));
 }
 
-static struct change test_change(const struct diff *diff, const struct spread sides[2],
+static struct change test_change(const struct diff *diff, const struct running_stats sides[2],
                                  double drift_ratio, double half_interval, double chance)
 {
     double before = sides[0].mean, after = sides[1].mean;
     double margin =
-        diff_has_spread(diff)
-            ? fmax(spread_margin(&sides[0], &sides[1], chance), before * MIN_CHANGE_PERCENT / 100)
+        diff_has_repeats(diff)
+            ? fmax(t_test_margin(&sides[0], &sides[1], chance), before * MIN_CHANGE_PERCENT / 100)
             : margin_of_one_run(diff, drift_ratio * before, half_interval, chance);
     if (isnan(after - before))
         return (struct change){before, after, NAN, NAN, VERDICT_UNKNOWN};
@@ -103,16 +103,16 @@ static struct change test_change(const struct diff *diff, const struct spread si
 static struct diff_row compare_row(const struct diff *diff, const struct row_history *history,
                                    double energy_chance, double time_chance)
 {
-    struct spread calls[2] = {{0}}, seconds[2] = {{0}}, joules[2] = {{0}};
+    struct running_stats calls[2] = {{0}}, seconds[2] = {{0}}, joules[2] = {{0}};
     size_t present[2] = {0, 0};
     bool split = false;
     double half_interval_j = 0;
     for (size_t run = 0; run < diff_run_count(diff); run++) {
         const struct cell *cell = &history->cells[run];
         size_t side = run >= diff->before.count;
-        spread_add(&calls[side], cell->calls);
-        spread_add(&seconds[side], cell->seconds);
-        spread_add(&joules[side], cell->joules);
+        running_stats_add(&calls[side], cell->calls);
+        running_stats_add(&seconds[side], cell->seconds);
+        running_stats_add(&joules[side], cell->joules);
         present[side] += cell->present;
         split |= cell->split;
         half_interval_j = hypot(half_interval_j, cell->half_interval_j);

@@ -68,7 +68,7 @@ static inline const struct profile *diff_run(const struct diff *diff, size_t ind
                                       : diff->after.runs[index - diff->before.count];
 }
 
-static inline bool diff_has_spread(const struct diff *diff)
+static inline bool diff_has_repeats(const struct diff *diff)
 {
     return diff_run_count(diff) > 2;
 }

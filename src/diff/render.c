@@ -110,7 +110,7 @@ static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, 
 static void print_basis(FILE *out, const struct diff *diff)
 {
     char *text =
-        diff_has_spread(diff)
+        diff_has_repeats(diff)
             ? new_string("Means of %zu and %zu runs. A change is real beyond the margin (+-), "
                          "which comes from the spread between runs.%s",
                          diff->before.count, diff->after.count,
@@ -150,7 +150,7 @@ void diff_print_json(FILE *out, const struct diff *diff)
     struct table table = diff_table(diff), notes = notes_table(&diff->notes);
     json_t *json = json_pack("{sIsIsososo}", "runs_before", (json_int_t)diff->before.count,
                              "runs_after", (json_int_t)diff->after.count, "drift_percent",
-                             diff_has_spread(diff) ? json_null() : json_real(diff->drift_percent),
+                             diff_has_repeats(diff) ? json_null() : json_real(diff->drift_percent),
                              table.name, table_to_json(&table), notes.name, table_to_json(&notes));
     json_print_and_free(out, json, REPORT_DIGITS);
 }

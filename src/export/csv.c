@@ -118,7 +118,7 @@ static void on_marks(void *context, uint32_t file, const struct mark_batch *batc
     VEC_EACH (site, &batch->sites) {
         char *name = cell_of(site->name);
         cells[site - batch->sites.items] =
-            new_string("%u,%u,%u,%u,%u,%u,%s", site->type.kind, site->type.region, site->type.venue,
+            new_string("%u,%u,%u,%u,%u,%u,%s", site->type.kind, site->type.region, site->type.space,
                        file, site->process, site->thread, name);
         free(name);
     }

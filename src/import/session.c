@@ -136,7 +136,7 @@ void source_add_call(struct source *source, uint32_t thread, int64_t t_ns, uint6
 void source_add_region(struct source *source, const char *name, uint32_t thread,
                        struct time_range range)
 {
-    char *cut = new_string("%.*s", LONGEST_REGION_NAME, name);
+    char *cut = new_string("%.*s", MAX_REGION_NAME, name);
     if (range_exists(range))
         VEC_PUSH(&source->regions,
                  (struct log_region){range, import_intern(source->session, cut), thread});

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#define MOST_WAITING (1 << 20) /* beyond which a stalled output loses rows, and counts them */
+#define MAX_QUEUED (1 << 20) /* beyond which a stalled output loses rows, and counts them */
 
 struct event {
     struct sample sample; /* of a poll: its time and its number */
@@ -21,7 +21,7 @@ struct feed {
 static void push(struct feed *feed, struct event event)
 {
     pthread_mutex_lock(&feed->lock);
-    if (feed->arrived.count < MOST_WAITING)
+    if (feed->arrived.count < MAX_QUEUED)
         VEC_PUSH(&feed->arrived, event);
     pthread_mutex_unlock(&feed->lock);
 }

@@ -10,7 +10,7 @@
 #define END_LINE "\033[K\n"
 #define FIGURES_WIDTH 46 /* of a sensor's line, before its model or its small graph */
 #define AXIS_WIDTH 9
-#define TALLEST_GRAPH 6
+#define MAX_GRAPH_HEIGHT 6
 #define SPARE_LINES 3 /* the title, the total and the cursor's */
 
 struct screen {
@@ -158,7 +158,7 @@ void live_print(struct live *live, const struct watch *watch, FILE *out)
     int count = (int)watch->sensors.count, room = MAX(screen.height - SPARE_LINES, 1);
     int shown = count <= room ? count : room - 1;
     int graph_height =
-        screen.width > 2 * AXIS_WIDTH ? CLAMP(room / count - 1, 0, TALLEST_GRAPH) : 0;
+        screen.width > 2 * AXIS_WIDTH ? CLAMP(room / count - 1, 0, MAX_GRAPH_HEIGHT) : 0;
     print_title(&screen, watch);
     for (int i = 0; i < shown; i++)
         print_sensor(&screen, watch, &watch->sensors.items[i], graph_height);

@@ -15,7 +15,7 @@
 #define BUFFER_LAG_NS (600 * NS_PER_MS) /* by when a driver's buffer has been drained */
 #define SENSOR_LAG_NS (30 * NS_PER_MS)
 /* Energy and peaks must not depend on how seldom a row is asked for. */
-#define LONGEST_POLL_NS (100 * NS_PER_MS)
+#define MAX_POLL_NS (100 * NS_PER_MS)
 #define CONCLUDE_PERIOD_NS (5 * NS_PER_S)
 /* NVML's counter costs as much as a thousand polls, and is only a check on the power. */
 #define COUNTER_PERIOD_NS (60 * NS_PER_S)
@@ -38,7 +38,7 @@ struct monitor {
 
 static struct sampler_plan plan_of(const struct monitor_options *options)
 {
-    int64_t polls_per_row = (options->interval_ns + LONGEST_POLL_NS - 1) / LONGEST_POLL_NS;
+    int64_t polls_per_row = (options->interval_ns + MAX_POLL_NS - 1) / MAX_POLL_NS;
     return (struct sampler_plan){
         .channels = ENERGY_CHANNELS | CHANNELS(TEMP_C) | CHANNELS(THROTTLE_BITS) | options->extras |
                     (options->prometheus ? CHANNELS(LIMIT_MW) : 0),
@@ -49,7 +49,7 @@ static struct sampler_plan plan_of(const struct monitor_options *options)
     };
 }
 
-static void take_sample(void *context, size_t sensor, enum channel channel, struct sample sample)
+static void on_sample(void *context, size_t sensor, enum channel channel, struct sample sample)
 {
     struct monitor *monitor = context;
     watch_add_sample(&monitor->watch, sensor, channel, sample);
@@ -57,7 +57,7 @@ static void take_sample(void *context, size_t sensor, enum channel channel, stru
         log_add_sample(monitor->log, sensor, channel, sample);
 }
 
-static void take_poll(void *context, int64_t number, int64_t t_ns)
+static void on_poll(void *context, int64_t number, int64_t t_ns)
 {
     struct monitor *monitor = context;
     int64_t deadline_ns = monitor->watch.origin_ns + number * monitor->plan.poll_period_ns;
@@ -71,7 +71,7 @@ static void take_poll(void *context, int64_t number, int64_t t_ns)
 static void catch_up(struct monitor *monitor, int64_t until_ns)
 {
     pthread_mutex_lock(&monitor->lock);
-    feed_drain(monitor->feed, until_ns, &(struct feed_listener){take_sample, take_poll, monitor});
+    feed_drain(monitor->feed, until_ns, &(struct feed_listener){on_sample, on_poll, monitor});
     if (monitor->options->live || until_ns - monitor->concluded_ns >= CONCLUDE_PERIOD_NS) {
         monitor->concluded_ns = until_ns;
         watch_conclude(&monitor->watch);

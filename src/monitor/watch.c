@@ -7,7 +7,7 @@
 
 #define STALE_NS (2500 * NS_PER_MS) /* an unchanged value is repeated every second or so */
 #define FROZEN_NS (1500 * NS_PER_MS)
-#define SHORTEST_SLOPE_NS (5 * NS_PER_MS) /* RAPL counts in steps of a millisecond */
+#define MIN_SLOPE_NS (5 * NS_PER_MS) /* RAPL counts in steps of a millisecond */
 
 void watch_open(struct watch *watch, const sensor_vec *sensors, int64_t interval_ns)
 {
@@ -83,7 +83,7 @@ static void update_slope(struct slope *slope, const struct watch *watch,
 {
     const struct sample_filter *counter = &watched->stats->sources[CHANNEL_ENERGY_MJ].filter;
     int64_t span_ns = counter->last.t_ns - slope->from.t_ns;
-    if (span_ns >= SHORTEST_SLOPE_NS) {
+    if (span_ns >= MIN_SLOPE_NS) {
         if (slope->from.t_ns)
             slope->watts = (counter->last.value - slope->from.value) / ns_to_s(span_ns);
         slope->from = counter->last;

@@ -77,27 +77,27 @@ static void end(struct thread_state *thread, enum region_kind kind, struct mark 
 }
 
 __attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum region_kind kind,
-                                                          enum venue venue, const char *name,
-                                                          size_t length)
+                                                          enum execution_space space,
+                                                          const char *name, size_t length)
 {
     struct thread_state *thread = thread_for_regions();
     if (!thread)
         return NULL;
-    bool sent = begin(thread, (struct mark_type){MARK_BEGIN, kind, venue}, name, length,
+    bool sent = begin(thread, (struct mark_type){MARK_BEGIN, kind, space}, name, length,
                       (struct mark){quick_clock_ns(&thread->clock), stack});
     regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
     return sent ? thread : NULL;
 }
 
-struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
-                                        uint64_t hash)
+struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind,
+                                        enum execution_space space, uint64_t hash)
 {
     struct thread_state *thread = thread_for_regions();
     if (!thread)
         return NULL;
     struct mark mark = {quick_clock_ns(&thread->clock), stack};
     bool sent = trace_window_contains(mark.t_ns) &&
-                thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_BEGIN, kind, venue},
+                thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_BEGIN, kind, space},
                                         hash, mark);
     regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
     return sent ? thread : NULL;

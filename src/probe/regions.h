@@ -15,7 +15,7 @@ enum region_stack {
 
 static inline size_t region_name_length(const char *name)
 {
-    return name ? strnlen(name, LONGEST_REGION_NAME) : 0;
+    return name ? strnlen(name, MAX_REGION_NAME) : 0;
 }
 
 /* Whether any thread has begun a region. */
@@ -25,11 +25,11 @@ bool regions_are_in_use(void);
 unsigned *regions_loop_depth(struct thread_state *thread);
 
 /* Returns the thread's state if the region was recorded, and otherwise NULL. */
-struct thread_state *region_push(unsigned stack, enum region_kind kind, enum venue venue,
+struct thread_state *region_push(unsigned stack, enum region_kind kind, enum execution_space space,
                                  const char *name, size_t length);
 /* Like region_push(), for a name that this thread has already sent under `hash`. */
-struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind, enum venue venue,
-                                        uint64_t hash);
+struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind,
+                                        enum execution_space space, uint64_t hash);
 void region_pop(unsigned stack);
 void region_add_work(struct thread_state *thread, double amount, const char *unit);
 

@@ -140,12 +140,12 @@ static void push_launch(struct resolver *resolver, uint32_t site, const struct a
         resolver->sink->launch(resolver->sink->context, &event);
 }
 
-static void push_loop(void *context, const struct region_instance *loop, enum venue venue,
+static void push_loop(void *context, const struct region_instance *loop, enum execution_space space,
                       const struct launch_origin *origin)
 {
     struct launch_site site = {
         origin->scope.label, origin->scope.label, loop->process,
-        .config = {.kind = venue == VENUE_HOST ? ACTIVITY_HOST_KERNEL : ACTIVITY_KERNEL,
+        .config = {.kind = space == SPACE_HOST ? ACTIVITY_HOST_KERNEL : ACTIVITY_KERNEL,
                    .thread = loop->thread,
                    .device = UNKNOWN_DEVICE}};
     push_launch(context, site_id(context, site), &(struct activity){loop->begin_ns, loop->end_ns},
@@ -226,9 +226,9 @@ static void apply_launch_mark(struct resolver *resolver, const struct pending_ma
 {
     struct launch_origin origin =
         region_stacks_launch(resolver->stacks, mark->thread, *mark->name ? mark->name : NULL,
-                             mark->type.venue, mark->mark.t_ns);
+                             mark->type.space, mark->mark.t_ns);
     VEC_EXTEND(&resolver->origins, (size_t)mark->process + 1);
-    if (mark->type.venue == VENUE_TRACED_DEVICE)
+    if (mark->type.space == SPACE_TRACED_DEVICE)
         launch_origins_add(&resolver->origins.items[mark->process], mark->mark.value, &origin);
 }
 

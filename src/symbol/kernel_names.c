@@ -11,8 +11,8 @@
 
 /* The demangler's own limit of 1,024 characters is too low for Kokkos and CUTLASS. These keep its
  * stack and its output, which can grow exponentially, in bounds. */
-#define LONGEST_SYMBOL 8192
-#define LONGEST_NAME 262144
+#define MAX_SYMBOL_LENGTH 8192
+#define MAX_NAME_LENGTH 262144
 
 struct demangling {
     VEC(char) text;
@@ -22,7 +22,7 @@ struct demangling {
 static void append(const char *part, size_t length, void *context)
 {
     struct demangling *demangling = context;
-    if (demangling->text.count + length > LONGEST_NAME)
+    if (demangling->text.count + length > MAX_NAME_LENGTH)
         longjmp(demangling->too_long, 1); /* the demangler holds nothing but stack */
     for (size_t i = 0; i < length; i++)
         VEC_PUSH(&demangling->text, part[i]);
@@ -40,7 +40,7 @@ static bool demangle_into(struct demangling *demangling, const char *symbol, int
 static char *demangle(const char *symbol, int options)
 {
     struct demangling demangling = {0};
-    if (strlen(symbol) <= LONGEST_SYMBOL && demangle_into(&demangling, symbol, options))
+    if (strlen(symbol) <= MAX_SYMBOL_LENGTH && demangle_into(&demangling, symbol, options))
         VEC_PUSH(&demangling.text, '\0');
     else
         VEC_FREE(&demangling.text);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define LONGEST_REGION_NAME 4096 /* bytes; longer names are truncated */
+#define MAX_REGION_NAME 4096 /* bytes; longer names are truncated */
 
 /* These numbers are part of the format. Each comment gives the mark's name, then its value. */
 enum mark_kind {
@@ -35,16 +35,16 @@ enum region_kind {
 
 /* The execution space of a parallel loop. Except on a traced device, the launch mark stands for the
  * loop itself, and has no correlation ID. */
-enum venue {
-    VENUE_TRACED_DEVICE = 0, /* the region only launches it */
-    VENUE_HOST = 1,
-    VENUE_FENCED_DEVICE = 2, /* an untraced device; the region lasts as long as the work */
+enum execution_space {
+    SPACE_TRACED_DEVICE = 0, /* the region only launches it */
+    SPACE_HOST = 1,
+    SPACE_FENCED_DEVICE = 2, /* an untraced device; the region lasts as long as the work */
 };
 
 struct mark_type {
     uint8_t kind;   /* enum mark_kind */
     uint8_t region; /* enum region_kind */
-    uint8_t venue;  /* enum venue */
+    uint8_t space;  /* enum execution_space */
     uint8_t unused;
 };
 

@@ -183,15 +183,15 @@ CLEAN = logs.nvidia_smi()
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)
 SAVED = {
     "German spreadsheet": "\ufeff"
-    + re.sub(r"\.(00 W)", r",\1", logs.nvidia_smi(spelling="%d.%m.%Y %T.%f").replace(",", ";")),
+    + re.sub(r"\.(00 W)", r",\1", logs.nvidia_smi(pattern="%d.%m.%Y %T.%f").replace(",", ";")),
     "CRLF and titles": ("GPU power, run 3\n\nPower (W)\n" + CLEAN).replace("\n", "\r\n"),
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "PowerShell": CLEAN.encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "American dates": logs.nvidia_smi(spelling="%m/%d/%y %I:%M:%S.%f %p"),
-    "named months": logs.nvidia_smi(spelling="%d-%b-%Y %T.%f"),
-    "a comma in the date": logs.nvidia_smi(spelling="%B %d, %Y %T.%f"),
-    "file-name times": logs.nvidia_smi(spelling="%Y%m%d_%H%M%S.%f"),
+    "American dates": logs.nvidia_smi(pattern="%m/%d/%y %I:%M:%S.%f %p"),
+    "named months": logs.nvidia_smi(pattern="%d-%b-%Y %T.%f"),
+    "a comma in the date": logs.nvidia_smi(pattern="%B %d, %Y %T.%f"),
+    "file-name times": logs.nvidia_smi(pattern="%Y%m%d_%H%M%S.%f"),
     "repeated header": HEADER + "".join(ROWS[:70]) + HEADER + "".join(ROWS[70:]),
     "changed header": HEADER
     + "".join(ROWS[:70])
@@ -244,7 +244,7 @@ def test_a_bad_row_is_skipped_and_told(erg):
 
 
 DOUBTS = {
-    "--date-order dmy": logs.nvidia_smi(spelling="01/02/%Y %T.%f"),
+    "--date-order dmy": logs.nvidia_smi(pattern="01/02/%Y %T.%f"),
     "--interval 1s": table(
         "# gpu   pwr gtemp\n# Idx     W     C", lambda t, g: f"  {g}  {watts(t)}  40", 1, SECONDS
     ),
@@ -281,7 +281,7 @@ def test_ambiguity_is_named_and_the_option_settles_it(erg, remedy):
         ("timestamp, utilization.gpu [%]\n2025/12/22 21:06:00, 5\n", "no column of power"),
         (b"PK\3\4 and so on", "a workbook"),
         (gzip.compress(CLEAN.encode())[:20] + b"\xff" * 200, "damaged"),
-        (logs.nvidia_smi(spelling="%M:%S.0"), "log:2: timestamp is '06:00.0', which is no time"),
+        (logs.nvidia_smi(pattern="%M:%S.0"), "log:2: timestamp is '06:00.0', which is no time"),
         (table("time,watts", lambda ms, _: "1.76644E+09,100"), "has lost digits"),
         ('{"traceEvents": [{"ph": "X", "cat": "cpu_op"}]}', "holds no GPU kernels"),
         ('{"traceEvents": [\n{"ph": "X",, }]}', "log:2: parse error"),
@@ -370,7 +370,7 @@ class TestTraceAndLog:
         assert "overlaps only 49%" in load(erg, files, "--offset", "t.json=1.51s")
 
     def test_time_of_day_takes_the_date_of_the_trace(self, erg):
-        log = logs.nvidia_smi(spelling="%T.%f", hours=9)
+        log = logs.nvidia_smi(pattern="%T.%f", hours=9)
         load(erg, {"t.json": logs.kineto(), "xpu.csv": log}, "--timezone", "+09:00")
         assert kernel_joules(erg) == 400
 

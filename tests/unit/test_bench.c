@@ -91,18 +91,18 @@ static double normal(uint64_t *random)
 
 static struct measurement measure(double mean, double sd, int repeats, uint64_t *random)
 {
-    struct spread spread = {0};
+    struct running_stats stats = {0};
     while (repeats--)
-        spread_add(&spread, mean + sd * normal(random));
-    return measurement_of_spread(&spread);
+        running_stats_add(&stats, mean + sd * normal(random));
+    return measurement_of_stats(&stats);
 }
 
 TEST(intervals_of_means_and_ratios_hold_the_truth)
 {
-    struct spread known = {0};
+    struct running_stats known = {0};
     for (int value = 9; value <= 11; value++)
-        spread_add(&known, value);
-    assert_near(measurement_of_spread(&known).high, 10 + 4.30265 / sqrt(3), 1e-5);
+        running_stats_add(&known, value);
+    assert_near(measurement_of_stats(&known).high, 10 + 4.30265 / sqrt(3), 1e-5);
 
     const int trials = 1000;
     uint64_t random = 1;

@@ -5,7 +5,7 @@
 #include "unit.h"
 
 #define KERNELS 30
-#define MOST_RUNS 6
+#define MAX_RUNS 6
 #define TRIALS 400
 
 struct scenario {
@@ -30,11 +30,11 @@ static struct profile *simulate(const struct scenario *scenario, bool changed, u
         double work = (changed && i == 2 ? 1 + scenario->change : 1) / (double)(i + 1);
         double seconds = work * speed * (1 + scenario->jitter * normal(seed));
         double joules = 400 * work * warmth * (1 + scenario->jitter * normal(seed));
-        double doubt_j = 1.96 * scenario->jitter * joules;
+        double margin_j = 1.96 * scenario->jitter * joules;
         VEC_PUSH(kernel_rows(profile),
                  (struct kernel_row){{profile_text(profile, "k%zu", i), 100, seconds, joules},
-                                     joules - doubt_j,
-                                     joules + doubt_j,
+                                     joules - margin_j,
+                                     joules + margin_j,
                                      .basis = BASIS_FITTED,
                                      .kind = KIND_KERNEL});
         profile->run.seconds += seconds;
@@ -49,7 +49,7 @@ static double share_flagged(struct scenario scenario, const char *name)
     uint64_t seed = 6;
     double flagged = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct profile *runs[2 * MOST_RUNS];
+        struct profile *runs[2 * MAX_RUNS];
         for (size_t run = 0; run < scenario.before + scenario.after; run++)
             runs[run] = simulate(&scenario, run >= scenario.before, &seed);
         struct diff diff = diff_compare((struct side){runs, scenario.before},

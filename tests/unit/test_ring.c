@@ -7,8 +7,8 @@
 #include "unit/unit.h"
 
 #define CAPACITY 4096
-#define LEAST_OFFERED 300000
-#define LEAST_SENT 3000
+#define MIN_OFFERED 300000
+#define MIN_SENT 3000
 
 static struct ring producer, consumer;
 static uint64_t offered;
@@ -43,7 +43,7 @@ static bool send_number(uint64_t number)
 /* Until the ring has gone round many times, however the threads are scheduled. */
 static void *offer(void *unused)
 {
-    for (uint64_t sent = 0; offered < LEAST_OFFERED || sent < LEAST_SENT; offered++) {
+    for (uint64_t sent = 0; offered < MIN_OFFERED || sent < MIN_SENT; offered++) {
         if (send_number(offered))
             sent++;
         else
@@ -72,7 +72,7 @@ TEST(offered_is_received_plus_lost)
         }
     }
     pthread_join(thread, NULL);
-    assert_true(received >= LEAST_SENT);
+    assert_true(received >= MIN_SENT);
     assert_int_equal(received + consumer.shared->lost_events, offered);
 }
 

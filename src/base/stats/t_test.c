@@ -3,11 +3,11 @@
 #include <math.h>
 
 /* Welford's update. */
-void spread_add(struct spread *spread, double value)
+void running_stats_add(struct running_stats *stats, double value)
 {
-    double step = value - spread->mean;
-    spread->mean += step / (double)++spread->count;
-    spread->squares += step * (value - spread->mean);
+    double step = value - stats->mean;
+    stats->mean += step / (double)++stats->count;
+    stats->squares += step * (value - stats->mean);
 }
 
 /* The two-sided tail probability of Student's t: Abramowitz and Stegun, 26.7.3 and 26.7.4. */
@@ -36,7 +36,7 @@ double critical_value(double alpha, size_t degrees_of_freedom)
 }
 
 /* Pools the variances: under the null hypothesis they are equal, and the test is then exact. */
-double spread_margin(const struct spread *a, const struct spread *b, double alpha)
+double t_test_margin(const struct running_stats *a, const struct running_stats *b, double alpha)
 {
     size_t freedom = a->count + b->count - 2;
     double variance = (a->squares + b->squares) / (double)freedom;

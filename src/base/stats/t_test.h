@@ -4,16 +4,16 @@
 #include <stddef.h>
 
 /* The running statistics of one quantity. */
-struct spread {
+struct running_stats {
     size_t count;
     double mean;
     double squares; /* the sum of squared deviations from the mean */
 };
 
-void spread_add(struct spread *spread, double value);
+void running_stats_add(struct running_stats *stats, double value);
 /* The two-sided critical value of Student's t at significance level `alpha`. With 0 degrees of
  * freedom, that of the normal distribution. */
 double critical_value(double alpha, size_t degrees_of_freedom);
 /* The smallest difference of the two means that is significant at level `alpha`. Needs three values
  * in all. */
-double spread_margin(const struct spread *a, const struct spread *b, double alpha);
+double t_test_margin(const struct running_stats *a, const struct running_stats *b, double alpha);

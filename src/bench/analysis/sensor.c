@@ -13,8 +13,8 @@
 #define MAX_DISAGREEMENT 0.02
 
 struct fit_stats {
-    struct spread period, smoothing[2], delay[2]; /* by whether it is a box */
-    struct spread converter, aperture;
+    struct running_stats period, smoothing[2], delay[2]; /* by whether it is a box */
+    struct running_stats converter, aperture;
 };
 
 static struct device_fit run_estimator(const struct board *board, const span_vec *pulses,
@@ -45,18 +45,18 @@ static void fit_trial(struct fit_stats *fits, const struct board *board, enum ch
                       const span_vec *pulses, struct span span)
 {
     struct lag_fit fit;
-    spread_add_known(&fits->period, series_period_s(&board->channels[channel], span));
+    running_stats_add_known(&fits->period, series_period_s(&board->channels[channel], span));
     if (!lag_fit(&fit, pulses, &board->channels[channel], span, false))
         return;
     if (channel == board->best) {
         struct device_fit found = run_estimator(board, pulses, span);
         if (found.fitted_readings)
             fit.lag = (struct lag){found.box, found.smoothing_s, found.delay_s};
-        spread_add_known(&fits->converter, found.clock_hz > 0 ? found.clock_hz : NAN);
-        spread_add_known(&fits->aperture, found.clock_hz > 0 ? found.aperture_s : NAN);
+        running_stats_add_known(&fits->converter, found.clock_hz > 0 ? found.clock_hz : NAN);
+        running_stats_add_known(&fits->aperture, found.clock_hz > 0 ? found.aperture_s : NAN);
     }
-    spread_add(&fits->smoothing[fit.lag.box], fit.lag.smoothing_s);
-    spread_add(&fits->delay[fit.lag.box], fit.lag.delay_s);
+    running_stats_add(&fits->smoothing[fit.lag.box], fit.lag.smoothing_s);
+    running_stats_add(&fits->delay[fit.lag.box], fit.lag.delay_s);
 }
 
 static void describe_channel(struct bench_analysis *analysis, enum channel channel,
@@ -68,13 +68,12 @@ static void describe_channel(struct bench_analysis *analysis, enum channel chann
             fit_trial(&fits, analysis->board, channel, pulses, trial_span(trial));
     const char *name = reading_names[channel];
     bool box = fits.smoothing[true].count > fits.smoothing[false].count;
-    bench_add_result(analysis, name, "period", "s", measurement_of_spread(&fits.period));
+    bench_add_result(analysis, name, "period", "s", measurement_of_stats(&fits.period));
     bench_add_result(analysis, name, box ? "window" : "time_constant", "s",
-                     measurement_of_spread(&fits.smoothing[box]));
-    bench_add_result(analysis, name, "delay", "s", measurement_of_spread(&fits.delay[box]));
-    bench_add_result(analysis, name, "converter_rate", "Hz",
-                     measurement_of_spread(&fits.converter));
-    bench_add_result(analysis, name, "aperture", "s", measurement_of_spread(&fits.aperture));
+                     measurement_of_stats(&fits.smoothing[box]));
+    bench_add_result(analysis, name, "delay", "s", measurement_of_stats(&fits.delay[box]));
+    bench_add_result(analysis, name, "converter_rate", "Hz", measurement_of_stats(&fits.converter));
+    bench_add_result(analysis, name, "aperture", "s", measurement_of_stats(&fits.aperture));
     if (!fits.smoothing[box].count)
         bench_add_note(analysis, "the %s readings fit no response; a longer --duration may help",
                        name);

@@ -37,10 +37,10 @@ static struct span steady_part(struct span dwell)
 static double steady_w(const reading_vec *watts, struct span dwell)
 {
     struct span span = steady_part(dwell);
-    struct spread spread = {0};
+    struct running_stats stats = {0};
     for (size_t i = series_find(watts, span.from_ns); i < series_find(watts, span.until_ns); i++)
-        spread_add(&spread, watts->items[i].value);
-    return spread.count ? spread.mean : NAN;
+        running_stats_add(&stats, watts->items[i].value);
+    return stats.count ? stats.mean : NAN;
 }
 
 /* Fills the sums, and returns the extra joules. */
@@ -97,20 +97,20 @@ static double settling_s(const struct fitting *fitting, const struct sums *sums,
 
 /* A bootstrap interval, widened with Student's t because there are few edges. */
 static struct measurement fit_with(const struct fitting *fitting, struct lag lag,
-                                   struct spread *extra_j)
+                                   struct running_stats *extra_j)
 {
     struct sums *sums = new_array(fitting->count, sizeof *sums);
     for (size_t i = 0; i < fitting->count; i++)
-        spread_add(extra_j, measure_edge(fitting, i, &lag, &sums[i]));
+        running_stats_add(extra_j, measure_edge(fitting, i, &lag, &sums[i]));
     uint64_t random = 1;
-    struct spread resampled = {0};
+    struct running_stats resampled = {0};
     for (int i = 0; i < RESAMPLINGS; i++)
-        spread_add(&resampled, settling_s(fitting, sums, &random));
+        running_stats_add(&resampled, settling_s(fitting, sums, &random));
     double count = (double)fitting->count;
     struct measurement measured =
         measurement_within(settling_s(fitting, sums, NULL),
                            critical_value(0.05, fitting->count - 1) *
-                               measurement_of_spread(&resampled).sd * sqrt(count / (count - 1)));
+                               measurement_of_stats(&resampled).sd * sqrt(count / (count - 1)));
     free(sums);
     return measured;
 }
@@ -118,11 +118,11 @@ static struct measurement fit_with(const struct fitting *fitting, struct lag lag
 static void fit_edges(struct transition *transition, const struct fitting *fitting, struct lag lag,
                       double lag_margin_s)
 {
-    struct spread extra_j = {0};
+    struct running_stats extra_j = {0};
     struct measurement *settling = &transition->settling_s;
     *settling = fit_with(fitting, lag, &extra_j);
     settling->repeats = (double)fitting->count;
-    transition->extra_j = measurement_of_spread(&extra_j);
+    transition->extra_j = measurement_of_stats(&extra_j);
     /* Widen the interval for the grid of time constants, and for the error of the lag, which the
      * fit cannot see. */
     double coarseness_s = settling->value * (fitting->decays_s[1] / fitting->decays_s[0] - 1) / 2;
@@ -148,20 +148,19 @@ struct transition transition_measure(const struct edge *edges, size_t count,
     struct edge *usable = new_array(count, sizeof *usable);
     struct fitting fitting = {usable, 0, watts, new_array(count, sizeof(double)),
                               new_array(count, sizeof(double))};
-    struct spread before_w = {0}, after_w = {0};
+    struct running_stats before_w = {0}, after_w = {0};
     double dwell_s = INFINITY;
     for (const struct edge *edge = edges; edge < edges + count; edge++) {
         double levels_w[] = {steady_w(watts, edge->before), steady_w(watts, edge->after)};
         if (isnan(levels_w[0] + levels_w[1]))
             continue;
-        spread_add(&before_w, fitting.before_w[fitting.count] = levels_w[0]);
-        spread_add(&after_w, fitting.after_w[fitting.count] = levels_w[1]);
+        running_stats_add(&before_w, fitting.before_w[fitting.count] = levels_w[0]);
+        running_stats_add(&after_w, fitting.after_w[fitting.count] = levels_w[1]);
         usable[fitting.count++] = *edge;
         dwell_s = fmin(dwell_s, span_seconds(edge->after));
     }
-    struct transition transition = {measurement_of_spread(&before_w),
-                                    measurement_of_spread(&after_w), measurement_within(NAN, NAN),
-                                    measurement_within(NAN, NAN)};
+    struct transition transition = {measurement_of_stats(&before_w), measurement_of_stats(&after_w),
+                                    measurement_within(NAN, NAN), measurement_within(NAN, NAN)};
     fitting.step_w = after_w.mean - before_w.mean;
     for (size_t d = 0; d < DECAYS; d++)
         fitting.decays_s[d] =

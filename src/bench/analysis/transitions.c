@@ -26,18 +26,18 @@ static bool calibrate_lag(struct lag_estimate *found, const struct bench_analysi
 {
     const struct board *board = analysis->board;
     span_vec pulses = pulses_find(&analysis->capture, &analysis->journal);
-    struct spread lags_s = {0};
+    struct running_stats lags_s = {0};
     struct lag_fit fit;
     VEC_EACH (trial, &analysis->journal.trials)
         if (text_equal(trial->name, PULSES_TRIAL) &&
             lag_fit(&fit, &pulses, &board->watts, trial_span(trial), true))
-            spread_add(&lags_s, lag_mean_s(&fit.lag));
+            running_stats_add(&lags_s, lag_mean_s(&fit.lag));
     bool known = lags_s.count > 1 &&
                  lag_fit(&fit, &pulses, &board->watts,
                          (struct span){pulses.items->from_ns, VEC_LAST(&pulses)->until_ns}, true);
     if (known)
         *found =
-            (struct lag_estimate){fit.lag, hypot(measurement_margin(measurement_of_spread(&lags_s)),
+            (struct lag_estimate){fit.lag, hypot(measurement_margin(measurement_of_stats(&lags_s)),
                                                  MIN_LAG_MARGIN * board->period_s)};
     VEC_FREE(&pulses);
     return known;
@@ -107,11 +107,12 @@ static void add_transition(struct bench_analysis *analysis, const char *name, co
     else
         bench_add_note(analysis, "%s has no time, since its two levels are too close", name);
     bench_add_result(analysis, name, "extra_joules", "J", transition->extra_j);
-    struct spread throttled = {0};
+    struct running_stats throttled = {0};
     VEC_EACH (edge, edges)
-        spread_add_known(&throttled, series_level(&analysis->board->channels[CHANNEL_THROTTLE_BITS],
-                                                  edge->after));
-    bench_add_result(analysis, name, "throttled_share", "", measurement_of_spread(&throttled));
+        running_stats_add_known(
+            &throttled,
+            series_level(&analysis->board->channels[CHANNEL_THROTTLE_BITS], edge->after));
+    bench_add_result(analysis, name, "throttled_share", "", measurement_of_stats(&throttled));
     if (settling_s.low <= 0 || transition->extra_j.low * transition->extra_j.high <= 0)
         bench_add_note(analysis,
                        "'under' gives a bound, for what is below what this sensor can measure");

@@ -75,11 +75,11 @@ static double resting_w(const struct board *board, const struct trial *trial)
 
 static double idle_around_w(const struct bench_analysis *analysis, const struct trial *trial)
 {
-    struct spread idle = {0};
+    struct running_stats idle = {0};
     if (trial > analysis->journal.trials.items)
-        spread_add_known(&idle, resting_w(analysis->board, trial - 1));
+        running_stats_add_known(&idle, resting_w(analysis->board, trial - 1));
     if (trial < VEC_LAST(&analysis->journal.trials))
-        spread_add_known(&idle, resting_w(analysis->board, trial + 1));
+        running_stats_add_known(&idle, resting_w(analysis->board, trial + 1));
     return idle.count ? idle.mean : NAN;
 }
 
@@ -139,17 +139,17 @@ bool trial_row_is_first(const trial_row_vec *rows, const struct trial_row *row)
 static struct measurement summarise(const trial_row_vec *rows, const struct trial_row *first,
                                     const struct metric *metric)
 {
-    struct spread spread = {0};
+    struct running_stats stats = {0};
     double lowest = NAN, highest = NAN;
     VEC_EACH (row, rows) {
         double value = *(const double *)((const char *)row + metric->field.offset);
         if (!is_repeat_of(row, first))
             continue;
-        spread_add_known(&spread, value);
+        running_stats_add_known(&stats, value);
         lowest = fmin(lowest, value);
         highest = fmax(highest, value);
     }
-    struct measurement mean = measurement_of_spread(&spread);
+    struct measurement mean = measurement_of_stats(&stats);
     const double values[] = {0, lowest, highest, mean.value * mean.repeats};
     return metric->summary == SUMMARY_MEAN
                ? mean

@@ -9,14 +9,14 @@ struct measurement measurement_within(double value, double margin)
     return (struct measurement){value, value - margin, value + margin, NAN, NAN};
 }
 
-struct measurement measurement_of_spread(const struct spread *spread)
+struct measurement measurement_of_stats(const struct running_stats *stats)
 {
-    double count = (double)spread->count;
-    struct measurement measured = measurement_within(spread->count ? spread->mean : NAN, NAN);
-    if (spread->count > 1) {
-        double sd = sqrt(spread->squares / (count - 1));
-        measured = measurement_within(spread->mean,
-                                      critical_value(ALPHA, spread->count - 1) * sd / sqrt(count));
+    double count = (double)stats->count;
+    struct measurement measured = measurement_within(stats->count ? stats->mean : NAN, NAN);
+    if (stats->count > 1) {
+        double sd = sqrt(stats->squares / (count - 1));
+        measured = measurement_within(stats->mean,
+                                      critical_value(ALPHA, stats->count - 1) * sd / sqrt(count));
         measured.sd = sd;
     }
     measured.repeats = count;
@@ -40,8 +40,8 @@ struct measurement measurement_ratio(struct measurement above, struct measuremen
     return (struct measurement){ratio, ratio / factor, ratio * factor, NAN, NAN};
 }
 
-void spread_add_known(struct spread *spread, double value)
+void running_stats_add_known(struct running_stats *stats, double value)
 {
     if (isfinite(value))
-        spread_add(spread, value);
+        running_stats_add(stats, value);
 }

@@ -11,12 +11,12 @@ struct measurement {
 };
 
 /* The mean of repeats, with Student's interval. */
-struct measurement measurement_of_spread(const struct spread *spread);
+struct measurement measurement_of_stats(const struct running_stats *stats);
 struct measurement measurement_within(double value, double margin);
 /* Half the interval. */
 double measurement_margin(struct measurement measured);
 /* The ratio of two positive, independent measurements. */
 struct measurement measurement_ratio(struct measurement above, struct measurement below);
 
-/* Like spread_add(), but skips values that are not finite. */
-void spread_add_known(struct spread *spread, double value);
+/* Like running_stats_add(), but skips values that are not finite. */
+void running_stats_add_known(struct running_stats *stats, double value);

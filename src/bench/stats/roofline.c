@@ -43,18 +43,18 @@ bool roofline_fit(struct roofline *model, struct roofline_point *points, size_t 
     if (count < 2 * TERM_COUNT)
         return false;
     *model = fit_without(points, count, SIZE_MAX);
-    struct spread spreads[TERM_COUNT] = {{0}};
+    struct running_stats term_stats[TERM_COUNT] = {{0}};
     for (size_t i = 0; i < count; i++) {
         struct roofline rest = fit_without(points, count, i);
         points[i].held_out_error = roofline_joules(&rest, points[i].amounts) / points[i].joules - 1;
         model->mean_error += fabs(points[i].held_out_error) / (double)count;
         model->worst_error = fmax(model->worst_error, fabs(points[i].held_out_error));
         for (enum term term = 0; term < TERM_COUNT; term++)
-            spread_add(&spreads[term], rest.costs[term].value);
+            running_stats_add(&term_stats[term], rest.costs[term].value);
     }
     for (enum term term = 0; term < TERM_COUNT; term++)
         model->costs[term] = measurement_within(
             model->costs[term].value,
-            measurement_margin(measurement_of_spread(&spreads[term])) * (double)(count - 1));
+            measurement_margin(measurement_of_stats(&term_stats[term])) * (double)(count - 1));
     return true;
 }

@@ -39,7 +39,7 @@ double series_at(const reading_vec *series, int64_t t_ns)
 struct power_statistics series_power(const reading_vec *watts, struct span span)
 {
     struct power_statistics statistics = {NAN, NAN, NAN, NAN, 0};
-    struct spread spread = {0};
+    struct running_stats stats = {0};
     double joules = 0, covered_s = 0;
     for (size_t i = series_find(watts, span.from_ns); i < watts->count; i++) {
         struct reading now = watts->items[i], before = watts->items[i - (i > 0)];
@@ -48,14 +48,14 @@ struct power_statistics series_power(const reading_vec *watts, struct span span)
         covered_s += fmax(span_seconds(part), 0);
         if (now.t_ns > span.until_ns)
             break;
-        spread_add(&spread, now.value);
+        running_stats_add(&stats, now.value);
         statistics.min_w = fmin(statistics.min_w, now.value);
         statistics.max_w = fmax(statistics.max_w, now.value);
     }
     if (covered_s > MIN_COVERAGE * span_seconds(span))
         statistics.mean_w = joules / covered_s;
-    statistics.sd_w = spread.count > 1 ? sqrt(spread.squares / (double)(spread.count - 1)) : NAN;
-    statistics.readings = (double)spread.count;
+    statistics.sd_w = stats.count > 1 ? sqrt(stats.squares / (double)(stats.count - 1)) : NAN;
+    statistics.readings = (double)stats.count;
     return statistics;
 }
 
@@ -89,10 +89,10 @@ double series_period_s(const reading_vec *series, struct span span)
         VEC_PUSH(&periods_s,
                  ns_to_s(changes_ns.items[i] - changes_ns.items[i - stride]) / (double)stride);
     double guess_s = vector_quantile(periods_s.items, periods_s.count, 0.25);
-    struct spread near = {0};
+    struct running_stats near = {0};
     VEC_EACH (period_s, &periods_s)
         if (fabs(*period_s / guess_s - 1) < 0.5 / (double)stride)
-            spread_add(&near, *period_s);
+            running_stats_add(&near, *period_s);
     VEC_FREE(&changes_ns);
     VEC_FREE(&periods_s);
     return near.count ? near.mean : NAN;

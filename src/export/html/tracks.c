@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-#define MOST_STRETCHES 400000 /* beyond the one that each track needs */
+#define MAX_SPANS 400000 /* beyond the one that each track needs */
 
 static bool is_short(const struct tracks *tracks, const struct stretch *stretch)
 {
@@ -42,7 +42,7 @@ static void tidy(struct tracks *tracks, struct track *track)
 
 static void coarsen(struct tracks *tracks)
 {
-    while (tracks->stretch_count > MOST_STRETCHES + tracks->all.count &&
+    while (tracks->stretch_count > MAX_SPANS + tracks->all.count &&
            tracks->bin_ns < TIME_MAX_NS / 2) {
         tracks->bin_ns = tracks->bin_ns ? 2 * tracks->bin_ns : 125 * NS_PER_US;
         VEC_EACH (track, &tracks->all)

@@ -3,7 +3,7 @@
 #include "export/output_file.h"
 #include "export/stacks/self_stacks.h"
 
-#define SMALLEST_JOULES 5e-7 /* what would be written as 0 */
+#define MIN_JOULES 5e-7 /* what would be written as 0 */
 
 /* The format has no quoting, so a semicolon is escaped as control characters are. So is a last word
  * that is a number, which readers would take for the first count of a comparison. */
@@ -23,7 +23,7 @@ static void print_frame(FILE *out, const char *name)
 
 static void print_stack(void *out, const struct self_stack *stack)
 {
-    if (!(stack->joules >= SMALLEST_JOULES))
+    if (!(stack->joules >= MIN_JOULES))
         return;
     for (size_t i = 0; i < stack->depth; i++) {
         fputs(i ? ";" : "", out);

@@ -259,15 +259,15 @@ static void read_marks(const struct open_csv *form, struct stream *stream, struc
         struct mark_site site = {.name = without_formula_guard(csv_table_text(&table, MARK_NAME))};
         char *end;
         struct mark mark = {.value = strtoull(csv_table_text(&table, VALUE), &end, 10)};
-        uint32_t kind, region, venue;
+        uint32_t kind, region, space;
         if (*end)
             csv_table_reject(&table, VALUE, "is not a number; write plain digits");
         read_size(&table, MARK_KIND, &kind);
         read_size(&table, REGION, &region);
-        read_size(&table, VENUE, &venue);
+        read_size(&table, VENUE, &space);
         read_size(&table, MARK_PROCESS, &site.process);
         read_size(&table, MARK_THREAD_ID, &site.thread);
-        site.type = (struct mark_type){(uint8_t)kind, (uint8_t)region, (uint8_t)venue};
+        site.type = (struct mark_type){(uint8_t)kind, (uint8_t)region, (uint8_t)space};
         if (read_time(&table, TIME, &mark.t_ns))
             source_add_mark(source, site, mark);
     }

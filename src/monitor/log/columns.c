@@ -143,11 +143,11 @@ static void append_string(text_vec *text, const char *string)
 }
 
 /* printf's %f would be most of the cost of a row. */
-static void append_fixed(text_vec *text, int64_t units, int decimals, int least_digits)
+static void append_fixed(text_vec *text, int64_t units, int decimals, int min_digits)
 {
     char digits[32], *first = digits + sizeof digits;
     int64_t left = llabs(units);
-    for (int place = 0; left || place < least_digits; place++, left /= 10) {
+    for (int place = 0; left || place < min_digits; place++, left /= 10) {
         if (decimals && place == decimals)
             *--first = '.';
         *--first = (char)('0' + left % 10);

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 #define LOOPBACK "127.0.0.1"
-#define MOST_CLIENTS 64 /* a further one takes the place of the oldest */
+#define MAX_CLIENTS 64 /* a further one takes the place of the oldest */
 #define CLIENT_TIME_NS (10 * NS_PER_S)
 #define REQUEST_BYTES 8192
 
@@ -30,7 +30,7 @@ struct http {
     struct http_page page;
     pthread_t thread;
     bool serving;
-    struct client clients[MOST_CLIENTS];
+    struct client clients[MAX_CLIENTS];
 };
 
 struct address {
@@ -105,7 +105,7 @@ struct http *http_listen(const char *text, struct error *error)
     struct http *http = new_array(1, sizeof *http);
     http->listen_fd = fd;
     http->quit_fd = -1;
-    for (size_t i = 0; i < MOST_CLIENTS; i++)
+    for (size_t i = 0; i < MAX_CLIENTS; i++)
         http->clients[i].fd = -1;
     name_url(http);
     return http;
@@ -132,7 +132,7 @@ static void admit(struct http *http)
         return;
     }
     struct client *oldest = http->clients; /* a free place came at 0 */
-    for (size_t i = 1; i < MOST_CLIENTS; i++)
+    for (size_t i = 1; i < MAX_CLIENTS; i++)
         if (http->clients[i].came_ns < oldest->came_ns)
             oldest = &http->clients[i];
     dismiss(oldest);
@@ -197,10 +197,10 @@ static void *run(void *argument)
 {
     struct http *http = argument;
     for (;;) {
-        struct pollfd watched[MOST_CLIENTS + 2] = {[MOST_CLIENTS] = {http->listen_fd, POLLIN, 0},
-                                                   {http->quit_fd, POLLIN, 0}};
+        struct pollfd watched[MAX_CLIENTS + 2] = {[MAX_CLIENTS] = {http->listen_fd, POLLIN, 0},
+                                                  {http->quit_fd, POLLIN, 0}};
         bool any_client = false;
-        for (size_t i = 0; i < MOST_CLIENTS; i++) {
+        for (size_t i = 0; i < MAX_CLIENTS; i++) {
             struct client *client = &http->clients[i];
             if (client->fd >= 0 && clock_now_ns() - client->came_ns > CLIENT_TIME_NS)
                 dismiss(client);
@@ -208,12 +208,12 @@ static void *run(void *argument)
             any_client |= client->fd >= 0;
         }
         poll(watched, COUNT_OF(watched), any_client ? 1000 : -1);
-        if (watched[MOST_CLIENTS + 1].revents)
+        if (watched[MAX_CLIENTS + 1].revents)
             return NULL;
-        for (size_t i = 0; i < MOST_CLIENTS; i++)
+        for (size_t i = 0; i < MAX_CLIENTS; i++)
             if (watched[i].revents)
                 attend(http, &http->clients[i]);
-        if (watched[MOST_CLIENTS].revents)
+        if (watched[MAX_CLIENTS].revents)
             admit(http);
     }
 }
@@ -233,7 +233,7 @@ void http_close(struct http *http)
         eventfd_write(http->quit_fd, 1);
         pthread_join(http->thread, NULL);
     }
-    for (size_t i = 0; i < MOST_CLIENTS; i++)
+    for (size_t i = 0; i < MAX_CLIENTS; i++)
         dismiss(&http->clients[i]);
     if (http->quit_fd >= 0)
         close(http->quit_fd);

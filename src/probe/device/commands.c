@@ -258,7 +258,7 @@ struct command *command_issue(struct command *command, struct call_frame *frame)
     if (!frame->call.correlation) {
         frame->call.correlation = OWN_CORRELATIONS | ++all.correlations;
         if (all.callpaths || api_level != API_NONE || regions_are_in_use())
-            callpath_mark_launch(frame->thread, VENUE_TRACED_DEVICE, frame->call.correlation);
+            callpath_mark_launch(frame->thread, SPACE_TRACED_DEVICE, frame->call.correlation);
     }
     command->message.activity.correlation = frame->call.correlation;
     command->submitted_ns = clock_now_ns();

@@ -144,11 +144,12 @@ static uint64_t send_path(struct thread_state *thread, const void *interrupted)
     return walk.hash;
 }
 
-void callpath_mark_launch(struct thread_state *thread, enum venue venue, uint64_t correlation)
+void callpath_mark_launch(struct thread_state *thread, enum execution_space space,
+                          uint64_t correlation)
 {
     struct mark mark = {quick_clock_ns(&thread->clock), correlation};
     if (trace_window_contains(mark.t_ns))
-        thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_LAUNCH, .venue = venue},
+        thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_LAUNCH, .space = space},
                                 paths.for_launches ? send_path(thread, NULL) : 0, mark);
 }
 

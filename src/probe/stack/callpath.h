@@ -12,7 +12,8 @@ bool callpath_open_for_launches(void);
 void callpath_forget_addresses(void);
 
 /* Marks a launch. It has a call path only after callpath_open_for_launches() has succeeded. */
-void callpath_mark_launch(struct thread_state *thread, enum venue venue, uint64_t correlation);
+void callpath_mark_launch(struct thread_state *thread, enum execution_space space,
+                          uint64_t correlation);
 
 /* Does the per-thread set-up that is not safe in a signal handler. */
 bool callpath_prepare_thread(struct thread_state *thread);

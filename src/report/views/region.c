@@ -75,8 +75,8 @@ static void check_marks(struct diagnostics *notes, const struct region_tree *reg
         char *valid = text_valid_utf8(name);
         if (!*name)
             DIAGNOSE(notes, region_name_empty);
-        if (strlen(name) >= LONGEST_REGION_NAME)
-            DIAGNOSE(notes, region_name_cut, LONGEST_REGION_NAME);
+        if (strlen(name) >= MAX_REGION_NAME)
+            DIAGNOSE(notes, region_name_cut, MAX_REGION_NAME);
         else if (!text_equal(valid, name))
             DIAGNOSE(notes, region_name_not_utf8);
         free(valid);

@@ -18,7 +18,7 @@
 struct open_region {
     const char *name, *callpath;
     enum region_kind kind;
-    enum venue venue;
+    enum execution_space space;
     uint64_t key;
     struct region_scope around, scope;
     bool repeats; /* an enclosing region has the same node, and counts the time already */
@@ -207,7 +207,7 @@ static void begin(struct region_stacks *stacks, struct thread *thread, struct ma
              (struct open_region){
                  .name = name,
                  .kind = type.region < REGION_KIND_COUNT ? type.region : REGION_PUSHED,
-                 .venue = type.venue,
+                 .space = type.space,
                  .key = mark.value,
                  .instance = {thread->process, thread->id, .depth = (uint32_t)thread->open.count,
                               .begin_ns = mark.t_ns}});
@@ -231,8 +231,8 @@ static void emit_end(struct region_stacks *stacks, const struct open_region *reg
     if (listener->sink->region && instance->end_ns >= selected.from_ns &&
         instance->begin_ns <= selected.until_ns)
         listener->sink->region(listener->sink->context, instance);
-    if (region_is_loop(region->kind) && region->venue != VENUE_TRACED_DEVICE)
-        listener->loop(listener->context, instance, region->venue,
+    if (region_is_loop(region->kind) && region->space != SPACE_TRACED_DEVICE)
+        listener->loop(listener->context, instance, region->space,
                        &(struct launch_origin){instance->begin_ns, instance->thread, region->scope,
                                                region->callpath});
 }
@@ -340,15 +340,16 @@ void region_stacks_apply(struct region_stacks *stacks, uint32_t index, struct ma
 }
 
 struct launch_origin region_stacks_launch(struct region_stacks *stacks, uint32_t index,
-                                          const char *callpath, enum venue venue, int64_t t_ns)
+                                          const char *callpath, enum execution_space space,
+                                          int64_t t_ns)
 {
     struct thread *thread = &stacks->threads.items[index];
     struct open_region *region = thread->open.count ? VEC_LAST(&thread->open) : NULL;
-    if (region && venue != VENUE_TRACED_DEVICE)
+    if (region && space != SPACE_TRACED_DEVICE)
         region->callpath = callpath;
     /* A loop that launches a kernel runs on a device, whatever Kokkos reported. */
-    if (region && venue == VENUE_TRACED_DEVICE)
-        region->venue = VENUE_TRACED_DEVICE;
+    if (region && space == SPACE_TRACED_DEVICE)
+        region->space = SPACE_TRACED_DEVICE;
     return (struct launch_origin){
         t_ns, thread->id, region ? region->scope : inherited_scope(stacks, thread), callpath};
 }
@@ -368,7 +369,7 @@ int64_t region_stacks_earliest_loop_ns(const struct region_stacks *stacks)
     int64_t earliest_ns = TIME_MAX_NS;
     VEC_EACH (thread, &stacks->threads)
         VEC_EACH (region, &thread->open)
-            if (region_is_loop(region->kind) && region->venue != VENUE_TRACED_DEVICE)
+            if (region_is_loop(region->kind) && region->space != SPACE_TRACED_DEVICE)
                 earliest_ns = MIN(earliest_ns, region->instance.begin_ns);
     return earliest_ns;
 }

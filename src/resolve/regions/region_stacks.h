@@ -7,7 +7,7 @@ struct region_listener {
     const struct event_sink *sink; /* gets `region` and `scope_change` */
     /* A parallel loop has ended that no device timed, so the region itself stands for the launch.
      */
-    void (*loop)(void *context, const struct region_instance *loop, enum venue venue,
+    void (*loop)(void *context, const struct region_instance *loop, enum execution_space space,
                  const struct launch_origin *origin);
     void *context;
 };
@@ -24,7 +24,8 @@ void region_stacks_apply(struct region_stacks *stacks, uint32_t thread, struct m
                          const char *name, struct mark mark);
 /* Applies a MARK_LAUNCH, and returns where the launch was issued. */
 struct launch_origin region_stacks_launch(struct region_stacks *stacks, uint32_t thread,
-                                          const char *callpath, enum venue venue, int64_t t_ns);
+                                          const char *callpath, enum execution_space space,
+                                          int64_t t_ns);
 /* Ends the regions left open by processes that exited before this time. */
 void region_stacks_advance(struct region_stacks *stacks, int64_t until_ns);
 /* When the earliest open loop began that will be passed to `loop`, or TIME_MAX_NS. */

@@ -10,7 +10,7 @@ void mark_batch_encode(const struct mark_batch *batch, byte_vec *out)
     VEC_EACH (site, &batch->sites) {
         bytes_put_string(out, site->name);
         const uint32_t fields[] = {site->process, site->thread, site->type.kind, site->type.region,
-                                   site->type.venue};
+                                   site->type.space};
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             bytes_put_unsigned(out, fields[i]);
     }
@@ -47,7 +47,7 @@ bool mark_batch_decode(struct mark_batch *batch, struct cursor *in)
         site->thread = (uint32_t)cursor_unsigned(in);
         site->type.kind = read_kind(in);
         site->type.region = read_kind(in);
-        site->type.venue = read_kind(in);
+        site->type.space = read_kind(in);
     }
     VEC_EXTEND(&batch->marks, cursor_count(in));
     VEC_EACH (item, &batch->marks) {

@@ -36,7 +36,7 @@ static void mark_launch(const CUpti_CallbackData *call)
     if (!thread || *last_correlation_of(thread) == call->correlationId + UINT64_C(1))
         return;
     *last_correlation_of(thread) = call->correlationId + UINT64_C(1);
-    callpath_mark_launch(thread, VENUE_TRACED_DEVICE, call->correlationId);
+    callpath_mark_launch(thread, SPACE_TRACED_DEVICE, call->correlationId);
 }
 
 static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,

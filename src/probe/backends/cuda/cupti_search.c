@@ -114,11 +114,11 @@ bool cupti_search(int driver_major, bool (*try_library)(void *library))
         return true;
 
     /* A CUPTI newer than the driver does not work. */
-    bool (*const places[])(const struct search *) = {try_pip, try_toolkits};
-    for (size_t i = 0; i < COUNT_OF(places); i++)
+    bool (*const locations[])(const struct search *) = {try_pip, try_toolkits};
+    for (size_t i = 0; i < COUNT_OF(locations); i++)
         for (search.major = MIN(driver_major, NEWEST_MAJOR); search.major >= OLDEST_MAJOR;
              search.major--)
-            if (places[i](&search))
+            if (locations[i](&search))
                 return true;
     return false;
 }

@@ -79,15 +79,15 @@ HOOK(void kokkosp_provide_tool_programming_interface(uint32_t count, struct tool
     tool.fence = count ? actions.fence : NULL;
 }
 
-static enum venue venue_of(uint32_t device)
+static enum execution_space space_of(uint32_t device)
 {
     uint32_t type = device >> 24;
     if (type == DEVICE_SERIAL || type == DEVICE_OPENMP || type == DEVICE_HPX ||
         type == DEVICE_THREADS)
-        return VENUE_HOST;
+        return SPACE_HOST;
     bool traced =
         type == DEVICE_CUDA ? tool.cuda && tool.cuda->times_launches() : commands_are_traced();
-    return traced ? VENUE_TRACED_DEVICE : VENUE_FENCED_DEVICE;
+    return traced ? SPACE_TRACED_DEVICE : SPACE_FENCED_DEVICE;
 }
 
 static void announce_untraced_device(void)
@@ -104,7 +104,7 @@ static void announce_untraced_device(void)
 static void fence_if_untraced(uint32_t device)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (venue_of(device) != VENUE_FENCED_DEVICE || !thread_state_get() ||
+    if (space_of(device) != SPACE_FENCED_DEVICE || !thread_state_get() ||
         !trace_window_contains(clock_now_ns()))
         return;
     pthread_once(&once, announce_untraced_device);
@@ -116,13 +116,13 @@ static void begin_loop(enum region_kind kind, const char *label, uint32_t device
 {
     *id = device;
     fence_if_untraced(device);
-    enum venue venue = venue_of(device);
+    enum execution_space space = space_of(device);
     struct thread_state *thread =
-        region_push(STACK_KOKKOS_OPERATIONS, kind, venue, label, region_name_length(label));
+        region_push(STACK_KOKKOS_OPERATIONS, kind, space, label, region_name_length(label));
     if (thread)
         ++*regions_loop_depth(thread);
-    if (thread && tool.callpaths && venue != VENUE_TRACED_DEVICE)
-        callpath_mark_launch(thread, venue, 0);
+    if (thread && tool.callpaths && space != SPACE_TRACED_DEVICE)
+        callpath_mark_launch(thread, space, 0);
 }
 
 static void end_loop(uint64_t id)
@@ -200,7 +200,7 @@ HOOK(void kokkosp_create_profile_section(const char *name, uint32_t *id))
         tool.section_count += more != NULL;
     }
     if (*id < tool.section_count)
-        tool.sections[*id] = (struct section){strndup(name ? name : "", LONGEST_REGION_NAME), 0};
+        tool.sections[*id] = (struct section){strndup(name ? name : "", MAX_REGION_NAME), 0};
     pthread_mutex_unlock(&tool.lock);
 }
 

@@ -57,7 +57,7 @@ static size_t length_of(const char *name)
     while (*end && !text_starts_with(end, ", seq = ") && !text_starts_with(end, ", op_id = ") &&
            !text_starts_with(end, ", sizes = "))
         end = strchrnul(end + 1, ',');
-    return MIN((size_t)(end - name), LONGEST_REGION_NAME);
+    return MIN((size_t)(end - name), MAX_REGION_NAME);
 }
 
 static unsigned stack_of(nvtxDomainHandle_t domain)

@@ -40,7 +40,7 @@ static bool send_location(struct thread_state *thread, uint64_t hash, const char
     struct {
         struct stack stack;
         struct stack_text formatted;
-        char name[LONGEST_REGION_NAME];
+        char name[MAX_REGION_NAME];
     } *room = calloc(1, sizeof *room);
     bool sent = false;
     if (room) {
@@ -73,10 +73,10 @@ static uint64_t enter(const char *construct, enum region_kind kind, const void *
     uint64_t hash = hash_bytes(key, sizeof key);
     bool named = thread_ring_has_name(&thread->ring, hash) ||
                  send_location(thread, hash, construct, address);
-    enum venue venue = kind == REGION_OPENMP_PARALLEL ? VENUE_HOST : VENUE_TRACED_DEVICE;
-    if (region_push_hashed(STACK_OPENMP, kind, venue, named ? hash : 0) && callpaths &&
-        venue == VENUE_HOST)
-        callpath_mark_launch(thread, venue, 0);
+    enum execution_space space = kind == REGION_OPENMP_PARALLEL ? SPACE_HOST : SPACE_TRACED_DEVICE;
+    if (region_push_hashed(STACK_OPENMP, kind, space, named ? hash : 0) && callpaths &&
+        space == SPACE_HOST)
+        callpath_mark_launch(thread, space, 0);
     return start_ns;
 }
 

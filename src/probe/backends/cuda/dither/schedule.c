@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/stats/random.h"
 
-#define SHORTEST_NS (0 * NS_PER_US)
-#define LONGEST_NS (300 * NS_PER_US)
+#define MIN_PAUSE_NS (0 * NS_PER_US)
+#define MAX_PAUSE_NS (300 * NS_PER_US)
 #define LAUNCH_COST_NS (5 * NS_PER_US) /* of the pause kernel itself, on host and GPU */
 #define DECAY_TIME_NS 1e9
 #define MAX_PROBABILITY 0.5 /* a pause before every launch could not be told from the launch */
@@ -19,8 +19,8 @@
 struct schedule schedule_make(double slowdown, uint64_t seed)
 {
     return (struct schedule){.pause_share = slowdown / (1 + slowdown),
-                             .shortest_ns = SHORTEST_NS,
-                             .longest_ns = LONGEST_NS,
+                             .shortest_ns = MIN_PAUSE_NS,
+                             .longest_ns = MAX_PAUSE_NS,
                              .random = seed};
 }
 
