@@ -3,11 +3,11 @@
 #include <pthread.h>
 
 #include "base/os/stop_signal.h"
-#include "monitor/feed.h"
-#include "monitor/live.h"
+#include "monitor/live_view.h"
 #include "monitor/log/log.h"
 #include "monitor/prometheus/http.h"
 #include "monitor/prometheus/metrics.h"
+#include "monitor/sample_queue.h"
 #include "monitor/summary.h"
 #include "sensor/discovery.h"
 
@@ -16,7 +16,7 @@
 #define SENSOR_LAG_NS (30 * NS_PER_MS)
 /* Energy and peaks must not depend on how seldom a row is asked for. */
 #define MAX_POLL_NS (100 * NS_PER_MS)
-#define CONCLUDE_PERIOD_NS (5 * NS_PER_S)
+#define STATS_PERIOD_NS (5 * NS_PER_S)
 /* NVML's counter costs as much as a thousand polls, and is only a check on the power. */
 #define COUNTER_PERIOD_NS (60 * NS_PER_S)
 
@@ -24,16 +24,16 @@ struct monitor {
     const struct monitor_options *options;
     sensor_vec sensors;
     struct sampler_plan plan;
-    struct feed *feed;
+    struct sample_queue *queue;
     struct sampler *sampler;
-    int64_t end_ns, concluded_ns;
+    int64_t end_ns, stats_updated_ns;
 
     pthread_mutex_t lock; /* guards the watch against the metrics' thread */
-    struct watch watch;
+    struct monitor_state state;
 
     struct log *log;   /* or NULL */
     struct http *http; /* or NULL */
-    struct live live;
+    struct live_view live;
 };
 
 static struct sampler_plan plan_of(const struct monitor_options *options)
@@ -52,7 +52,7 @@ static struct sampler_plan plan_of(const struct monitor_options *options)
 static void on_sample(void *context, size_t sensor, enum channel channel, struct sample sample)
 {
     struct monitor *monitor = context;
-    watch_add_sample(&monitor->watch, sensor, channel, sample);
+    state_add_sample(&monitor->state, sensor, channel, sample);
     if (monitor->log)
         log_add_sample(monitor->log, sensor, channel, sample);
 }
@@ -60,21 +60,22 @@ static void on_sample(void *context, size_t sensor, enum channel channel, struct
 static void on_poll(void *context, int64_t number, int64_t t_ns)
 {
     struct monitor *monitor = context;
-    int64_t deadline_ns = monitor->watch.origin_ns + number * monitor->plan.poll_period_ns;
-    if (deadline_ns >= monitor->end_ns || !watch_add_poll(&monitor->watch, deadline_ns, t_ns))
+    int64_t deadline_ns = monitor->state.origin_ns + number * monitor->plan.poll_period_ns;
+    if (deadline_ns >= monitor->end_ns || !state_add_poll(&monitor->state, deadline_ns, t_ns))
         return;
     if (monitor->log)
         log_add_row(monitor->log);
-    watch_end_row(&monitor->watch);
+    state_end_row(&monitor->state);
 }
 
-static void catch_up(struct monitor *monitor, int64_t until_ns)
+static void drain_queue(struct monitor *monitor, int64_t until_ns)
 {
     pthread_mutex_lock(&monitor->lock);
-    feed_drain(monitor->feed, until_ns, &(struct feed_listener){on_sample, on_poll, monitor});
-    if (monitor->options->live || until_ns - monitor->concluded_ns >= CONCLUDE_PERIOD_NS) {
-        monitor->concluded_ns = until_ns;
-        watch_conclude(&monitor->watch);
+    sample_queue_drain(monitor->queue, until_ns,
+                       &(struct sample_listener){on_sample, on_poll, monitor});
+    if (monitor->options->live || until_ns - monitor->stats_updated_ns >= STATS_PERIOD_NS) {
+        monitor->stats_updated_ns = until_ns;
+        state_update_stats(&monitor->state);
     }
     pthread_mutex_unlock(&monitor->lock);
 }
@@ -83,8 +84,8 @@ static void print_metrics(void *context, FILE *out)
 {
     struct monitor *monitor = context;
     pthread_mutex_lock(&monitor->lock);
-    watch_conclude(&monitor->watch);
-    metrics_print(&monitor->watch, out);
+    state_update_stats(&monitor->state);
+    metrics_print(&monitor->state, out);
     pthread_mutex_unlock(&monitor->lock);
 }
 
@@ -97,7 +98,7 @@ static void draw(struct monitor *monitor)
     if (!out)
         return;
     pthread_mutex_lock(&monitor->lock);
-    live_print(&monitor->live, &monitor->watch, out);
+    live_view_print(&monitor->live, &monitor->state, out);
     pthread_mutex_unlock(&monitor->lock);
     fclose(out);
     fwrite(frame, 1, size, stdout);
@@ -115,19 +116,19 @@ static int64_t lag_of(const struct monitor *monitor)
 }
 
 /* Returns when the run ended. */
-static int64_t follow(struct monitor *monitor, struct error *error)
+static int64_t run_loop(struct monitor *monitor, struct error *error)
 {
     int64_t lag_ns = lag_of(monitor);
     bool serving = !monitor->http;
     for (int64_t now_ns = clock_now_ns(); now_ns < monitor->end_ns && !stop_asked_ns();
          now_ns = clock_now_ns()) {
-        catch_up(monitor, now_ns - lag_ns);
+        drain_queue(monitor, now_ns - lag_ns);
         if (monitor->log && !log_flush(monitor->log))
             break;
         if (monitor->options->live)
             draw(monitor);
         /* Only once it is known which sensors count, so that the labels do not change. */
-        if (!serving && monitor->watch.history_steps > 1 &&
+        if (!serving && monitor->state.history_steps > 1 &&
             !(serving =
                   http_serve(monitor->http, (struct http_page){print_metrics, monitor}, error)))
             break;
@@ -141,25 +142,25 @@ static int64_t follow(struct monitor *monitor, struct error *error)
 static void sample_to_the_end(struct monitor *monitor, struct error *error)
 {
     const struct monitor_options *options = monitor->options;
-    struct watch *watch = &monitor->watch;
+    struct monitor_state *state = &monitor->state;
     int64_t origin_ns = sampler_origin_ns(monitor->sampler);
     int64_t planned_ns = options->duration_ns ? origin_ns + options->duration_ns : TIME_MAX_NS;
-    watch_set_range(watch, (struct span){origin_ns, monitor->end_ns = planned_ns});
-    int64_t end_ns = follow(monitor, error);
+    state_set_range(state, (struct span){origin_ns, monitor->end_ns = planned_ns});
+    int64_t end_ns = run_loop(monitor, error);
     monitor->end_ns = MAX(end_ns, origin_ns);
     if (monitor->http)
         http_close(monitor->http);
     monitor->http = NULL;
 
-    watch_set_range(watch, (struct span){origin_ns, monitor->end_ns});
+    state_set_range(state, (struct span){origin_ns, monitor->end_ns});
     clock_sleep_ns(SENSOR_LAG_NS);
     if (sampler_stop(monitor->sampler))
         monitor->sampler = NULL;
     else
         options->tell("a sensor's driver stopped answering, so its last readings are missing");
-    catch_up(monitor, TIME_MAX_NS);
+    drain_queue(monitor, TIME_MAX_NS);
     /* Those after the last poll were missed too. */
-    watch->deadlines = MAX(watch->deadlines, (monitor->end_ns - origin_ns) / options->interval_ns);
+    state->deadlines = MAX(state->deadlines, (monitor->end_ns - origin_ns) / options->interval_ns);
 }
 
 static bool open_sensors(struct monitor *monitor, struct error *error)
@@ -179,7 +180,7 @@ static bool open_outputs(struct monitor *monitor, struct error *error)
     const struct monitor_options *options = monitor->options;
     if (options->prometheus && !(monitor->http = http_listen(options->prometheus, error)))
         return false;
-    if (options->output && !(monitor->log = log_open(options, &monitor->watch, error)))
+    if (options->output && !(monitor->log = log_open(options, &monitor->state, error)))
         return false;
     if (monitor->http) {
         char *message = new_string("serving %s", http_url(monitor->http));
@@ -191,7 +192,7 @@ static bool open_outputs(struct monitor *monitor, struct error *error)
 
 static bool start_sampler(struct monitor *monitor, struct error *error)
 {
-    struct sampler_client client = feed_client(monitor->feed);
+    struct sampler_client client = sample_queue_client(monitor->queue);
     monitor->sampler = sampler_start(&monitor->sensors, &monitor->plan, &client);
     return monitor->sampler ||
            error_set(error, "the sampler's thread could not start; raise `ulimit -u`");
@@ -203,11 +204,11 @@ bool monitor_run(const struct monitor_options *options, struct error *error)
     static struct monitor monitor;
     monitor = (struct monitor){.options = options,
                                .plan = plan_of(options),
-                               .feed = feed_create(),
+                               .queue = sample_queue_create(),
                                .lock = PTHREAD_MUTEX_INITIALIZER};
     bool started = open_sensors(&monitor, error);
     stop_listen();
-    watch_open(&monitor.watch, &monitor.sensors, options->interval_ns);
+    state_init(&monitor.state, &monitor.sensors, options->interval_ns);
     started = started && open_outputs(&monitor, error) && start_sampler(&monitor, error);
     if (started)
         sample_to_the_end(&monitor, error);
@@ -217,11 +218,11 @@ bool monitor_run(const struct monitor_options *options, struct error *error)
         http_close(monitor.http);
     if (started) {
         fputs(options->live ? "\n" : "", stderr);
-        summary_print(&monitor.watch, monitor.end_ns, stderr);
+        summary_print(&monitor.state, monitor.end_ns, stderr);
     }
-    watch_free(&monitor.watch);
+    state_free(&monitor.state);
     if (!monitor.sampler) {
-        feed_free(monitor.feed);
+        sample_queue_free(monitor.queue);
         sensors_free(&monitor.sensors);
     }
     return !error_is_set(error);

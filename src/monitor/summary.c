@@ -7,18 +7,18 @@
 #include "table/grid.h"
 #include "table/notes.h"
 
-static void print_pace(const struct watch *watch, double seconds, FILE *out)
+static void print_rate(const struct monitor_state *state, double seconds, FILE *out)
 {
-    double asked_hz = 1 / ns_to_s(watch->interval_ns);
+    double asked_hz = 1 / ns_to_s(state->interval_ns);
     fprintf(out, "%s samples in %s: %.5g Hz achieved of %.5g Hz, %s deadlines missed\n",
-            format_count((uint64_t)watch->rows).text, format_seconds(seconds).text,
-            asked_hz * (double)watch->rows / (double)MAX(watch->deadlines, 1), asked_hz,
-            format_count((uint64_t)(watch->deadlines - watch->rows)).text);
-    if (watch->rows)
+            format_count((uint64_t)state->rows).text, format_seconds(seconds).text,
+            asked_hz * (double)state->rows / (double)MAX(state->deadlines, 1), asked_hz,
+            format_count((uint64_t)(state->deadlines - state->rows)).text);
+    if (state->rows)
         fprintf(out, "lateness: median %s, 99th percentile %s, worst %s\n",
-                format_seconds(quantiles_at(&watch->lateness_us, 0.5) / 1e6).text,
-                format_seconds(quantiles_at(&watch->lateness_us, 0.99) / 1e6).text,
-                format_seconds(quantiles_at(&watch->lateness_us, 1) / 1e6).text);
+                format_seconds(quantiles_at(&state->lateness_us, 0.5) / 1e6).text,
+                format_seconds(quantiles_at(&state->lateness_us, 0.99) / 1e6).text,
+                format_seconds(quantiles_at(&state->lateness_us, 1) / 1e6).text);
 }
 
 static struct formatted period_of(const struct changes *changes)
@@ -30,43 +30,43 @@ static struct formatted period_of(const struct changes *changes)
 }
 
 /* Of the finest channel that is polled. */
-static struct formatted polled_period(const struct watched *watched)
+static struct formatted polled_period(const struct sensor_state *entry)
 {
     for (size_t rank = 0; rank < ENERGY_CHANNEL_COUNT; rank++) {
-        enum channel channel = energy_channel_ranked(&watched->sensor->info, rank);
-        if (channel != CHANNEL_BUFFERED_MW && watched->stats->sources[channel].filter.accepted)
-            return period_of(&watched->changes[channel]);
+        enum channel channel = energy_channel_ranked(&entry->sensor->info, rank);
+        if (channel != CHANNEL_BUFFERED_MW && entry->stats->sources[channel].filter.accepted)
+            return period_of(&entry->changes[channel]);
     }
     return (struct formatted){""};
 }
 
-static void add_sensor(struct grid *grid, const struct watched *watched)
+static void add_sensor(struct grid *grid, const struct sensor_state *entry)
 {
-    const struct sensor_stats *stats = watched->stats;
-    const struct changes *buffered = &watched->changes[CHANNEL_BUFFERED_MW];
+    const struct sensor_stats *stats = entry->stats;
+    const struct changes *buffered = &entry->changes[CHANNEL_BUFFERED_MW];
     grid_cells(grid, stats->info.label, format_si(sensor_stats_joules(stats), "J").text,
                format_si(sensor_stats_watts(stats), "W").text, format_si(stats->p99_w, "W").text,
                format_si(stats->peak_w, "W").text, format_si(stats->ramp_w_per_s, "W/s").text,
-               format_seconds(sensor_stats_throttled_s(stats)).text, polled_period(watched).text,
+               format_seconds(sensor_stats_throttled_s(stats)).text, polled_period(entry).text,
                buffered->count ? period_of(buffered).text : "",
                stats->role == SENSOR_COUNTED ? "" : sensor_role_text(stats).text, NULL);
 }
 
-void summary_print(const struct watch *watch, int64_t end_ns, FILE *out)
+void summary_print(const struct monitor_state *state, int64_t end_ns, FILE *out)
 {
-    double seconds = ns_to_s(end_ns - watch->origin_ns), joules = NAN;
-    print_pace(watch, seconds, out);
+    double seconds = ns_to_s(end_ns - state->origin_ns), joules = NAN;
+    print_rate(state, seconds, out);
     fputc('\n', out);
 
     struct grid grid = {.alignments = "lrrrrrrrrl"};
     struct diagnostics notes = {0};
     grid_cells(&grid, "sensor", "energy", "mean", "99%", "peak", "ramp", "throttled",
                "changed every", "buffer every", "not counted", NULL);
-    VEC_EACH (watched, &watch->sensors) {
-        add_sensor(&grid, watched);
-        sensor_check(&notes, watched->stats, watched->stats->info.label, false);
-        if (watched->stats->role == SENSOR_COUNTED)
-            joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(watched->stats);
+    VEC_EACH (entry, &state->sensors) {
+        add_sensor(&grid, entry);
+        sensor_check(&notes, entry->stats, entry->stats->info.label, false);
+        if (entry->stats->role == SENSOR_COUNTED)
+            joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(entry->stats);
     }
     grid_cells(&grid, TOTAL_ROW, format_si(joules, "J").text, format_si(joules / seconds, "W").text,
                "", "", "", "", "", "", "", NULL);

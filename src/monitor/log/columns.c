@@ -22,48 +22,51 @@ struct column_kind {
     const char *suffix;
     enum channel channel;
     int decimals;
-    double (*value)(const struct watch *watch, const struct watched *watched, enum channel channel);
+    double (*value)(const struct monitor_state *state, const struct sensor_state *entry,
+                    enum channel channel);
 };
 
-static double milli(const struct watch *watch, const struct watched *watched, enum channel channel)
+static double milli(const struct monitor_state *state, const struct sensor_state *entry,
+                    enum channel channel)
 {
-    return watched_value(watch, watched, channel) / 1e3;
+    return state_value(state, entry, channel) / 1e3;
 }
 
 /* Without a reading of power, a counter gives the mean since the row before. */
-static double instant_w(const struct watch *watch, const struct watched *watched,
+static double instant_w(const struct monitor_state *state, const struct sensor_state *entry,
                         enum channel channel)
 {
-    bool counts = watched->sensor->info.counter_is_best;
-    return counts && !(watched->sensor->channels & CHANNELS(INSTANT_MW))
-               ? watched->by_row.watts
-               : milli(watch, watched, channel);
+    bool counts = entry->sensor->info.counter_is_best;
+    return counts && !(entry->sensor->channels & CHANNELS(INSTANT_MW))
+               ? entry->by_row.watts
+               : milli(state, entry, channel);
 }
 
-static double any_w(const struct watch *watch, const struct watched *watched, enum channel channel)
+static double any_w(const struct monitor_state *state, const struct sensor_state *entry,
+                    enum channel channel)
 {
-    double watts = instant_w(watch, watched, channel);
-    return isnan(watts) ? milli(watch, watched, CHANNEL_AVERAGE_MW) : watts;
+    double watts = instant_w(state, entry, channel);
+    return isnan(watts) ? milli(state, entry, CHANNEL_AVERAGE_MW) : watts;
 }
 
 #define DERIVED(name, expression)                                                                  \
-    static double name(const struct watch *watch, const struct watched *watched,                   \
+    static double name(const struct monitor_state *state, const struct sensor_state *entry,        \
                        enum channel channel)                                                       \
     {                                                                                              \
-        (void)watch, (void)channel;                                                                \
+        (void)state, (void)channel;                                                                \
         return expression;                                                                         \
     }
 
-DERIVED(joules, watched->joules)
-DERIVED(burst_mean_w, watched->burst.count ? watched->burst.sum_w / watched->burst.count : NAN)
-DERIVED(burst_time_s, watched->burst.count ? watched->burst.sum_s / watched->burst.count : NAN)
-DERIVED(burst_peak_w, watched->burst.count ? watched->burst.peak_w : NAN)
+DERIVED(joules, entry->joules)
+DERIVED(burst_mean_w, entry->burst.count ? entry->burst.sum_w / entry->burst.count : NAN)
+DERIVED(burst_time_s, entry->burst.count ? entry->burst.sum_s / entry->burst.count : NAN)
+DERIVED(burst_peak_w, entry->burst.count ? entry->burst.peak_w : NAN)
 
 /* Plotting scripts find these by name and by place, so every GPU has them, even if empty. */
 static const struct column_kind gpu_kinds[] = {
     {"power_instant_w", CHANNEL_INSTANT_MW, 3, instant_w},
     {"power_avg_w", CHANNEL_AVERAGE_MW, 3, milli},
-    {"temp_c", CHANNEL_TEMP_C, 0, watched_value},
+    {"temp_c", CHANNEL_TEMP_C, 0, state_value},
 };
 
 static const struct column_kind other_kind = {"power_w", CHANNEL_INSTANT_MW, 3, any_w};
@@ -76,21 +79,21 @@ static const struct column_kind buffer_kinds[] = {
 };
 
 static const struct column_kind extra_kinds[] = {
-    {"memory_temp_c", CHANNEL_MEMORY_TEMP_C, 0, watched_value},
+    {"memory_temp_c", CHANNEL_MEMORY_TEMP_C, 0, state_value},
     {"power_limit_w", CHANNEL_LIMIT_MW, 3, milli},
     {"energy_j", CHANNEL_ENERGY_MJ, 3, joules},
-    {"sm_clock_mhz", CHANNEL_SM_MHZ, 0, watched_value},
-    {"memory_clock_mhz", CHANNEL_MEMORY_MHZ, 0, watched_value},
-    {"utilization_pct", CHANNEL_BUSY_PERCENT, 0, watched_value},
+    {"sm_clock_mhz", CHANNEL_SM_MHZ, 0, state_value},
+    {"memory_clock_mhz", CHANNEL_MEMORY_MHZ, 0, state_value},
+    {"utilization_pct", CHANNEL_BUSY_PERCENT, 0, state_value},
 };
 
 struct column {
-    const struct watched *watched;
+    const struct sensor_state *entry;
     const struct column_kind *kind;
 };
 
 struct columns {
-    const struct watch *watch;
+    const struct monitor_state *state;
     VEC(struct column) list;
     /* Local time is worked out once a second. */
     int64_t wall_offset_ns, second;
@@ -98,35 +101,35 @@ struct columns {
 };
 
 /* Adds those whose channels are among `channels`. */
-static void add_kinds(struct columns *columns, const struct watched *watched,
+static void add_kinds(struct columns *columns, const struct sensor_state *entry,
                       const struct column_kind *kinds, size_t count, channel_set channels)
 {
     for (size_t i = 0; i < count; i++)
         if (channels & CHANNEL_BIT(kinds[i].channel))
-            VEC_PUSH(&columns->list, (struct column){watched, &kinds[i]});
+            VEC_PUSH(&columns->list, (struct column){entry, &kinds[i]});
 }
 
-static bool is_own_gpu(const struct watched *watched)
+static bool is_own_gpu(const struct sensor_state *entry)
 {
-    return sensor_is_gpu(&watched->sensor->info) && !watched->sensor->info.repeats;
+    return sensor_is_gpu(&entry->sensor->info) && !entry->sensor->info.repeats;
 }
 
-struct columns *columns_create(const struct watch *watch, channel_set extras)
+struct columns *columns_create(const struct monitor_state *state, channel_set extras)
 {
     struct columns *columns = new_array(1, sizeof *columns);
-    columns->watch = watch;
+    columns->state = state;
     columns->wall_offset_ns = clock_wall_offset_ns();
-    VEC_EACH (watched, &watch->sensors)
-        add_kinds(columns, watched, gpu_kinds, COUNT_OF(gpu_kinds), is_own_gpu(watched) ? ~0U : 0);
-    VEC_EACH (watched, &watch->sensors)
-        add_kinds(columns, watched, &other_kind, 1, is_own_gpu(watched) ? 0 : ~0U);
-    VEC_EACH (watched, &watch->sensors)
-        add_kinds(columns, watched, buffer_kinds,
-                  COUNT_OF(buffer_kinds) - (watch->interval_ns <= BUFFER_PERIOD_NS),
-                  watched->sensor->channels);
-    VEC_EACH (watched, &watch->sensors)
-        add_kinds(columns, watched, extra_kinds, COUNT_OF(extra_kinds),
-                  extras & (watched->sensor->channels | CHANNELS(ENERGY_MJ)));
+    VEC_EACH (entry, &state->sensors)
+        add_kinds(columns, entry, gpu_kinds, COUNT_OF(gpu_kinds), is_own_gpu(entry) ? ~0U : 0);
+    VEC_EACH (entry, &state->sensors)
+        add_kinds(columns, entry, &other_kind, 1, is_own_gpu(entry) ? 0 : ~0U);
+    VEC_EACH (entry, &state->sensors)
+        add_kinds(columns, entry, buffer_kinds,
+                  COUNT_OF(buffer_kinds) - (state->interval_ns <= BUFFER_PERIOD_NS),
+                  entry->sensor->channels);
+    VEC_EACH (entry, &state->sensors)
+        add_kinds(columns, entry, extra_kinds, COUNT_OF(extra_kinds),
+                  extras & (entry->sensor->channels | CHANNELS(ENERGY_MJ)));
     return columns;
 }
 
@@ -168,7 +171,7 @@ static void append_cell(text_vec *text, double value, int decimals)
 
 static void append_timestamp(struct columns *columns, text_vec *text)
 {
-    int64_t now_ns = columns->watch->now_ns;
+    int64_t now_ns = columns->state->now_ns;
     if ((now_ns + columns->wall_offset_ns) / NS_PER_S != columns->second) {
         /* Follows a step of the wall clock, but not the jitter of measuring it. */
         int64_t offset_ns = clock_wall_offset_ns();
@@ -187,8 +190,7 @@ void columns_append_header(const struct columns *columns, text_vec *text)
 {
     append_string(text, "timestamp,elapsed_sec");
     VEC_EACH (column, &columns->list) {
-        char *name =
-            new_string(",%s_%s", column->watched->sensor->info.label, column->kind->suffix);
+        char *name = new_string(",%s_%s", column->entry->sensor->info.label, column->kind->suffix);
         /* A label may come from a file's name or a library's key. */
         for (char *odd = name + 1; (odd = strpbrk(odd, ",\"\r\n"));)
             *odd = '_';
@@ -200,11 +202,11 @@ void columns_append_header(const struct columns *columns, text_vec *text)
 
 void columns_append_row(struct columns *columns, text_vec *text)
 {
-    const struct watch *watch = columns->watch;
+    const struct monitor_state *state = columns->state;
     append_timestamp(columns, text);
-    append_cell(text, ns_to_s(watch->now_ns - watch->origin_ns), 6);
+    append_cell(text, ns_to_s(state->now_ns - state->origin_ns), 6);
     VEC_EACH (column, &columns->list)
-        append_cell(text, column->kind->value(watch, column->watched, column->kind->channel),
+        append_cell(text, column->kind->value(state, column->entry, column->kind->channel),
                     column->kind->decimals);
     append_string(text, "\n");
 }

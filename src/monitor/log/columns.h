@@ -1,7 +1,7 @@
 /* The monitor's CSV: which columns there are, and each row as text. */
 #pragma once
 
-#include "monitor/watch.h"
+#include "monitor/state.h"
 
 typedef VEC(char) text_vec;
 
@@ -15,7 +15,7 @@ extern const struct extra_field extra_fields[];
 extern const size_t extra_field_count;
 
 /* `extras` is the union of the chosen fields' channels. */
-struct columns *columns_create(const struct watch *watch, channel_set extras);
+struct columns *columns_create(const struct monitor_state *state, channel_set extras);
 void columns_append_header(const struct columns *columns, text_vec *text);
 /* Of the watch's present. */
 void columns_append_row(struct columns *columns, text_vec *text);

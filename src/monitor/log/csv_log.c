@@ -9,16 +9,16 @@
 #include "monitor/log/columns.h"
 #include "monitor/log/log.h"
 
-#define PATIENCE_NS NS_PER_S /* with a stalled reader, once a signal has come */
+#define STALL_TIMEOUT_NS NS_PER_S /* with a stalled reader, once a signal has come */
 
 struct csv_log {
     int fd;
     bool is_regular;
     struct columns *columns;
-    text_vec waiting;
+    text_vec pending;
 };
 
-static bool keep_aside(const struct log_file *file, struct error *error)
+static bool back_up_existing(const struct log_file *file, struct error *error)
 {
     struct stat status;
     if (lstat(file->path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
@@ -26,15 +26,15 @@ static bool keep_aside(const struct log_file *file, struct error *error)
     bool has_suffix = text_ends_with(file->path, csv_format.suffix);
     const char *suffix = has_suffix ? csv_format.suffix : "";
     char *stem = new_string("%.*s", (int)(strlen(file->path) - strlen(suffix)), file->path);
-    char *aside = log_dated_path(stem, status.st_mtime, suffix);
-    char *message = new_string("the earlier file is now %s", aside);
-    if (rename(file->path, aside) == 0)
+    char *backup = log_dated_path(stem, status.st_mtime, suffix);
+    char *message = new_string("the earlier file is now %s", backup);
+    if (rename(file->path, backup) == 0)
         file->options->tell(message);
     else
         error_set(error, "cannot keep the earlier %s as %s: %s; choose another name with -o",
-                  file->path, aside, strerror(errno));
+                  file->path, backup, strerror(errno));
     free(stem);
-    free(aside);
+    free(backup);
     free(message);
     return !error_is_set(error);
 }
@@ -42,30 +42,30 @@ static bool keep_aside(const struct log_file *file, struct error *error)
 /* A pipe takes this much without blocking, once it has room at all. */
 static size_t next_piece(const struct csv_log *csv, size_t done)
 {
-    size_t size = csv->waiting.count - done;
+    size_t size = csv->pending.count - done;
     if (csv->is_regular || size <= PIPE_BUF)
         return size;
-    const char *from = csv->waiting.items + done, *line_end = memrchr(from, '\n', PIPE_BUF);
+    const char *from = csv->pending.items + done, *line_end = memrchr(from, '\n', PIPE_BUF);
     return line_end ? (size_t)(line_end + 1 - from) : PIPE_BUF;
 }
 
-static bool await_room(int fd)
+static bool await_writable(int fd)
 {
     while (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 200) <= 0)
-        if (stop_asked_ns() && clock_now_ns() - stop_asked_ns() > PATIENCE_NS)
+        if (stop_asked_ns() && clock_now_ns() - stop_asked_ns() > STALL_TIMEOUT_NS)
             return false;
     return true;
 }
 
 static bool fail(struct log_file *file, size_t done, struct error *error)
 {
-    const struct csv_log *csv = file->state;
+    const struct csv_log *csv = file->data;
     error_set(error,
               "cannot write %s: %s; the rows before are kept. Choose another place with -o, or "
               "bound the run with --rotate and --keep",
               csv->fd == STDOUT_FILENO ? "the output" : file->path, strerror(errno));
-    const char *line_end = memrchr(csv->waiting.items, '\n', done);
-    off_t partial = csv->waiting.items + done - (line_end ? line_end + 1 : csv->waiting.items);
+    const char *line_end = memrchr(csv->pending.items, '\n', done);
+    off_t partial = csv->pending.items + done - (line_end ? line_end + 1 : csv->pending.items);
     if (csv->is_regular && partial) {
         int ignored = ftruncate(csv->fd, lseek(csv->fd, 0, SEEK_CUR) - partial);
         (void)ignored;
@@ -75,35 +75,35 @@ static bool fail(struct log_file *file, size_t done, struct error *error)
 
 static bool csv_flush(struct log_file *file, struct error *error)
 {
-    struct csv_log *csv = file->state;
-    for (size_t done = 0; done < csv->waiting.count && !file->reader_left;) {
+    struct csv_log *csv = file->data;
+    for (size_t done = 0; done < csv->pending.count && !file->reader_closed;) {
         if (error_is_set(error))
             return false;
-        if (!csv->is_regular && !await_room(csv->fd)) {
-            file->reader_left = true;
+        if (!csv->is_regular && !await_writable(csv->fd)) {
+            file->reader_closed = true;
             break;
         }
-        ssize_t written = write(csv->fd, csv->waiting.items + done, next_piece(csv, done));
+        ssize_t written = write(csv->fd, csv->pending.items + done, next_piece(csv, done));
         if (written >= 0)
             done += (size_t)written;
         else if (errno == EPIPE)
-            file->reader_left = true;
+            file->reader_closed = true;
         else if (errno != EINTR && errno != EAGAIN)
             return fail(file, done, error);
     }
-    csv->waiting.count = 0;
+    csv->pending.count = 0;
     return true;
 }
 
 static bool csv_close(struct log_file *file, int64_t end_ns, struct error *error)
 {
     (void)end_ns;
-    struct csv_log *csv = file->state;
+    struct csv_log *csv = file->data;
     bool written = csv_flush(file, error);
     if (csv->fd != STDOUT_FILENO && close(csv->fd) != 0)
         written = error_set(error, "cannot finish %s: %s", file->path, strerror(errno));
     columns_free(csv->columns);
-    VEC_FREE(&csv->waiting);
+    VEC_FREE(&csv->pending);
     free(csv);
     return written;
 }
@@ -112,7 +112,7 @@ static bool csv_open(struct log_file *file, struct error *error)
 {
     int fd = STDOUT_FILENO;
     if (!text_equal(file->path, "-")) {
-        if (!keep_aside(file, error))
+        if (!back_up_existing(file, error))
             return false;
         fd = open(file->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     }
@@ -120,10 +120,10 @@ static bool csv_open(struct log_file *file, struct error *error)
     if (fd < 0 || fstat(fd, &status) != 0)
         return error_set(error, "cannot create %s: %s; choose another place with -o", file->path,
                          strerror(errno));
-    struct csv_log *csv = file->state = new_array(1, sizeof *csv);
+    struct csv_log *csv = file->data = new_array(1, sizeof *csv);
     *csv = (struct csv_log){fd, S_ISREG(status.st_mode),
-                            columns_create(file->watch, file->options->extras)};
-    columns_append_header(csv->columns, &csv->waiting);
+                            columns_create(file->state, file->options->extras)};
+    columns_append_header(csv->columns, &csv->pending);
     if (csv_flush(file, error))
         return true;
     csv_close(file, 0, error);
@@ -132,10 +132,10 @@ static bool csv_open(struct log_file *file, struct error *error)
 
 static void csv_add_row(struct log_file *file)
 {
-    struct csv_log *csv = file->state;
-    size_t before = csv->waiting.count;
-    columns_append_row(csv->columns, &csv->waiting);
-    file->bytes += (int64_t)(csv->waiting.count - before);
+    struct csv_log *csv = file->data;
+    size_t before = csv->pending.count;
+    columns_append_row(csv->columns, &csv->pending);
+    file->bytes += (int64_t)(csv->pending.count - before);
 }
 
 static void csv_remove(const char *path)

@@ -51,7 +51,7 @@ static char *stem_of(const struct log *log)
     int length = (int)strlen(output) - text_ends_with(output, "/");
     if (!is_recording(output) && is_folder(output)) {
         mkdir(output, 0777); /* if that fails, so does the file, with the reason */
-        return new_string("%.*s/ergtrace-%s", length, output, log->file.watch->host);
+        return new_string("%.*s/ergtrace-%s", length, output, log->file.state->host);
     }
     if (!options->rotate_ns && !options->rotate_bytes)
         return NULL;
@@ -63,7 +63,7 @@ static char *stem_of(const struct log *log)
 static void open_next(struct log *log)
 {
     const struct monitor_options *options = log->file.options;
-    time_t now = (log->file.watch->now_ns ? log->file.watch->now_ns + clock_wall_offset_ns()
+    time_t now = (log->file.state->now_ns ? log->file.state->now_ns + clock_wall_offset_ns()
                                           : clock_read_ns(CLOCK_REALTIME)) /
                  NS_PER_S;
     VEC_PUSH(&log->paths, log->stem ? log_dated_path(log->stem, now, log->format->suffix)
@@ -79,12 +79,12 @@ static void open_next(struct log *log)
     VEC_DROP_FRONT(&log->paths, 1);
 }
 
-struct log *log_open(const struct monitor_options *options, const struct watch *watch,
+struct log *log_open(const struct monitor_options *options, const struct monitor_state *state,
                      struct error *error)
 {
     struct log *log = new_array(1, sizeof *log);
     log->format = is_recording(options->output) ? &recording_format : &csv_format;
-    log->file = (struct log_file){options, watch};
+    log->file = (struct log_file){options, state};
     log->error = error;
     log->stem = stem_of(log);
     open_next(log);
@@ -109,15 +109,15 @@ void log_add_sample(struct log *log, size_t sensor, enum channel channel, struct
 static void rotate_if_due(struct log *log)
 {
     const struct monitor_options *options = log->file.options;
-    const struct watch *watch = log->file.watch;
+    const struct monitor_state *state = log->file.state;
     int64_t period =
-        options->rotate_ns ? (watch->now_ns - watch->origin_ns) / options->rotate_ns : 0;
+        options->rotate_ns ? (state->now_ns - state->origin_ns) / options->rotate_ns : 0;
     bool full = options->rotate_bytes && log->file.bytes >= options->rotate_bytes;
     if (period == log->period && !full)
         return;
     log->period = period;
     log->is_open = false;
-    if (log->format->close(&log->file, watch->now_ns, log->error))
+    if (log->format->close(&log->file, state->now_ns, log->error))
         open_next(log);
 }
 
@@ -131,7 +131,7 @@ void log_add_row(struct log *log)
 
 bool log_flush(struct log *log)
 {
-    return log->is_open && log->format->flush(&log->file, log->error) && !log->file.reader_left;
+    return log->is_open && log->format->flush(&log->file, log->error) && !log->file.reader_closed;
 }
 
 void log_close(struct log *log, int64_t end_ns)

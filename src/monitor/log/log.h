@@ -2,16 +2,16 @@
 #pragma once
 
 #include "monitor/options.h"
-#include "monitor/watch.h"
+#include "monitor/state.h"
 
 /* One file of a format. Nothing but `open`, `flush` and `close` may block for long. */
 struct log_file {
     const struct monitor_options *options;
-    const struct watch *watch;
+    const struct monitor_state *state;
     const char *path;
     int64_t bytes;
-    bool reader_left; /* the pipe was closed, which is no error */
-    void *state;
+    bool reader_closed; /* the pipe was closed, which is no error */
+    void *data;
 };
 
 struct log_format {
@@ -29,7 +29,7 @@ struct log_format {
 extern const struct log_format csv_format, recording_format;
 
 /* Returns NULL if the output cannot be written. */
-struct log *log_open(const struct monitor_options *options, const struct watch *watch,
+struct log *log_open(const struct monitor_options *options, const struct monitor_state *state,
                      struct error *error);
 void log_add_sample(struct log *log, size_t sensor, enum channel channel, struct sample sample);
 /* Of the watch's present. */

@@ -27,39 +27,39 @@ static void write_clock(struct recording_log *log)
 /* The first file is opened before sampling starts, so its beginning is known only later. */
 static void begin(struct log_file *file)
 {
-    struct recording_log *log = file->state;
-    const struct watch *watch = file->watch;
+    struct recording_log *log = file->data;
+    const struct monitor_state *state = file->state;
     if (log->has_begun)
         return;
     log->has_begun = true;
-    struct recorder_metadata recorder = {.t_ns = watch->now_ns,
-                                         .host = watch->host,
+    struct recorder_metadata recorder = {.t_ns = state->now_ns,
+                                         .host = state->host,
                                          .command = "ergtrace monitor",
                                          .version = ERGTRACE_VERSION,
                                          .rank = RANK_NONE,
                                          .monitored = true};
     writer_add_metadata(log->writer, &(struct metadata){METADATA_RECORDER, .recorder = recorder});
     write_clock(log);
-    VEC_EACH (watched, &watch->sensors)
+    VEC_EACH (entry, &state->sensors)
         writer_add_metadata(
             log->writer,
-            &(struct metadata){METADATA_SENSOR, .sensor = {watch->now_ns, watched->sensor->info}});
+            &(struct metadata){METADATA_SENSOR, .sensor = {state->now_ns, entry->sensor->info}});
 }
 
 static void recording_add_sample(struct log_file *file, size_t sensor, enum channel channel,
                                  struct sample sample)
 {
     begin(file);
-    writer_add_sample(((struct recording_log *)file->state)->writer,
-                      file->watch->sensors.items[sensor].sensor->info.id, channel, sample);
+    writer_add_sample(((struct recording_log *)file->data)->writer,
+                      file->state->sensors.items[sensor].sensor->info.id, channel, sample);
 }
 
 /* After a rotation, the new file starts from the readings that still hold. */
 static void repeat_last_samples(struct log_file *file)
 {
-    for (size_t i = 0; i < file->watch->sensors.count; i++)
+    for (size_t i = 0; i < file->state->sensors.count; i++)
         for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
-            struct sample last = file->watch->sensors.items[i].last[channel];
+            struct sample last = file->state->sensors.items[i].last[channel];
             if (last.t_ns && last.value != NO_VALUE && channel != CHANNEL_FAILED_READS)
                 recording_add_sample(file, i, channel, last);
         }
@@ -68,7 +68,7 @@ static void repeat_last_samples(struct log_file *file)
 static bool recording_log_open(struct log_file *file, struct error *error)
 {
     struct recording_log log = {0};
-    struct job_identity identity = {"", "", file->watch->host, RANK_NONE};
+    struct job_identity identity = {"", "", file->state->host, RANK_NONE};
     if (!folder_claim(file->path, &identity, &log.claim, error))
         return false;
     if (!(log.writer = writer_create(log.claim.path, error))) {
@@ -81,14 +81,14 @@ static bool recording_log_open(struct log_file *file, struct error *error)
         file->options->tell(message);
         free(message);
     }
-    file->state = copy_array(&log, 1, sizeof log);
+    file->data = copy_array(&log, 1, sizeof log);
     repeat_last_samples(file);
     return true;
 }
 
 static bool recording_flush(struct log_file *file, struct error *error)
 {
-    struct recording_log *log = file->state;
+    struct recording_log *log = file->data;
     int64_t now_ns = clock_now_ns();
     if (now_ns - log->flushed_ns < FLUSH_PERIOD_NS)
         return true;
@@ -105,7 +105,7 @@ static bool recording_flush(struct log_file *file, struct error *error)
 
 static bool recording_log_close(struct log_file *file, int64_t end_ns, struct error *error)
 {
-    struct recording_log *log = file->state;
+    struct recording_log *log = file->data;
     begin(file);
     write_clock(log);
     writer_add_metadata(log->writer, &(struct metadata){METADATA_END, .end = {end_ns, 0}});

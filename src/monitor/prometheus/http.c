@@ -18,7 +18,7 @@
 
 struct client {
     int fd; /* or -1 */
-    int64_t came_ns;
+    int64_t accepted_ns;
     char request[REQUEST_BYTES];
     size_t received, sent, response_size;
     char *response; /* NULL while the request is incomplete */
@@ -60,13 +60,13 @@ bool http_address_is_valid(const char *address, struct error *error)
     return parse_address(address, &(struct address){0}, error);
 }
 
-static int listen_on(const struct addrinfo *place)
+static int listen_on(const struct addrinfo *candidate)
 {
-    int fd = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = socket(candidate->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(fd, place->ai_addr, place->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
+    if (bind(fd, candidate->ai_addr, candidate->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     int cause = errno;
     close(fd);
@@ -91,15 +91,16 @@ struct http *http_listen(const char *text, struct error *error)
     struct address address;
     if (!parse_address(text, &address, error))
         return NULL;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *places;
-    int fd = -1, status = getaddrinfo(address.host, address.port, &hints, &places);
-    for (struct addrinfo *place = status ? NULL : places; place && fd < 0; place = place->ai_next)
-        fd = listen_on(place);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *candidates;
+    int fd = -1, status = getaddrinfo(address.host, address.port, &hints, &candidates);
+    for (struct addrinfo *candidate = status ? NULL : candidates; candidate && fd < 0;
+         candidate = candidate->ai_next)
+        fd = listen_on(candidate);
     if (fd < 0)
         error_set(error, "cannot listen on %s:%s: %s; give --prometheus another address or port",
                   address.host, address.port, status ? gai_strerror(status) : strerror(errno));
     if (!status)
-        freeaddrinfo(places);
+        freeaddrinfo(candidates);
     if (fd < 0)
         return NULL;
     struct http *http = new_array(1, sizeof *http);
@@ -116,7 +117,7 @@ const char *http_url(const struct http *http)
     return http->url;
 }
 
-static void dismiss(struct client *client)
+static void close_client(struct client *client)
 {
     if (client->fd >= 0)
         close(client->fd);
@@ -124,7 +125,7 @@ static void dismiss(struct client *client)
     *client = (struct client){.fd = -1};
 }
 
-static void admit(struct http *http)
+static void accept_client(struct http *http)
 {
     int fd = accept4(http->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0) {
@@ -133,11 +134,11 @@ static void admit(struct http *http)
     }
     struct client *oldest = http->clients; /* a free place came at 0 */
     for (size_t i = 1; i < MAX_CLIENTS; i++)
-        if (http->clients[i].came_ns < oldest->came_ns)
+        if (http->clients[i].accepted_ns < oldest->accepted_ns)
             oldest = &http->clients[i];
-    dismiss(oldest);
+    close_client(oldest);
     oldest->fd = fd;
-    oldest->came_ns = clock_now_ns();
+    oldest->accepted_ns = clock_now_ns();
 }
 
 static const char *status_of(const char *request)
@@ -157,7 +158,7 @@ static void respond(const struct http *http, struct client *client)
     size_t size = 0;
     FILE *out = open_memstream(&body, &size);
     if (!out) {
-        dismiss(client);
+        close_client(client);
         return;
     }
     if (refusal)
@@ -176,7 +177,7 @@ static void respond(const struct http *http, struct client *client)
     free(body);
 }
 
-static void attend(const struct http *http, struct client *client)
+static void serve_client(const struct http *http, struct client *client)
 {
     ssize_t size = client->response ? send(client->fd, client->response + client->sent,
                                            client->response_size - client->sent, MSG_NOSIGNAL)
@@ -185,7 +186,7 @@ static void attend(const struct http *http, struct client *client)
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (size <= 0 || (client->response && (client->sent += (size_t)size) == client->response_size))
-        dismiss(client);
+        close_client(client);
     else if (!client->response) {
         client->received += (size_t)size;
         if (strstr(client->request, "\r\n\r\n") || strstr(client->request, "\n\n"))
@@ -197,24 +198,24 @@ static void *run(void *argument)
 {
     struct http *http = argument;
     for (;;) {
-        struct pollfd watched[MAX_CLIENTS + 2] = {[MAX_CLIENTS] = {http->listen_fd, POLLIN, 0},
-                                                  {http->quit_fd, POLLIN, 0}};
+        struct pollfd fds[MAX_CLIENTS + 2] = {[MAX_CLIENTS] = {http->listen_fd, POLLIN, 0},
+                                              {http->quit_fd, POLLIN, 0}};
         bool any_client = false;
         for (size_t i = 0; i < MAX_CLIENTS; i++) {
             struct client *client = &http->clients[i];
-            if (client->fd >= 0 && clock_now_ns() - client->came_ns > CLIENT_TIME_NS)
-                dismiss(client);
-            watched[i] = (struct pollfd){client->fd, client->response ? POLLOUT : POLLIN, 0};
+            if (client->fd >= 0 && clock_now_ns() - client->accepted_ns > CLIENT_TIME_NS)
+                close_client(client);
+            fds[i] = (struct pollfd){client->fd, client->response ? POLLOUT : POLLIN, 0};
             any_client |= client->fd >= 0;
         }
-        poll(watched, COUNT_OF(watched), any_client ? 1000 : -1);
-        if (watched[MAX_CLIENTS + 1].revents)
+        poll(fds, COUNT_OF(fds), any_client ? 1000 : -1);
+        if (fds[MAX_CLIENTS + 1].revents)
             return NULL;
         for (size_t i = 0; i < MAX_CLIENTS; i++)
-            if (watched[i].revents)
-                attend(http, &http->clients[i]);
-        if (watched[MAX_CLIENTS].revents)
-            admit(http);
+            if (fds[i].revents)
+                serve_client(http, &http->clients[i]);
+        if (fds[MAX_CLIENTS].revents)
+            accept_client(http);
     }
 }
 
@@ -234,7 +235,7 @@ void http_close(struct http *http)
         pthread_join(http->thread, NULL);
     }
     for (size_t i = 0; i < MAX_CLIENTS; i++)
-        dismiss(&http->clients[i]);
+        close_client(&http->clients[i]);
     if (http->quit_fd >= 0)
         close(http->quit_fd);
     close(http->listen_fd);

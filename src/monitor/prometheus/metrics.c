@@ -2,58 +2,58 @@
 
 #include <math.h>
 
-struct reading_of {
-    const struct watch *watch;
-    const struct watched *watched;
+struct metric_source {
+    const struct monitor_state *state;
+    const struct sensor_state *entry;
 };
 
-static double channel_value(struct reading_of of, enum channel channel)
+static double channel_value(struct metric_source of, enum channel channel)
 {
-    return watched_value(of.watch, of.watched, channel);
+    return state_value(of.state, of.entry, channel);
 }
 
-static double joules(struct reading_of of)
+static double joules(struct metric_source of)
 {
-    return of.watched->joules;
+    return of.entry->joules;
 }
 
-static double watts(struct reading_of of)
+static double watts(struct metric_source of)
 {
-    return watched_recent_w(of.watch, of.watched);
+    return state_recent_w(of.state, of.entry);
 }
 
-static double celsius(struct reading_of of)
+static double celsius(struct metric_source of)
 {
     return channel_value(of, CHANNEL_TEMP_C);
 }
 
-static double limit_w(struct reading_of of)
+static double limit_w(struct metric_source of)
 {
     double now_w = channel_value(of, CHANNEL_LIMIT_MW) / 1e3;
-    return isnan(now_w) && of.watched->sensor->info.limit_w > 0 ? of.watched->sensor->info.limit_w
-                                                                : now_w;
+    return isnan(now_w) && of.entry->sensor->info.limit_w > 0 ? of.entry->sensor->info.limit_w
+                                                              : now_w;
 }
 
 /* Up to the last reading, which is at most a second old. */
-static double throttled_s(struct reading_of of)
+static double throttled_s(struct metric_source of)
 {
-    const struct level *throttled = &of.watched->stats->throttled;
+    const struct level *throttled = &of.entry->stats->throttled;
     return throttled->last.t_ns ? throttled->integral : NAN;
 }
 
-static double failed_reads(struct reading_of of)
+static double failed_reads(struct metric_source of)
 {
-    return (double)of.watched->stats->failed_reads;
+    return (double)of.entry->stats->failed_reads;
 }
 
-static double is_up(struct reading_of of)
+static double is_up(struct metric_source of)
 {
     return !isnan(watts(of));
 }
 
 static const struct metric {
     const char *name, *help;
-    double (*value)(struct reading_of of);
+    double (*value)(struct metric_source of);
 } metrics[] = {
     {"energy_joules_total", "Energy since the monitor started.", joules},
     {"power_watts", "Mean power over the last second.", watts},
@@ -77,10 +77,10 @@ static void print_label(FILE *out, const char *lead, const char *name, const cha
     free(valid);
 }
 
-static void print_name(FILE *out, const char *name, const struct watch *watch)
+static void print_name(FILE *out, const char *name, const struct monitor_state *state)
 {
     fprintf(out, "ergtrace_%s", name);
-    print_label(out, "{", "host", watch->host);
+    print_label(out, "{", "host", state->host);
 }
 
 static void print_help(FILE *out, const char *name, const char *help)
@@ -89,38 +89,38 @@ static void print_help(FILE *out, const char *name, const char *help)
             text_ends_with(name, "_total") ? "counter" : "gauge");
 }
 
-static void print_metric(FILE *out, const struct watch *watch, const struct metric *metric)
+static void print_metric(FILE *out, const struct monitor_state *state, const struct metric *metric)
 {
     print_help(out, metric->name, metric->help);
-    VEC_EACH (watched, &watch->sensors) {
-        const struct sensor_info *info = &watched->sensor->info;
-        double value = metric->value((struct reading_of){watch, watched});
+    VEC_EACH (entry, &state->sensors) {
+        const struct sensor_info *info = &entry->sensor->info;
+        double value = metric->value((struct metric_source){state, entry});
         if (!isfinite(value))
             continue;
-        print_name(out, metric->name, watch);
+        print_name(out, metric->name, state);
         print_label(out, ",", "sensor", info->label);
         print_label(out, ",", "uuid", info->id);
         print_label(out, ",", "model", info->model);
         print_label(out, ",", "scope", info->scope);
-        print_label(out, ",", "counted", watched->stats->role == SENSOR_COUNTED ? "true" : "false");
+        print_label(out, ",", "counted", entry->stats->role == SENSOR_COUNTED ? "true" : "false");
         fprintf(out, "} %.3f\n", value);
     }
 }
 
-static void print_count(FILE *out, const struct watch *watch, const char *name, const char *help,
-                        int64_t count)
+static void print_count(FILE *out, const struct monitor_state *state, const char *name,
+                        const char *help, int64_t count)
 {
     print_help(out, name, help);
-    print_name(out, name, watch);
+    print_name(out, name, state);
     fprintf(out, "} %lld\n", (long long)count);
 }
 
-void metrics_print(const struct watch *watch, FILE *out)
+void metrics_print(const struct monitor_state *state, FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        print_metric(out, watch, &metrics[i]);
-    print_count(out, watch, "deadlines_total", "Sampling intervals that have begun.",
-                watch->deadlines);
-    print_count(out, watch, "deadlines_missed_total", "Sampling intervals without a sample.",
-                watch->deadlines - watch->rows);
+        print_metric(out, state, &metrics[i]);
+    print_count(out, state, "deadlines_total", "Sampling intervals that have begun.",
+                state->deadlines);
+    print_count(out, state, "deadlines_missed_total", "Sampling intervals without a sample.",
+                state->deadlines - state->rows);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "monitor/watch.h"
+#include "monitor/state.h"
 
-/* Prometheus's text format. A value that is unknown is left out. After watch_conclude(). */
-void metrics_print(const struct watch *watch, FILE *out);
+/* Prometheus's text format. A value that is unknown is left out. After state_update_stats(). */
+void metrics_print(const struct monitor_state *state, FILE *out);

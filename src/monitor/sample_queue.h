@@ -5,7 +5,7 @@
 
 #include "sensor/sampler.h"
 
-struct feed_listener {
+struct sample_listener {
     /* The value is NO_VALUE where a gap begins. */
     void (*sample)(void *context, size_t sensor, enum channel channel, struct sample sample);
     /* The poll of this deadline began at `t_ns`, and its samples have been given. */
@@ -13,8 +13,9 @@ struct feed_listener {
     void *context;
 };
 
-struct feed *feed_create(void);
-struct sampler_client feed_client(struct feed *feed);
+struct sample_queue *sample_queue_create(void);
+struct sampler_client sample_queue_client(struct sample_queue *queue);
 /* Hands over what came before `until_ns`. */
-void feed_drain(struct feed *feed, int64_t until_ns, const struct feed_listener *listener);
-void feed_free(struct feed *feed);
+void sample_queue_drain(struct sample_queue *queue, int64_t until_ns,
+                        const struct sample_listener *listener);
+void sample_queue_free(struct sample_queue *queue);

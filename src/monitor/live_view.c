@@ -1,4 +1,4 @@
-#include "monitor/live.h"
+#include "monitor/live_view.h"
 
 #include <math.h>
 #include <sys/ioctl.h>
@@ -66,25 +66,26 @@ static void end_line(struct screen *screen)
 }
 
 /* A round number just above the highest power in view. */
-static double top_of_scale(const struct watch *watch, const struct watched *watched, int steps)
+static double top_of_scale(const struct monitor_state *state, const struct sensor_state *entry,
+                           int steps)
 {
     double highest_w = 1;
     for (int back = 0; back < steps; back++)
-        highest_w = fmax(highest_w, watched_past_w(watch, watched, back));
+        highest_w = fmax(highest_w, state_past_w(state, entry, back));
     double notch_w = pow(10, floor(log10(highest_w))) / 2;
     return (floor(highest_w / notch_w) + 1) * notch_w;
 }
 
 /* One line of a bar graph whose newest bar is on the right; `level` 0 is the lowest. */
-static void print_bars(const struct screen *screen, const struct watch *watch,
-                       const struct watched *watched, int width, int level, int levels)
+static void print_bars(const struct screen *screen, const struct monitor_state *state,
+                       const struct sensor_state *entry, int width, int level, int levels)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
-    double top_w = top_of_scale(watch, watched, width);
-    set_style(screen, sensor_is_gpu(&watched->sensor->info) ? "32" : "36");
+    double top_w = top_of_scale(state, entry, width);
+    set_style(screen, sensor_is_gpu(&entry->sensor->info) ? "32" : "36");
     for (int back = width - 1; back >= 0; back--) {
-        double watts = watched_past_w(watch, watched, back);
+        double watts = state_past_w(state, entry, back);
         double eighths = isnan(watts) ? 0 : fmax(round(8 * levels * watts / top_w), 1) - 8 * level;
         fputs((screen->has_blocks ? blocks : plain)[(int)CLAMP(eighths, 0, 8)], screen->out);
     }
@@ -107,17 +108,17 @@ static void print_figures(struct screen *screen, const char *name, double watts,
               screen->width);
 }
 
-static void print_sensor(struct screen *screen, const struct watch *watch,
-                         const struct watched *watched, int graph_height)
+static void print_sensor(struct screen *screen, const struct monitor_state *state,
+                         const struct sensor_state *entry, int graph_height)
 {
-    const struct sensor_stats *stats = watched->stats;
+    const struct sensor_stats *stats = entry->stats;
     bool counted = stats->role == SENSOR_COUNTED;
     set_style(screen, counted ? "1" : "0");
-    print_figures(screen, stats->info.label, watched_recent_w(watch, watched),
-                  watched_value(watch, watched, CHANNEL_TEMP_C), watched->joules);
+    print_figures(screen, stats->info.label, state_recent_w(state, entry),
+                  state_value(state, entry, CHANNEL_TEMP_C), entry->joules);
     set_style(screen, "0");
     if (!graph_height)
-        print_bars(screen, watch, watched, screen->width - FIGURES_WIDTH, 0, 1);
+        print_bars(screen, state, entry, screen->width - FIGURES_WIDTH, 0, 1);
     else
         print_cut(screen,
                   new_string("%s%s", stats->throttled.last.value ? "THROTTLED  " : "",
@@ -130,45 +131,45 @@ static void print_sensor(struct screen *screen, const struct watch *watch,
         struct formatted mark = {""};
         if (level == graph_height - 1 || level == 0)
             mark =
-                format_si(level == graph_height - 1 ? top_of_scale(watch, watched, width) : 0, "W");
+                format_si(level == graph_height - 1 ? top_of_scale(state, entry, width) : 0, "W");
         set_style(screen, "2");
         fprintf(screen->out, "%7s %s", mark.text, screen->has_blocks ? "│" : "|");
         set_style(screen, "0");
-        print_bars(screen, watch, watched, width, level, graph_height);
+        print_bars(screen, state, entry, width, level, graph_height);
         end_line(screen);
     }
 }
 
-static void print_title(struct screen *screen, const struct watch *watch)
+static void print_title(struct screen *screen, const struct monitor_state *state)
 {
     print_cut(screen,
-              new_string("%s   %s   every %s, %s missed   Ctrl-C ends", watch->host,
-                         format_seconds(ns_to_s(watch->now_ns - watch->origin_ns)).text,
-                         format_seconds(ns_to_s(watch->interval_ns)).text,
-                         format_count((uint64_t)(watch->deadlines - watch->rows)).text),
+              new_string("%s   %s   every %s, %s missed   Ctrl-C ends", state->host,
+                         format_seconds(ns_to_s(state->now_ns - state->origin_ns)).text,
+                         format_seconds(ns_to_s(state->interval_ns)).text,
+                         format_count((uint64_t)(state->deadlines - state->rows)).text),
               screen->width);
     end_line(screen);
 }
 
-void live_print(struct live *live, const struct watch *watch, FILE *out)
+void live_view_print(struct live_view *live, const struct monitor_state *state, FILE *out)
 {
     struct screen screen = screen_of(out);
     if (live->lines)
         fprintf(out, "\r\033[%dA", live->lines);
-    int count = (int)watch->sensors.count, room = MAX(screen.height - SPARE_LINES, 1);
+    int count = (int)state->sensors.count, room = MAX(screen.height - SPARE_LINES, 1);
     int shown = count <= room ? count : room - 1;
     int graph_height =
         screen.width > 2 * AXIS_WIDTH ? CLAMP(room / count - 1, 0, MAX_GRAPH_HEIGHT) : 0;
-    print_title(&screen, watch);
+    print_title(&screen, state);
     for (int i = 0; i < shown; i++)
-        print_sensor(&screen, watch, &watch->sensors.items[i], graph_height);
+        print_sensor(&screen, state, &state->sensors.items[i], graph_height);
     if (shown < count) {
         print_cut(&screen, new_string("and %d more: choose with --sensors", count - shown),
                   screen.width);
         end_line(&screen);
     }
     double watts, joules;
-    watch_totals(watch, &watts, &joules);
+    state_totals(state, &watts, &joules);
     set_style(&screen, "1");
     print_figures(&screen, "total", watts, NAN, joules);
     end_line(&screen);

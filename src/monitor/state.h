@@ -25,7 +25,7 @@ struct burst {
     double sum_w, peak_w, sum_s;
 };
 
-struct watched {
+struct sensor_state {
     const struct sensor *sensor;
     struct sensor_stats *stats;
     struct sample last[CHANNEL_COUNT];
@@ -37,11 +37,11 @@ struct watched {
     double step_sum_w, step_polls;
 };
 
-struct watch {
+struct monitor_state {
     const char *host;
     int64_t interval_ns; /* of rows */
     int64_t origin_ns, now_ns;
-    VEC(struct watched) sensors;
+    VEC(struct sensor_state) sensors;
     struct sensor_stats *stats;
     int64_t history_steps; /* that are complete */
 
@@ -49,25 +49,26 @@ struct watch {
     struct quantiles lateness_us;
 };
 
-void watch_open(struct watch *watch, const sensor_vec *sensors, int64_t interval_ns);
+void state_init(struct monitor_state *state, const sensor_vec *sensors, int64_t interval_ns);
 /* Sets the time that figures cover. Its end may be moved up until samples reach it. */
-void watch_set_range(struct watch *watch, struct span range);
-void watch_add_sample(struct watch *watch, size_t sensor, enum channel channel,
+void state_set_range(struct monitor_state *state, struct span range);
+void state_add_sample(struct monitor_state *state, size_t sensor, enum channel channel,
                       struct sample sample);
 /* Moves the present to a poll. Returns whether that begins a new interval, and so makes a row;
- * call watch_end_row() after writing it. */
-bool watch_add_poll(struct watch *watch, int64_t deadline_ns, int64_t began_ns);
-void watch_end_row(struct watch *watch);
+ * call state_end_row() after writing it. */
+bool state_add_poll(struct monitor_state *state, int64_t deadline_ns, int64_t began_ns);
+void state_end_row(struct monitor_state *state);
 /* Brings the gauges' figures and standings up to date. */
-void watch_conclude(struct watch *watch);
-void watch_free(struct watch *watch);
+void state_update_stats(struct monitor_state *state);
+void state_free(struct monitor_state *state);
 
 /* In the channel's unit. */
-double watched_value(const struct watch *watch, const struct watched *watched,
-                     enum channel channel);
+double state_value(const struct monitor_state *state, const struct sensor_state *entry,
+                   enum channel channel);
 /* The mean power of a step of the history, counted back from 0 for the latest. */
-double watched_past_w(const struct watch *watch, const struct watched *watched, int64_t steps_back);
+double state_past_w(const struct monitor_state *state, const struct sensor_state *entry,
+                    int64_t steps_back);
 /* The mean power of the last second. */
-double watched_recent_w(const struct watch *watch, const struct watched *watched);
+double state_recent_w(const struct monitor_state *state, const struct sensor_state *entry);
 /* The sum of those, and of the energy, over the counted sensors. */
-void watch_totals(const struct watch *watch, double *watts, double *joules);
+void state_totals(const struct monitor_state *state, double *watts, double *joules);
