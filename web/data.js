@@ -1,4 +1,4 @@
-// Unpacks what src/export/html/pack.h describes. All times become seconds from the run's start.
+// Unpacks what src/export/html/page_data.h describes. All times become seconds from the run's start.
 
 import { kernelColour, regionColour } from "./colours.js";
 

@@ -4,10 +4,10 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/range.h"
-#include "diff/conditions.h"
+#include "cli/range_checks.h"
+#include "diff/comparability.h"
 #include "diff/render.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "table/csv.h"
 
 #define UNDIVIDED SIZE_MAX
@@ -114,7 +114,7 @@ static int run(char **operands)
         struct diff diff = diff_compare(
             (struct side){runs.items, before_count},
             (struct side){runs.items + before_count, count - before_count}, drift_percent);
-        diff_check_conditions(&diff);
+        diff_check_comparability(&diff);
         formats[format].print(&diff);
         fflush(stdout);
         if (fail_percent > 0)

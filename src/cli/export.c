@@ -4,7 +4,7 @@
 #include "bench/results/calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/range.h"
+#include "cli/range_checks.h"
 
 static struct analysis_options options;
 static const char *format_name, *destination, *by, *calibration_folder;
@@ -44,7 +44,7 @@ static const struct exporter *choose_exporter(struct error *error)
 static bool suits(const struct exporter *exporter, char **operands, struct error *error)
 {
     bool several = operands[0] && operands[1];
-    if (several && !exporter->takes_several)
+    if (several && !exporter->accepts_several)
         return error_set(error, "--to %s takes one recording at a time", exporter->name);
     if (!destination && (several || !exporter->suffix))
         return error_set(error, "--to %s needs -o to say where to write", exporter->name);

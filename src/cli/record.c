@@ -14,7 +14,7 @@
 #include "record/injection/backends.h"
 #include "record/job/launcher.h"
 #include "record/job/summary_election.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/render.h"
 #include "sensor/discovery.h"

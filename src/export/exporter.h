@@ -18,6 +18,6 @@ struct exporter {
     const char *name;   /* as in --to */
     const char *suffix; /* of the default destination; NULL if the user must give one */
     bool (*write)(const struct export_job *job, struct error *error);
-    bool takes_several; /* recordings */
+    bool accepts_several; /* recordings */
     bool writes_stacks;
 };

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/os/scratch.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/render.h"
 #include "report/views/kernel.h"

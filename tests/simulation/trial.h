@@ -1,7 +1,7 @@
 /* Simulates a recording, analyses it, and compares the result with the truth. */
 #pragma once
 
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/views/kernel.h"
 #include "report/views/sensor.h"
 #include "simulation/simulation.h"

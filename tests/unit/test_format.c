@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/views/kernel.h"
 #include "trace/chunk_walk.h"
 #include "trace/writer.h"

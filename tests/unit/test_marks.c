@@ -7,7 +7,7 @@
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
 #include "base/text.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/render.h"
 #include "report/tree/bottom_up.h"

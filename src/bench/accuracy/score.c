@@ -9,7 +9,7 @@
 #include "base/hardware/reading.h"
 #include "base/text.h"
 #include "bench/accuracy/launch_script.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/views/kernel.h"
 #include "report/views/sensor.h"
 #include "trace/chunk_walk.h"

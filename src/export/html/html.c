@@ -2,7 +2,7 @@
  * base64, so nothing in it can end the element that holds it. */
 #include <zlib.h>
 
-#include "export/html/pack.h"
+#include "export/html/page_data.h"
 #include "export/output_file.h"
 #include "page_template.h"
 #include "report/registry.h"
@@ -48,12 +48,12 @@ static int append_json(const char *text, size_t size, void *bytes)
     return 0;
 }
 
-static void print_pack(FILE *out, const struct pack *pack, struct error *error)
+static void print_data(FILE *out, const struct page_data *page, struct error *error)
 {
     byte_vec plain = {0};
-    json_dump_callback(pack->json, append_json, &plain, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    json_dump_callback(page->json, append_json, &plain, JSON_COMPACT | JSON_REAL_PRECISION(12));
     bytes_put(&plain, "", 1);
-    bytes_put(&plain, pack->columns.items, pack->columns.count);
+    bytes_put(&plain, page->columns.items, page->columns.count);
 
     uLongf size = compressBound(plain.count);
     uint8_t *compressed = new_array(size, 1);
@@ -73,19 +73,19 @@ static bool write_html(const struct export_job *job, struct error *error)
         return false;
     struct profile *profile;
     struct curves *curves = curves_fit(job, &profile);
-    struct pack pack = {0};
-    pack_tables(&pack, job, profile);
-    pack_curves(&pack, curves, profile);
-    pack_lanes(&pack, job, profile);
+    struct page_data page = {0};
+    page_add_tables(&page, job, profile);
+    page_add_curves(&page, curves, profile);
+    page_add_lanes(&page, job, profile);
 
     fputs(page_before_text, output.file);
     print_text_report(output.file, profile);
     fputs(page_before_data, output.file);
-    print_pack(output.file, &pack, error);
+    print_data(output.file, &page, error);
     fputs(page_after_data, output.file);
 
-    json_decref(pack.json);
-    VEC_FREE(&pack.columns);
+    json_decref(page.json);
+    VEC_FREE(&page.columns);
     curves_free(curves);
     profile_free(profile);
     return output_close(&output, error);

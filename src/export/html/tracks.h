@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "trace/codec/bytes.h"
 
-struct stretch {
+struct track_span {
     int64_t start_ns, end_ns;
     int64_t busy_ns;
     uint64_t calls; /* 0 for what began before the report's range */
@@ -14,19 +14,19 @@ struct stretch {
 
 struct track {
     uint32_t lane, subject;
-    VEC(struct stretch) stretches;
+    VEC(struct track_span) spans;
 };
 
 struct tracks {
     struct intern keys;
     VEC(struct track) all;
-    size_t stretch_count;
+    size_t span_count;
     int64_t bin_ns; /* 0 while every span is kept */
 };
 
 /* Spans may come in any order. Their times must not be negative. */
-void tracks_add(struct tracks *tracks, uint32_t lane, uint32_t subject, struct stretch span);
-bool tracks_hold(const struct tracks *tracks, uint32_t lane, uint32_t subject);
-/* As pack.h describes. `lane_order` gives each lane's number in the page. */
+void tracks_add(struct tracks *tracks, uint32_t lane, uint32_t subject, struct track_span span);
+bool tracks_contain(const struct tracks *tracks, uint32_t lane, uint32_t subject);
+/* As page_data.h describes. `lane_order` gives each lane's number in the page. */
 void tracks_put(struct tracks *tracks, const uint32_t *lane_order, byte_vec *out);
 void tracks_free(struct tracks *tracks);

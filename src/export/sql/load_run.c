@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "export/sql/event_tables.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/registry.h"
 #include "table/notes.h"
 

@@ -212,4 +212,5 @@ static bool write_database(const struct export_job *job, struct error *error)
     return postgres_transact(&transaction, error);
 }
 
-const struct exporter postgres_exporter = {"postgres", NULL, write_database, .takes_several = true};
+const struct exporter postgres_exporter = {"postgres", NULL, write_database,
+                                           .accepts_several = true};

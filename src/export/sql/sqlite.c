@@ -134,4 +134,4 @@ static bool write_file(const struct export_job *job, struct error *error)
     return sqlite_transact(&transaction, error);
 }
 
-const struct exporter sqlite_exporter = {"sqlite", ".sqlite", write_file, .takes_several = true};
+const struct exporter sqlite_exporter = {"sqlite", ".sqlite", write_file, .accepts_several = true};

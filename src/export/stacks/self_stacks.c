@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/tree/tree_row.h"
 #include "report/views/kernel.h"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/build.h"
+#include "report/profile_build.h"
 #include "report/row_index.h"
 #include "report/views/sensor.h"
 #include "resolve/stream.h"

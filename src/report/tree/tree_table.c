@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/spending.h"
+#include "report/account_totals.h"
 #include "report/views/kernel.h"
 
 /* Relative errors at 95%: of idle energy, and at worst of energy that was not traced. */
@@ -16,7 +16,7 @@ struct part {
 };
 
 struct sums {
-    struct spending *inclusive, *self; /* by node */
+    struct account_totals *inclusive, *self; /* by node */
     struct intern part_keys;
     VEC(struct part) parts;
 };
@@ -26,9 +26,9 @@ static void sum_account(struct sums *sums, const struct analysis *analysis, cons
 {
     uint32_t kernel = analysis->accounts.all.items[account].key.kernel;
     double joules = ledger_account(analysis->ledger, account).joules;
-    spending_add(&sums->self[node], analysis, account);
+    totals_add(&sums->self[node], analysis, account);
     for (; node != TREE_ROOT; node = tree->nodes.items[node].key.parent) {
-        spending_add(&sums->inclusive[node], analysis, account);
+        totals_add(&sums->inclusive[node], analysis, account);
         if (joules <= 0 || !ledger_knows(analysis->ledger, kernel))
             continue;
         uint32_t index =
@@ -40,15 +40,15 @@ static void sum_account(struct sums *sums, const struct analysis *analysis, cons
 }
 
 static struct tree_row row_of(struct profile *profile, const struct analysis *analysis,
-                              const struct node *node, const struct spending *all,
-                              const struct spending *self, double period_s)
+                              const struct node *node, const struct account_totals *all,
+                              const struct account_totals *self, double period_s)
 {
     const char *name = *node->key.name ? node->key.name : UNNAMED;
     struct tree_row row = tree_row_blank(profile_text(profile, "%s", name), node->key.kind);
     bool is_region = kind_is_region(node->key.kind);
     row.tally.calls = is_region ? node->calls : all->launches;
     row.tally.seconds = is_region ? node->seconds : all->launch_s;
-    row.tally.joules = spending_joules(all, analysis);
+    row.tally.joules = totals_joules(all, analysis);
     row.launches = all->launches;
     row.launch_seconds = all->launch_s;
     row.cpu_seconds = all->cpu_s > 0 ? all->cpu_s : NAN;
@@ -57,7 +57,7 @@ static struct tree_row row_of(struct profile *profile, const struct analysis *an
     if (isnan(row.tally.joules))
         return row;
     row.self_joules = self->joules;
-    row.watts = spending_watts(all, is_region ? node->seconds : all->launch_s + all->cpu_s);
+    row.watts = totals_watts(all, is_region ? node->seconds : all->launch_s + all->cpu_s);
     row.cpu_joules = analysis_has_domain(analysis, DOMAIN_HOST) ? all->cpu_j : NAN;
     row.waiting_joules = analysis_has_domain(analysis, DOMAIN_DEVICE) ? all->waiting_j : NAN;
     row.waiting_seconds = analysis_has_domain(analysis, DOMAIN_DEVICE) ? all->waiting_s : NAN;

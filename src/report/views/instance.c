@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "energy/matrix.h"
-#include "report/spending.h"
+#include "report/account_totals.h"
 #include "report/view.h"
 
 #define OUTLIER_RATIO 1.25 /* to the median */
@@ -44,11 +44,11 @@ static instance_row_vec *instance_rows(const struct profile *profile)
 static struct instance_row row_of(struct profile *profile, const struct analysis *analysis,
                                   const struct host_info *info,
                                   const struct region_instance *instance,
-                                  const struct spending *spent, double period_s)
+                                  const struct account_totals *spent, double period_s)
 {
     const struct process_info *process = &info->processes.items[instance->process];
     double seconds = ns_to_s(MIN(instance->end_ns, info->range.until_ns) - instance->begin_ns),
-           joules = spending_joules(spent, analysis);
+           joules = totals_joules(spent, analysis);
     double device_s = spent->device_s + spent->waiting_s;
     bool resolved = (device_s > 0 ? device_s : seconds) >= RESOLVED_PERIODS * period_s;
     return (struct instance_row){
@@ -58,7 +58,7 @@ static struct instance_row row_of(struct profile *profile, const struct analysis
         .launch_seconds = spent->launch_s,
         .waiting_joules = device_s > 0 ? spent->waiting_j : NAN,
         .cpu_joules = spent->cpu_j > 0 ? spent->cpu_j : NAN,
-        .watts = spending_watts(spent, seconds),
+        .watts = totals_watts(spent, seconds),
         .basis = joules > 0 ? (resolved ? BASIS_MEASURED : BASIS_FITTED) : BASIS_NONE,
         .work = instance->unit ? instance->work : NAN,
         .unit = profile_text(profile, "%s", instance->unit ? instance->unit : ""),
@@ -78,10 +78,10 @@ static int compare_starts(const void *a, const void *b)
 static void build(struct profile *profile, const struct analysis *analysis)
 {
     double period_s = analysis_longest_period_s(analysis);
-    struct spending *spent = new_array(analysis->regions.instances.count + 1, sizeof *spent);
+    struct account_totals *spent = new_array(analysis->regions.instances.count + 1, sizeof *spent);
     for (uint32_t account = 0; account < analysis->accounts.all.count; account++)
-        spending_add(&spent[analysis->accounts.all.items[account].key.instance_id], analysis,
-                     account);
+        totals_add(&spent[analysis->accounts.all.items[account].key.instance_id], analysis,
+                   account);
     VEC_EACH (host, &analysis->hosts)
         for (size_t i = instance_rows(profile)->count; i < host->instances_end; i++)
             VEC_PUSH(instance_rows(profile),

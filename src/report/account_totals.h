@@ -4,7 +4,7 @@
 
 #include "attribute/analysis.h"
 
-struct spending {
+struct account_totals {
     double joules;
     double waiting_j, cpu_j, untraced_j; /* parts of `joules` */
     double waiting_s;
@@ -12,11 +12,11 @@ struct spending {
     double launches, launch_s, cpu_s;
 };
 
-void spending_add(struct spending *sum, const struct analysis *analysis, uint32_t account);
+void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t account);
 /* NaN if no sensor saw any of it. */
-double spending_joules(const struct spending *spending, const struct analysis *analysis);
+double totals_joules(const struct account_totals *totals, const struct analysis *analysis);
 /* The GPUs' power while they worked or waited for it. Without GPUs, the host's over `seconds`. */
-double spending_watts(const struct spending *spending, double seconds);
+double totals_watts(const struct account_totals *totals, double seconds);
 
 /* The longest period among the sensors that have a domain. */
 double analysis_longest_period_s(const struct analysis *analysis);

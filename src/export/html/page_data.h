@@ -15,14 +15,17 @@
 #define UNNAMED_SUBJECT 0
 #define FIRST_KERNEL_SUBJECT 1
 
-struct pack {
+struct page_data {
     json_t *json;
     byte_vec columns;
 };
 
-void pack_tables(struct pack *pack, const struct export_job *job, const struct profile *profile);
-void pack_curves(struct pack *pack, const struct curves *curves, const struct profile *profile);
-void pack_lanes(struct pack *pack, const struct export_job *job, const struct profile *profile);
+void page_add_tables(struct page_data *page, const struct export_job *job,
+                     const struct profile *profile);
+void page_add_curves(struct page_data *page, const struct curves *curves,
+                     const struct profile *profile);
+void page_add_lanes(struct page_data *page, const struct export_job *job,
+                    const struct profile *profile);
 
 /* Gives an object the `name` in full and `short`, which fits a table. */
-json_t *pack_name(json_t *object, const char *name);
+json_t *page_set_name(json_t *object, const char *name);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "export/html/pack.h"
+#include "export/html/page_data.h"
 #include "report/views/sensor.h"
 
 #define MAX_POINTS 600000 /* in all curves together */
@@ -104,7 +104,8 @@ static json_t *put_polyline(byte_vec *out, const struct polyline *polyline, size
                      ns_to_s(polyline->bin_ns), "count", (json_int_t)polyline->points.count);
 }
 
-void pack_curves(struct pack *pack, const struct curves *curves, const struct profile *profile)
+void page_add_curves(struct page_data *page, const struct curves *curves,
+                     const struct profile *profile)
 {
     /* Some kinds are always slow or absent, so a sensor seldom has more than four full curves. */
     const size_t full_curves = 4 * MAX(sensor_rows(profile)->count - 1, 1);
@@ -118,9 +119,9 @@ void pack_curves(struct pack *pack, const struct curves *curves, const struct pr
         struct polyline *polyline = &polylines.all[i];
         decimate(polyline, polylines.max_points);
         if (polyline->points.count)
-            json_array_append_new(described, put_polyline(&pack->columns, polyline, i));
+            json_array_append_new(described, put_polyline(&page->columns, polyline, i));
         VEC_FREE(&polyline->points);
     }
-    json_object_set_new(pack->json, "curves", described);
+    json_object_set_new(page->json, "curves", described);
     free(polylines.all);
 }

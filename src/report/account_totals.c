@@ -1,8 +1,8 @@
-#include "report/spending.h"
+#include "report/account_totals.h"
 
 #include <math.h>
 
-void spending_add(struct spending *sum, const struct analysis *analysis, uint32_t id)
+void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t id)
 {
     const struct account *account = &analysis->accounts.all.items[id];
     struct credit credit = ledger_account(analysis->ledger, id);
@@ -29,18 +29,18 @@ static bool measures_program(const struct analysis *analysis)
     return false;
 }
 
-double spending_joules(const struct spending *spending, const struct analysis *analysis)
+double totals_joules(const struct account_totals *totals, const struct analysis *analysis)
 {
-    bool unseen = spending->joules == 0 && (spending->launch_s > 0 || !measures_program(analysis));
-    return unseen ? NAN : spending->joules;
+    bool unseen = totals->joules == 0 && (totals->launch_s > 0 || !measures_program(analysis));
+    return unseen ? NAN : totals->joules;
 }
 
-double spending_watts(const struct spending *spending, double seconds)
+double totals_watts(const struct account_totals *totals, double seconds)
 {
-    double device_s = spending->device_s + spending->waiting_s;
+    double device_s = totals->device_s + totals->waiting_s;
     if (device_s > 0)
-        return (spending->joules - spending->cpu_j) / device_s;
-    return spending->cpu_j > 0 && seconds > 0 ? spending->cpu_j / seconds : NAN;
+        return (totals->joules - totals->cpu_j) / device_s;
+    return totals->cpu_j > 0 && seconds > 0 ? totals->cpu_j / seconds : NAN;
 }
 
 double analysis_longest_period_s(const struct analysis *analysis)

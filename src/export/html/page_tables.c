@@ -1,6 +1,6 @@
 /* The report's own JSON, and the little more that the page needs to know of its rows. */
 #include "base/clock.h"
-#include "export/html/pack.h"
+#include "export/html/page_data.h"
 #include "export/timeline/slices.h"
 #include "report/registry.h"
 #include "report/tree/tree_row.h"
@@ -14,7 +14,7 @@
 #define LEGEND_NAME_WIDTH 42
 #define MIN_FRAME_SHARE 1e-4 /* of the energy */
 
-json_t *pack_name(json_t *object, const char *name)
+json_t *page_set_name(json_t *object, const char *name)
 {
     char *shorter = name_shorten(name, SHORT_NAME_WIDTH);
     json_object_set_new(object, "name", json_text(name));
@@ -23,16 +23,16 @@ json_t *pack_name(json_t *object, const char *name)
     return object;
 }
 
-static json_t *row_at(const struct pack *pack, const char *table, size_t index)
+static json_t *row_at(const struct page_data *page, const char *table, size_t index)
 {
-    return json_array_get(json_object_get(pack->json, table), index);
+    return json_array_get(json_object_get(page->json, table), index);
 }
 
-static void extend_kernels(struct pack *pack, const struct profile *profile)
+static void extend_kernels(struct page_data *page, const struct profile *profile)
 {
     for (size_t i = 0; i < kernel_rows(profile)->count; i++) {
         const struct kernel_row *kernel = &kernel_rows(profile)->items[i];
-        json_t *row = pack_name(row_at(pack, "kernels", i), kernel->tally.name);
+        json_t *row = page_set_name(row_at(page, "kernels", i), kernel->tally.name);
         json_object_set_new(row, "is_work", json_boolean(kind_is_work(kernel->kind)));
         char *brief = name_shorten(kernel->tally.name, LEGEND_NAME_WIDTH);
         json_object_set_new(row, "brief", json_text(brief));
@@ -42,14 +42,14 @@ static void extend_kernels(struct pack *pack, const struct profile *profile)
 }
 
 /* The label ties a process to its lanes. The bracketed rows have no host, and get none. */
-static void extend_processes(struct pack *pack, const struct recording *recording,
+static void extend_processes(struct page_data *page, const struct recording *recording,
                              const struct profile *profile)
 {
     for (size_t i = 0; i < process_rows(profile)->count; i++) {
         const struct process_row *process = &process_rows(profile)->items[i];
         char *label = process_label(recording, process->job.tally.name, process->pid, process->rank,
                                     process->host);
-        json_object_set_new(row_at(pack, "processes", i), "label",
+        json_object_set_new(row_at(page, "processes", i), "label",
                             json_text(*process->host ? label : ""));
         free(label);
     }
@@ -68,7 +68,7 @@ static json_t *tree_to_json(const struct profile *profile, const tree_row_vec *r
         if (!kept)
             continue;
         json_t *frame =
-            pack_name(fields_to_json(tree_columns, row, json_object()), row->tally.name);
+            page_set_name(fields_to_json(tree_columns, row, json_object()), row->tally.name);
         json_object_set_new(frame, "is_work", json_boolean(kind_is_work(row->kind)));
         json_object_del(frame, "path");
         json_array_append_new(frames, frame);
@@ -114,7 +114,7 @@ static json_t *describe_section(const struct view *view)
 }
 
 /* The page has code of its own for three views, and a plain section for any with a title. */
-static void add_views(struct pack *pack, const struct profile *profile)
+static void add_views(struct page_data *page, const struct profile *profile)
 {
     json_t *columns = json_object(), *sections = json_array();
     for (const struct view *const *each = views; each < views + view_count; each++) {
@@ -128,35 +128,36 @@ static void add_views(struct pack *pack, const struct profile *profile)
         json_object_set_new(columns, view->tables[0]->name,
                             describe_columns(view->tables[0]->columns));
         for (size_t i = 0; i < MAX_VIEW_TABLES && view->tables[i]; i++)
-            json_add_table(pack->json, profile_table(profile, view->tables[i]));
+            json_add_table(page->json, profile_table(profile, view->tables[i]));
     }
-    json_object_set_new(pack->json, "columns", columns);
-    json_object_set_new(pack->json, "sections", sections);
+    json_object_set_new(page->json, "columns", columns);
+    json_object_set_new(page->json, "sections", sections);
 }
 
 /* The page opens with the notes that `record` would print, and folds the others away. */
-static void add_notes(struct pack *pack, const struct profile *profile)
+static void add_notes(struct page_data *page, const struct profile *profile)
 {
-    json_add_table(pack->json, notes_table(&profile->notes));
+    json_add_table(page->json, notes_table(&profile->notes));
     bool *shown = new_array(profile->notes.all.count, sizeof *shown);
     diagnostics_select(&profile->notes, kernel_view.topics | region_view.topics, shown);
     for (size_t i = 0; i < profile->notes.all.count; i++)
-        json_object_set_new(row_at(pack, "notes", i), "shown", json_boolean(shown[i]));
+        json_object_set_new(row_at(page, "notes", i), "shown", json_boolean(shown[i]));
     free(shown);
 }
 
-void pack_tables(struct pack *pack, const struct export_job *job, const struct profile *profile)
+void page_add_tables(struct page_data *page, const struct export_job *job,
+                     const struct profile *profile)
 {
-    pack->json = profile_run_to_json(profile);
-    add_views(pack, profile);
-    add_notes(pack, profile);
-    extend_kernels(pack, profile);
-    extend_processes(pack, job->recording, profile);
+    page->json = profile_run_to_json(profile);
+    add_views(page, profile);
+    add_notes(page, profile);
+    extend_kernels(page, profile);
+    extend_processes(page, job->recording, profile);
     size_t total_row = sensor_rows(profile)->count - 1;
-    json_array_remove(json_object_get(pack->json, "sensors"), total_row);
-    json_object_set_new(pack->json, "regions", tree_to_json(profile, region_rows(profile)));
-    json_object_set_new(pack->json, "callpaths", tree_to_json(profile, callpath_rows(profile)));
-    json_object_update_new(pack->json, json_pack("{ss so sf}", "version", ERGTRACE_VERSION,
+    json_array_remove(json_object_get(page->json, "sensors"), total_row);
+    json_object_set_new(page->json, "regions", tree_to_json(profile, region_rows(profile)));
+    json_object_set_new(page->json, "callpaths", tree_to_json(profile, callpath_rows(profile)));
+    json_object_update_new(page->json, json_pack("{ss so sf}", "version", ERGTRACE_VERSION,
                                                  "folder", folder_name(job->recording), "since_s",
                                                  ns_to_s(job->options->range.since_ns)));
 }

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "export/html/pack.h"
+#include "export/html/page_data.h"
 #include "export/html/tracks.h"
 #include "export/timeline/slices.h"
 #include "report/views/kernel.h"
@@ -8,7 +8,7 @@
 #define COLOURED_KERNELS 10  /* as in web/colours.js */
 #define PROMINENT_SHARE 0.01 /* of the run */
 
-struct packer {
+struct builder {
     const struct profile *profile;
     struct lanes lanes;
     struct tracks tracks;
@@ -17,15 +17,15 @@ struct packer {
 };
 
 /* With `find`, a region that has no number yet does not get one. */
-static uint32_t subject_of(struct packer *packer, const struct slice *slice, bool find)
+static uint32_t subject_of(struct builder *builder, const struct slice *slice, bool find)
 {
     if (!slice->region)
         return FIRST_KERNEL_SUBJECT + slice->kernel;
-    uint32_t name = find ? intern_find_string(&packer->region_names, slice->region)
-                         : intern_string(&packer->region_names, slice->region);
+    uint32_t name = find ? intern_find_string(&builder->region_names, slice->region)
+                         : intern_string(&builder->region_names, slice->region);
     return name == INTERN_ABSENT
                ? UNNAMED_SUBJECT
-               : FIRST_KERNEL_SUBJECT + (uint32_t)kernel_rows(packer->profile)->count + name;
+               : FIRST_KERNEL_SUBJECT + (uint32_t)kernel_rows(builder->profile)->count + name;
 }
 
 static bool is_prominent(const struct profile *profile, const struct slice *slice)
@@ -38,16 +38,16 @@ static bool is_prominent(const struct profile *profile, const struct slice *slic
  * up, a lane's new names share one. */
 static void on_slice(void *context, const struct slice *slice)
 {
-    struct packer *packer = context;
-    bool full = packer->tracks.all.count >= MAX_TRACKS && !is_prominent(packer->profile, slice);
-    uint32_t subject = subject_of(packer, slice, full);
-    if (full && !tracks_hold(&packer->tracks, slice->lane, subject)) {
+    struct builder *builder = context;
+    bool full = builder->tracks.all.count >= MAX_TRACKS && !is_prominent(builder->profile, slice);
+    uint32_t subject = subject_of(builder, slice, full);
+    if (full && !tracks_contain(&builder->tracks, slice->lane, subject)) {
         subject = UNNAMED_SUBJECT;
-        packer->has_unnamed = true;
+        builder->has_unnamed = true;
     }
-    tracks_add(&packer->tracks, slice->lane, subject,
-               (struct stretch){slice->start_ns, slice->end_ns, slice->end_ns - slice->start_ns,
-                                !slice->began_earlier});
+    tracks_add(&builder->tracks, slice->lane, subject,
+               (struct track_span){slice->start_ns, slice->end_ns, slice->end_ns - slice->start_ns,
+                                   !slice->began_earlier});
 }
 
 /* By process, with "rank 2" before "rank 10", and then by the lane's members in their order. */
@@ -74,42 +74,44 @@ static json_t *lane_to_json(const struct lanes *lanes, const struct lane *lane)
         json_sprintf("%s %u", lane->kind == LANE_STREAM ? "stream" : "thread", lane->number));
 }
 
-static void put_lanes(struct pack *pack, struct packer *packer)
+static void put_lanes(struct page_data *page, struct builder *builder)
 {
-    size_t count = intern_count(&packer->lanes.all);
+    size_t count = intern_count(&builder->lanes.all);
     uint32_t *sorted = new_array(count, sizeof *sorted),
              *positions = new_array(count, sizeof *positions);
     for (uint32_t i = 0; i < count; i++)
         sorted[i] = i;
-    qsort_r(sorted, count, sizeof *sorted, lane_compare, &packer->lanes);
+    qsort_r(sorted, count, sizeof *sorted, lane_compare, &builder->lanes);
 
     json_t *described = json_array();
     for (size_t i = 0; i < count; i++) {
-        const struct lane *lane = lane_at(&packer->lanes, sorted[i]);
+        const struct lane *lane = lane_at(&builder->lanes, sorted[i]);
         positions[sorted[i]] = (uint32_t)json_array_size(described);
         if (lane->kind != LANE_LAUNCHES)
-            json_array_append_new(described, lane_to_json(&packer->lanes, lane));
+            json_array_append_new(described, lane_to_json(&builder->lanes, lane));
     }
-    json_object_set_new(pack->json, "lanes", described);
-    tracks_put(&packer->tracks, positions, &pack->columns);
+    json_object_set_new(page->json, "lanes", described);
+    tracks_put(&builder->tracks, positions, &page->columns);
     free(sorted);
     free(positions);
 }
 
-void pack_lanes(struct pack *pack, const struct export_job *job, const struct profile *profile)
+void page_add_lanes(struct page_data *page, const struct export_job *job,
+                    const struct profile *profile)
 {
-    struct packer packer = {.profile = profile};
-    slices_walk(&packer.lanes, job, profile, &(struct slice_sink){on_slice, &packer});
-    put_lanes(pack, &packer);
+    struct builder builder = {.profile = profile};
+    slices_walk(&builder.lanes, job, profile, &(struct slice_sink){on_slice, &builder});
+    put_lanes(page, &builder);
 
     json_t *names = json_array();
-    for (uint32_t i = 0; i < intern_count(&packer.region_names); i++)
-        json_array_append_new(names, pack_name(json_object(), intern_key(&packer.region_names, i)));
-    json_object_update_new(pack->json, json_pack("{so sb sI sf}", "region_names", names,
-                                                 "has_unnamed", packer.has_unnamed, "track_count",
-                                                 (json_int_t)packer.tracks.all.count, "lane_bin_s",
-                                                 ns_to_s(packer.tracks.bin_ns)));
-    intern_free(&packer.region_names);
-    tracks_free(&packer.tracks);
-    lanes_free(&packer.lanes);
+    for (uint32_t i = 0; i < intern_count(&builder.region_names); i++)
+        json_array_append_new(names,
+                              page_set_name(json_object(), intern_key(&builder.region_names, i)));
+    json_object_update_new(page->json, json_pack("{so sb sI sf}", "region_names", names,
+                                                 "has_unnamed", builder.has_unnamed, "track_count",
+                                                 (json_int_t)builder.tracks.all.count, "lane_bin_s",
+                                                 ns_to_s(builder.tracks.bin_ns)));
+    intern_free(&builder.region_names);
+    tracks_free(&builder.tracks);
+    lanes_free(&builder.lanes);
 }

@@ -1,4 +1,4 @@
-#include "diff/conditions.h"
+#include "diff/comparability.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -146,7 +146,7 @@ static void note_hidden_cost(struct diff *diff)
             format_si((energy->before - energy->after) / (time->after - time->before), "W").text);
 }
 
-void diff_check_conditions(struct diff *diff)
+void diff_check_comparability(struct diff *diff)
 {
     static const struct run_condition model = {"their boards", "the change is not the code's alone",
                                                model_of};

@@ -1,4 +1,4 @@
-#include "report/build.h"
+#include "report/profile_build.h"
 
 #include <math.h>
 

@@ -4,4 +4,4 @@
 #include "diff/diff.h"
 
 /* Adds to the notes of a diff that diff_compare() has made. */
-void diff_check_conditions(struct diff *diff);
+void diff_check_comparability(struct diff *diff);

@@ -1,4 +1,4 @@
-#include "cli/range.h"
+#include "cli/range_checks.h"
 
 #include "base/clock.h"
 #include "base/units.h"
