@@ -56,7 +56,7 @@ static const struct {
     void (*print)(const struct diff *diff);
 } formats[] = {{"table", print_table}, {"csv", print_csv}, {"json", print_json}};
 
-static bool divide(size_t count, struct error *error)
+static bool split_sides(size_t count, struct error *error)
 {
     if (before_count == UNDIVIDED && count > 2)
         return error_set(error, "put --vs between the runs before and the runs after");
@@ -103,7 +103,7 @@ static int run(char **operands)
     while (operands[count])
         count++;
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
-    if (format < 0 || !divide(count, &error) || !range_is_ordered(options.range, &error))
+    if (format < 0 || !split_sides(count, &error) || !range_is_ordered(options.range, &error))
         return fail_usage(&diff_command, &error);
 
     VEC(struct profile *) runs = {0};

@@ -30,7 +30,7 @@ static const char *const reading_names[ENERGY_CHANNEL_COUNT] = {
 static const char *_Atomic in_call;
 static int watchdog_fd; /* stderr, which is muted while some libraries start */
 
-static void give_up(int signal)
+static void on_timeout(int signal)
 {
     (void)signal;
     const char *parts[] = {"ergtrace: ", in_call,
@@ -162,7 +162,7 @@ static int run(char **operands)
     if (!sensor_selection_is_valid(choice, &error))
         return fail_usage(&doctor_command, &error);
     watchdog_fd = dup(STDERR_FILENO);
-    signal(SIGALRM, give_up);
+    signal(SIGALRM, on_timeout);
 
     puts("Back ends");
     sensor_vec sensors = {0};

@@ -10,7 +10,7 @@
 #include "symbol/kernel_names.h"
 
 #define FOLLOW_PERIOD_NS (200 * NS_PER_MS)
-#define SILENCE_NS (30 * NS_PER_S) /* a live recorder writes at least every 10 s */
+#define FOLLOW_TIMEOUT_NS (30 * NS_PER_S) /* a live recorder writes at least every 10 s */
 
 static struct time_range range;
 static size_t thread;
@@ -199,7 +199,7 @@ static struct recording *follow(struct dump *dump, struct recording *recording, 
 {
     char *folder = copy_string(recording->folder);
     int64_t grew_ns = clock_now_ns();
-    while (recording && !has_ended(recording) && clock_now_ns() - grew_ns < SILENCE_NS) {
+    while (recording && !has_ended(recording) && clock_now_ns() - grew_ns < FOLLOW_TIMEOUT_NS) {
         dump_recording(dump, recording, false);
         if (fflush(stdout) != 0)
             break;

@@ -41,7 +41,7 @@ static const struct exporter *choose_exporter(struct error *error)
     return index < 0 ? NULL : exporters[index];
 }
 
-static bool suits(const struct exporter *exporter, char **operands, struct error *error)
+static bool check_options(const struct exporter *exporter, char **operands, struct error *error)
 {
     bool several = operands[0] && operands[1];
     if (several && !exporter->accepts_several)
@@ -98,7 +98,7 @@ static int run(char **operands)
 {
     struct error error = {""};
     const struct exporter *exporter = choose_exporter(&error);
-    if (!exporter || !suits(exporter, operands, &error))
+    if (!exporter || !check_options(exporter, operands, &error))
         return fail_usage(&export_command, &error);
     if (calibration_folder && !saved_calibration(&options.calibration, calibration_folder, &error))
         return fail(&error);

@@ -57,7 +57,7 @@ static const struct option_spec option_specs[] = {
     {"--title", 0, OPTION_TEXT, &options.title, "TEXT",
      "what the recording keeps and shows in place of the command line", NULL},
     {"--serve-stdin", 0, OPTION_FLAG, &options.serves_stdin, NULL, NULL, NULL},
-    {"--alone", 0, OPTION_FLAG, &options.alone, NULL, NULL, NULL},
+    {"--alone", 0, OPTION_FLAG, &options.standalone, NULL, NULL, NULL},
     {"--sensors", 0, OPTION_TEXT, &options.sensors, "LIST",
      "read only these; `ergtrace doctor` lists them", NULL},
     {"--calibration", 0, OPTION_TEXT, &calibration_folder, "FOLDER",
@@ -70,23 +70,24 @@ static struct {
     int exit_status;
     char *hint;
     size_t hint_length;
-} ending;
+} on_abort;
 
 static void abandon_summary(int signal)
 {
     (void)signal;
-    ssize_t ignored = write(STDERR_FILENO, ending.hint, ending.hint_length);
+    ssize_t ignored = write(STDERR_FILENO, on_abort.hint, on_abort.hint_length);
     (void)ignored;
-    _exit(ending.exit_status);
+    _exit(on_abort.exit_status);
 }
 
 static void guard_summary(int exit_status, const char *folder)
 {
     char *printable = text_printable(folder);
     const char *quote = strpbrk(printable, " ()&;$*?\"") ? "'" : "";
-    ending.exit_status = exit_status;
-    ending.hint = new_string("For every kernel: ergtrace report %s%s%s\n", quote, printable, quote);
-    ending.hint_length = strlen(ending.hint);
+    on_abort.exit_status = exit_status;
+    on_abort.hint =
+        new_string("For every kernel: ergtrace report %s%s%s\n", quote, printable, quote);
+    on_abort.hint_length = strlen(on_abort.hint);
     free(printable);
 
     const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM};
@@ -122,7 +123,7 @@ static void print_summary(const char *folder)
                    (struct render_options){SUMMARY_ROWS});
     fprintf(stderr, "\n%s%s",
             profile->extent == EXTENT_WHOLE ? "" : "This run is too long to fit right away. ",
-            ending.hint);
+            on_abort.hint);
     if (options.callpaths || options.cpu_sampling)
         fputs("Add --by callpath for the call paths.\n", stderr);
     if (options.api)
@@ -139,7 +140,7 @@ static void tell_nobody(const char *message)
 }
 
 /* Returns only if it fails. */
-static int become_launcher(void)
+static int exec_launcher(void)
 {
     struct error error = {""};
     string_vec words = {0};
@@ -203,7 +204,7 @@ static int run(char **operands)
     if (calibration_folder && !saved_calibration(&options.calibration, calibration_folder, &error))
         return fail(&error);
     if (!options.serves_stdin && launcher_needs_wrapping(options.command))
-        return become_launcher();
+        return exec_launcher();
     struct record_outcome outcome;
     if (!record_run(&options, &outcome, &error))
         tell(error.message);

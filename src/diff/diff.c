@@ -11,11 +11,11 @@
 #include "report/tree/tree_row.h"
 #include "report/views/kernel.h"
 
-#define TOTAL_ENERGY_CHANCE 0.01
-#define TOTAL_TIME_CHANCE 0.002
-#define ROWS_CHANCE 0.008
+#define TOTAL_ENERGY_ALPHA 0.01
+#define TOTAL_TIME_ALPHA 0.002
+#define ROWS_ALPHA 0.008
 #define TIME_DRIFT_RATIO 2.0 /* times have no intervals, and start-up varies more than power */
-#define INTERVAL_CHANCE 0.05 /* of a report's intervals */
+#define INTERVAL_ALPHA 0.05  /* of a report's intervals */
 
 const char *const verdict_labels[] = {"", "higher", "lower", "same", "new", "gone", NULL};
 const char *const diff_kind_labels[] = {"total", "kernel", "region", NULL};
@@ -76,21 +76,21 @@ static void add_run(struct matrix *matrix, size_t run, const struct profile *pro
 /* The drift allowance is the margin of the total's energy. For another chance it is scaled as for a
  * normal distribution. */
 static double margin_of_one_run(const struct diff *diff, double size, double half_interval,
-                                double chance)
+                                double alpha)
 {
-    double drift = size * diff->drift_percent / 100 / critical_value(TOTAL_ENERGY_CHANCE, 0);
-    return critical_value(chance, 0) *
-           hypot(drift, half_interval / critical_value(INTERVAL_CHANCE, 0));
+    double drift = size * diff->drift_percent / 100 / critical_value(TOTAL_ENERGY_ALPHA, 0);
+    return critical_value(alpha, 0) *
+           hypot(drift, half_interval / critical_value(INTERVAL_ALPHA, 0));
 }
 
 static struct change test_change(const struct diff *diff, const struct running_stats sides[2],
-                                 double drift_ratio, double half_interval, double chance)
+                                 double drift_ratio, double half_interval, double alpha)
 {
     double before = sides[0].mean, after = sides[1].mean;
     double margin =
         diff_has_repeats(diff)
-            ? fmax(t_test_margin(&sides[0], &sides[1], chance), before * MIN_CHANGE_PERCENT / 100)
-            : margin_of_one_run(diff, drift_ratio * before, half_interval, chance);
+            ? fmax(t_test_margin(&sides[0], &sides[1], alpha), before * MIN_CHANGE_PERCENT / 100)
+            : margin_of_one_run(diff, drift_ratio * before, half_interval, alpha);
     if (isnan(after - before))
         return (struct change){before, after, NAN, NAN, VERDICT_UNKNOWN};
     enum verdict verdict = after - before > margin   ? VERDICT_HIGHER
@@ -101,7 +101,7 @@ static struct change test_change(const struct diff *diff, const struct running_s
 }
 
 static struct diff_row compare_row(const struct diff *diff, const struct row_history *history,
-                                   double energy_chance, double time_chance)
+                                   double energy_alpha, double time_alpha)
 {
     struct running_stats calls[2] = {{0}}, seconds[2] = {{0}}, joules[2] = {{0}};
     size_t present[2] = {0, 0};
@@ -120,8 +120,8 @@ static struct diff_row compare_row(const struct diff *diff, const struct row_his
     struct diff_row row = {{history->name, calls[1].mean, seconds[1].mean, joules[1].mean},
                            history->kind,
                            calls[0].mean,
-                           test_change(diff, joules, 1, half_interval_j, energy_chance),
-                           test_change(diff, seconds, TIME_DRIFT_RATIO, 0, time_chance),
+                           test_change(diff, joules, 1, half_interval_j, energy_alpha),
+                           test_change(diff, seconds, TIME_DRIFT_RATIO, 0, time_alpha),
                            split};
     /* A row is new or gone only if all runs of one side have it, and none of the other. */
     if ((!present[0] && present[1] == diff->after.count) ||
@@ -162,17 +162,16 @@ static int compare_rows(const void *left, const void *right)
 
 static void compare_all(struct diff *diff, const struct matrix *matrix)
 {
-    const double min_chance = 1e-9;
+    const double min_alpha = 1e-9;
     double all_weights = 0;
     for (size_t i = 1; i < matrix->all.count; i++)
         all_weights += weight_of(matrix, &matrix->all.items[i]);
     VEC_EACH (history, &matrix->all) {
         bool total = history == matrix->all.items;
         /* Half for its energy, and half for its time. */
-        double chance =
-            fmax(ROWS_CHANCE / 2 * weight_of(matrix, history) / all_weights, min_chance);
-        VEC_PUSH(&diff->rows, compare_row(diff, history, total ? TOTAL_ENERGY_CHANCE : chance,
-                                          total ? TOTAL_TIME_CHANCE : chance));
+        double alpha = fmax(ROWS_ALPHA / 2 * weight_of(matrix, history) / all_weights, min_alpha);
+        VEC_PUSH(&diff->rows, compare_row(diff, history, total ? TOTAL_ENERGY_ALPHA : alpha,
+                                          total ? TOTAL_TIME_ALPHA : alpha));
     }
     VEC_SORT(&diff->rows, compare_rows);
 }

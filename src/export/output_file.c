@@ -8,34 +8,34 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const char *volatile drafts[8]; /* that are open */
+static const char *volatile temp_paths[8]; /* that are open */
 
-static void remove_drafts_and_end(int number)
+static void remove_temps_and_exit(int number)
 {
-    for (size_t i = 0; i < COUNT_OF(drafts); i++)
-        if (drafts[i])
-            unlink(drafts[i]);
+    for (size_t i = 0; i < COUNT_OF(temp_paths); i++)
+        if (temp_paths[i])
+            unlink(temp_paths[i]);
     raise(number);
 }
 
-static void swap_draft(const char *from, const char *to)
+static void replace_temp(const char *from, const char *to)
 {
-    for (size_t i = 0; i < COUNT_OF(drafts); i++)
-        if (drafts[i] == from) {
-            drafts[i] = to;
+    for (size_t i = 0; i < COUNT_OF(temp_paths); i++)
+        if (temp_paths[i] == from) {
+            temp_paths[i] = to;
             return;
         }
 }
 
-static void remove_if_interrupted(const char *draft)
+static void remove_if_interrupted(const char *temp_path)
 {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
-    swap_draft(NULL, draft);
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    replace_temp(NULL, temp_path);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction before,
-            action = {.sa_handler = remove_drafts_and_end, .sa_flags = SA_RESETHAND};
-        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-            sigaction(endings[i], &action, NULL);
+            action = {.sa_handler = remove_temps_and_exit, .sa_flags = SA_RESETHAND};
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(signals[i], &action, NULL);
     }
 }
 
@@ -46,7 +46,7 @@ static bool cannot_write(const struct output *output, struct error *error)
 }
 
 /* Beside the file itself, not beside a link to it, and with its permissions. */
-static void open_draft(struct output *output, const struct stat *earlier)
+static void open_temp(struct output *output, const struct stat *earlier)
 {
     char *real_path = earlier ? realpath(output->path, NULL) : NULL;
     if (real_path) {
@@ -55,9 +55,9 @@ static void open_draft(struct output *output, const struct stat *earlier)
     }
     if (earlier && access(output->path, W_OK) != 0)
         return;
-    output->draft = new_string("%s.%d.part", output->path, getpid());
-    remove_if_interrupted(output->draft);
-    output->file = fopen(output->draft, "wxe");
+    output->temp_path = new_string("%s.%d.part", output->path, getpid());
+    remove_if_interrupted(output->temp_path);
+    output->file = fopen(output->temp_path, "wxe");
     if (output->file && earlier)
         fchmod(fileno(output->file), earlier->st_mode & ACCESSPERMS);
 }
@@ -74,7 +74,7 @@ bool output_open(struct output *output, const char *destination, struct error *e
     if (exists && !S_ISREG(earlier.st_mode))
         output->file = fopen(destination, "we");
     else
-        open_draft(output, exists ? &earlier : NULL);
+        open_temp(output, exists ? &earlier : NULL);
     if (output->file)
         return true;
     cannot_write(output, error);
@@ -103,17 +103,17 @@ bool output_close(struct output *output, struct error *error)
     output_flush(output, error);
     if (output->file && output->file != stdout && fclose(output->file) != 0)
         cannot_write(output, error);
-    if (output->file && output->draft) {
-        if (!error_is_set(error) && rename(output->draft, output->path) != 0)
+    if (output->file && output->temp_path) {
+        if (!error_is_set(error) && rename(output->temp_path, output->path) != 0)
             cannot_write(output, error);
         if (error_is_set(error))
-            unlink(output->draft);
+            unlink(output->temp_path);
     }
-    swap_draft(output->draft, NULL);
+    replace_temp(output->temp_path, NULL);
     free(output->path);
-    free(output->draft);
+    free(output->temp_path);
     output->file = NULL;
-    output->path = output->draft = NULL;
+    output->path = output->temp_path = NULL;
     return !error_is_set(error);
 }
 

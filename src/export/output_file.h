@@ -8,7 +8,7 @@
 struct output {
     FILE *file;
     char *path;
-    char *draft; /* NULL where there is nothing to spoil: stdout, a pipe or a device */
+    char *temp_path; /* NULL where there is nothing to spoil: stdout, a pipe or a device */
 };
 
 /* "-" is stdout. Closing an output that failed to open does no harm. */

@@ -19,7 +19,7 @@ struct record_options {
     /* The program is running already, and stdin is a socket to it: see
      * probe/backends/kokkos/standalone.c. */
     bool serves_stdin;
-    bool alone;                        /* in no job, whatever a launcher's variables say */
+    bool standalone;                   /* in no job, whatever a launcher's variables say */
     const char *sensors;               /* which to read; NULL for the usual ones */
     struct calibration calibration;    /* to be kept in the recording, for its reports */
     void (*tell)(const char *message); /* what the user should know before the end */

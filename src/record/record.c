@@ -271,7 +271,7 @@ bool record_run(const struct record_options *options, struct record_outcome *out
                 struct error *error)
 {
     struct recorder recorder = {.options = options,
-                                .identity = job_identify(options->command, options->alone),
+                                .identity = job_identify(options->command, options->standalone),
                                 .error = error};
     *outcome = (struct record_outcome){.exit_status = -1, .identity = recorder.identity};
     /* Check this before an earlier recording is moved aside, since a job's ranks cannot agree to

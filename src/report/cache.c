@@ -55,14 +55,14 @@ void cache_write(const struct recording *recording, const struct profile *profil
         drop_uncached_column(json, views[i]);
 
     char *path = new_string("%s/" CACHE_FILE_NAME, recording->folder);
-    char *draft = new_string("%s.%d", path, getpid());
-    FILE *file = fopen(draft, "wxe");
+    char *temp_path = new_string("%s.%d", path, getpid());
+    FILE *file = fopen(temp_path, "wxe");
     if (file) {
         bool written = json_dumpf(json, file, JSON_COMPACT) == 0;
-        if (fclose(file) != 0 || !written || rename(draft, path) != 0)
-            unlink(draft);
+        if (fclose(file) != 0 || !written || rename(temp_path, path) != 0)
+            unlink(temp_path);
     }
-    free(draft);
+    free(temp_path);
     free(path);
     json_decref(json);
 }

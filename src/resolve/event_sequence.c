@@ -100,7 +100,7 @@ void sequence_walk(struct recording *recording, const struct trace_host *host, u
         const struct metadata *meta = &source->metadata.items[position->metadata];
         add(&pass, (struct event){meta->t_ns, 0, EVENT_METADATA, .name = "", .meta = meta});
     }
-    struct trace_host alone = {0}; /* the chunks of this file that are new, and in the range */
+    struct trace_host unread = {0}; /* the chunks of this file that are new, and in the range */
     uint64_t given_offset = position->offset;
     VEC_EACH (chunk, &host->chunks) {
         if (chunk->file != file || chunk->payload_offset <= given_offset)
@@ -108,9 +108,9 @@ void sequence_walk(struct recording *recording, const struct trace_host *host, u
         position->offset = MAX(position->offset, chunk->payload_offset);
         if (chunk->header.last_ns >= sequence->from_ns &&
             chunk->header.first_ns < sequence->until_ns)
-            VEC_PUSH(&alone.chunks, *chunk);
+            VEC_PUSH(&unread.chunks, *chunk);
     }
-    host_info_build(&pass.info, recording, &alone, (struct time_range){0});
+    host_info_build(&pass.info, recording, &unread, (struct time_range){0});
     stream_host(&pass.info, &pass.texts, (struct progress){0},
                 &(struct event_sink){.sample = on_sample,
                                      .launch = on_launch,
@@ -120,7 +120,7 @@ void sequence_walk(struct recording *recording, const struct trace_host *host, u
                                      .context = &pass});
     release_until(&pass, TIME_MAX_NS); /* for a file that has only metadata, or after a stop */
 
-    VEC_FREE(&alone.chunks);
+    VEC_FREE(&unread.chunks);
     VEC_FREE(&pass.pending);
     host_info_free(&pass.info);
     region_tree_free(&pass.texts);

@@ -27,7 +27,8 @@ static void load_table(struct database *database, struct table from, int64_t id)
 static void load_new(struct database *database, const struct results *results,
                      const struct folder_row *row)
 {
-    int64_t id = database->ask(database, "SELECT coalesce(max(run_id), 0) + 1 FROM bench_folders");
+    int64_t id =
+        database->query_int(database, "SELECT coalesce(max(run_id), 0) + 1 FROM bench_folders");
     struct sql_rows rows = sql_rows_begin(database, &folders_table, id);
     sql_rows_add(&rows, row);
     sql_rows_end(&rows);
@@ -46,7 +47,7 @@ static void load_once(struct database *database, const struct results_batch *bat
     snprintf(row.digest, sizeof row.digest, "%016" PRIx64, hash_bytes(content, strlen(content)));
     char *query = new_string(
         "SELECT coalesce(max(run_id), 0) FROM bench_folders WHERE digest = '%s'", row.digest);
-    int64_t known_id = database->ask(database, query);
+    int64_t known_id = database->query_int(database, query);
     char *message =
         new_string("%s is there already, as run %" PRId64, batch->folders[index], known_id);
     if (known_id)

@@ -18,7 +18,7 @@ struct sql_value {
 struct database {
     void (*execute)(struct database *database, const char *statement);
     /* The one value that a query gives. */
-    int64_t (*ask)(struct database *database, const char *query);
+    int64_t (*query_int)(struct database *database, const char *query);
     /* `columns` is a quoted list in brackets. Nothing else is called until the rows end. */
     void (*begin_rows)(struct database *database, const char *table, const char *columns,
                        size_t count);

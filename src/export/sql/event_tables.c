@@ -25,7 +25,7 @@ struct launch_row {
     int64_t bytes;
 };
 
-struct visit_row {
+struct instance_row {
     const char *path, *name;
     int64_t depth;
     const char *host;
@@ -34,7 +34,7 @@ struct visit_row {
 };
 
 #define LAUNCH(member) FIELD(struct launch_row, member)
-#define VISIT(member) FIELD(struct visit_row, member)
+#define INSTANCE(member) FIELD(struct instance_row, member)
 #define POWER(member) FIELD(struct power_row, member)
 #define SAMPLE(member) FIELD(struct sample_row, member)
 
@@ -53,9 +53,10 @@ static const struct field launch_columns[] = {LAUNCH(kernel),
                                               LAUNCH(region),
                                               LAUNCH(bytes),
                                               {0}};
-static const struct field visit_columns[] = {VISIT(path),    VISIT(name),  VISIT(depth),
-                                             VISIT(host),    VISIT(pid),   VISIT(thread),
-                                             VISIT(start_s), VISIT(end_s), {0}};
+static const struct field instance_columns[] = {
+    INSTANCE(path),    INSTANCE(name),  INSTANCE(depth),
+    INSTANCE(host),    INSTANCE(pid),   INSTANCE(thread),
+    INSTANCE(start_s), INSTANCE(end_s), {0}};
 
 struct pass {
     struct sql_rows rows;
@@ -136,12 +137,12 @@ static void on_region(void *context, const struct region_instance *instance)
          node = pass->regions->tree.nodes.items[node].key.parent)
         depth++;
     sql_rows_add(&pass->rows,
-                 &(struct visit_row){path_of(pass, instance->region),
-                                     region_tree_name(pass->regions, instance->region), depth,
-                                     pass->info->host->name,
-                                     pass->info->processes.items[instance->process].pid,
-                                     instance->thread, seconds_into(pass, instance->begin_ns),
-                                     seconds_into(pass, instance->end_ns)});
+                 &(struct instance_row){path_of(pass, instance->region),
+                                        region_tree_name(pass->regions, instance->region), depth,
+                                        pass->info->host->name,
+                                        pass->info->processes.items[instance->process].pid,
+                                        instance->thread, seconds_into(pass, instance->begin_ns),
+                                        seconds_into(pass, instance->end_ns)});
 }
 
 static bool on_advance(void *context, int64_t complete_until_ns)
@@ -167,7 +168,7 @@ static const struct {
     {{"power", power_columns, .indexed = "t_s"}, {.power = on_power}},
     {{"samples", sample_columns, .indexed = "t_s"}, {.sample = on_sample}},
     {{"launches", launch_columns, .indexed = "start_s"}, {.launch = on_launch}},
-    {{"visits", visit_columns, .indexed = "start_s"}, {.region = on_region}},
+    {{"visits", instance_columns, .indexed = "start_s"}, {.region = on_region}},
 };
 
 void sql_events_load(struct database *database, const struct sql_run *run)

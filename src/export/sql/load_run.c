@@ -82,8 +82,8 @@ static void load_once(struct database *database, const struct export_job *job,
              hash_bytes(identity, sizeof identity));
     char *query =
         new_string("SELECT coalesce(max(run_id), 0) FROM runs WHERE digest = '%s'", record.digest);
-    int64_t known_id = database->ask(database, query);
-    int64_t new_id = database->ask(database, "SELECT coalesce(max(run_id), 0) + 1 FROM runs");
+    int64_t known_id = database->query_int(database, query);
+    int64_t new_id = database->query_int(database, "SELECT coalesce(max(run_id), 0) + 1 FROM runs");
     if (known_id) {
         char *message =
             new_string("%s is there already, as run %" PRId64, recording->folder, known_id);

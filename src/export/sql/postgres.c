@@ -62,7 +62,7 @@ static bool open_library(struct error *error)
                problem);
 }
 
-static bool is_sound(const struct database *database)
+static bool is_ok(const struct database *database)
 {
     return !error_is_set(database->error);
 }
@@ -91,8 +91,7 @@ static int64_t expect(const struct server *server, struct pg_result *result, int
 static int64_t send_statement(struct database *database, const char *statement, int status)
 {
     const struct server *server = (struct server *)database;
-    return is_sound(database) ? expect(server, pq.PQexec(server->connection, statement), status)
-                              : 0;
+    return is_ok(database) ? expect(server, pq.PQexec(server->connection, statement), status) : 0;
 }
 
 static void execute(struct database *database, const char *statement)
@@ -100,7 +99,7 @@ static void execute(struct database *database, const char *statement)
     send_statement(database, statement, PGRES_COMMAND_OK);
 }
 
-static int64_t ask(struct database *database, const char *query)
+static int64_t query_int(struct database *database, const char *query)
 {
     return send_statement(database, query, PGRES_TUPLES_OK);
 }
@@ -116,7 +115,7 @@ static void begin_rows(struct database *database, const char *table, const char 
 
 static void send_rows(struct server *server)
 {
-    if (is_sound(&server->database) && server->unsent.count &&
+    if (is_ok(&server->database) && server->unsent.count &&
         pq.PQputCopyData(server->connection, server->unsent.items, (int)server->unsent.count) != 1)
         fail(server);
     server->unsent.count = 0;
@@ -155,7 +154,7 @@ static void end_rows(struct database *database)
 {
     struct server *server = (struct server *)database;
     send_rows(server);
-    if (!is_sound(database) || (pq.PQputCopyEnd(server->connection, NULL) != 1 && !fail(server)))
+    if (!is_ok(database) || (pq.PQputCopyEnd(server->connection, NULL) != 1 && !fail(server)))
         return;
     for (struct pg_result *result; (result = pq.PQgetResult(server->connection));)
         expect(server, result, PGRES_COMMAND_OK);
@@ -173,12 +172,12 @@ static void load(struct server *server, const struct sql_transaction *transactio
     struct database *database = &server->database;
     execute(database, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = ergtrace");
     /* Loaders take turns, since each may create tables and takes the next run's number. */
-    ask(database, "SELECT count(*) FROM pg_advisory_xact_lock(hashtext('ergtrace'))");
-    if (!ask(database, "SELECT count(*) FROM pg_namespace WHERE nspname = 'ergtrace'"))
+    query_int(database, "SELECT count(*) FROM pg_advisory_xact_lock(hashtext('ergtrace'))");
+    if (!query_int(database, "SELECT count(*) FROM pg_namespace WHERE nspname = 'ergtrace'"))
         execute(database, "CREATE SCHEMA ergtrace");
     transaction->load(database, transaction->context);
     execute(database, "COMMIT");
-    if (is_sound(database)) {
+    if (is_ok(database)) {
         char *message = new_string("loaded into the schema ergtrace of the database %s",
                                    pq.PQdb(server->connection));
         transaction->tell(message);
@@ -195,8 +194,9 @@ bool postgres_transact(const struct sql_transaction *transaction, struct error *
                                     "client_encoding", NULL};
     const char *const values[] = {getenv("PGCONNECT_TIMEOUT") ? "" : "30", "ergtrace",
                                   transaction->destination, "UTF8", NULL};
-    struct server server = {{execute, ask, begin_rows, add_row, end_rows, column_query, error},
-                            pq.PQconnectdbParams(keywords, values, true)};
+    struct server server = {
+        {execute, query_int, begin_rows, add_row, end_rows, column_query, error},
+        pq.PQconnectdbParams(keywords, values, true)};
     if (pq.PQstatus(server.connection) == CONNECTION_OK)
         load(&server, transaction);
     else

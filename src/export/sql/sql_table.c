@@ -24,7 +24,7 @@ static void execute(struct database *database, char *statement)
 static bool has_column(struct database *database, const char *table, const char *column)
 {
     char *query = database->column_query(table, column);
-    bool found = database->ask(database, query) > 0;
+    bool found = database->query_int(database, query) > 0;
     free(query);
     return found;
 }

@@ -16,7 +16,7 @@ struct file {
     sqlite3_stmt *insert;
 };
 
-static bool is_sound(const struct database *database)
+static bool is_ok(const struct database *database)
 {
     return !error_is_set(database->error);
 }
@@ -31,16 +31,16 @@ static bool check(struct file *file, int status)
 static void execute(struct database *database, const char *statement)
 {
     struct file *file = (struct file *)database;
-    if (is_sound(database))
+    if (is_ok(database))
         check(file, sqlite3_exec(file->connection, statement, NULL, NULL, NULL));
 }
 
-static int64_t ask(struct database *database, const char *query)
+static int64_t query_int(struct database *database, const char *query)
 {
     struct file *file = (struct file *)database;
     sqlite3_stmt *statement = NULL;
     bool answered =
-        is_sound(database) &&
+        is_ok(database) &&
         check(file, sqlite3_prepare_v2(file->connection, query, -1, &statement, NULL)) &&
         check(file, sqlite3_step(statement));
     int64_t answer = answered ? sqlite3_column_int64(statement, 0) : 0;
@@ -57,7 +57,7 @@ static void begin_rows(struct database *database, const char *table, const char 
     for (size_t i = 0; i < count; i++)
         sqlite3_str_appendall(text, i + 1 < count ? "?, " : "?)");
     char *statement = sqlite3_str_finish(text);
-    if (is_sound(database))
+    if (is_ok(database))
         check(file, sqlite3_prepare_v2(file->connection, statement, -1, &file->insert, NULL));
     sqlite3_free(statement);
 }
@@ -75,9 +75,9 @@ static int bind_value(sqlite3_stmt *insert, int place, const struct sql_value *v
 static void add_row(struct database *database, const struct sql_value *values, size_t count)
 {
     struct file *file = (struct file *)database;
-    for (size_t i = 0; i < count && is_sound(database); i++)
+    for (size_t i = 0; i < count && is_ok(database); i++)
         check(file, bind_value(file->insert, (int)i + 1, &values[i]));
-    if (is_sound(database) && check(file, sqlite3_step(file->insert)))
+    if (is_ok(database) && check(file, sqlite3_step(file->insert)))
         sqlite3_reset(file->insert);
 }
 
@@ -98,9 +98,10 @@ static char *column_query(const char *table, const char *column)
 static void claim(struct file *file)
 {
     struct database *database = &file->database;
-    if (ask(database, "SELECT application_id = " APPLICATION_ID " FROM pragma_application_id"))
+    if (query_int(database,
+                  "SELECT application_id = " APPLICATION_ID " FROM pragma_application_id"))
         return;
-    if (ask(database, "SELECT count(*) FROM sqlite_master"))
+    if (query_int(database, "SELECT count(*) FROM sqlite_master"))
         error_set(database->error, "%s is another program's database; give -o a new name",
                   file->path);
     execute(database, "PRAGMA application_id = " APPLICATION_ID);
@@ -110,7 +111,7 @@ bool sqlite_transact(const struct sql_transaction *transaction, struct error *er
 {
     if (text_equal(transaction->destination, "-"))
         return error_set(error, "a database cannot go to stdout; give -o a file");
-    struct file file = {{execute, ask, begin_rows, add_row, end_rows, column_query, error},
+    struct file file = {{execute, query_int, begin_rows, add_row, end_rows, column_query, error},
                         transaction->destination};
     /* So that it is never taken for a URI, or for ":memory:". */
     char *path = new_string("%s%s", *file.path == '/' ? "" : "./", file.path);

@@ -70,7 +70,7 @@ static void put_frames(struct pprof *pprof)
 }
 
 /* What is unknown adds nothing to a sum. */
-static uint64_t whole(double value)
+static uint64_t to_integer(double value)
 {
     return isnan(value) ? 0 : (uint64_t)llround(value);
 }
@@ -81,9 +81,9 @@ static void put_sample(void *context, const struct self_stack *stack)
     for (size_t i = stack->depth; i-- > 0;)
         bytes_put_unsigned(&pprof->inner, intern_string(&pprof->frames, stack->frames[i]) + 1);
     proto_nest(&pprof->message, SAMPLE_LOCATION_IDS, &pprof->inner);
-    bytes_put_unsigned(&pprof->inner, whole(stack->launches));
-    bytes_put_unsigned(&pprof->inner, whole(stack->seconds * 1e9));
-    bytes_put_unsigned(&pprof->inner, whole(stack->joules * 1e6));
+    bytes_put_unsigned(&pprof->inner, to_integer(stack->launches));
+    bytes_put_unsigned(&pprof->inner, to_integer(stack->seconds * 1e9));
+    bytes_put_unsigned(&pprof->inner, to_integer(stack->joules * 1e6));
     proto_nest(&pprof->message, SAMPLE_VALUES, &pprof->inner);
     proto_nest(&pprof->encoded, PROFILE_SAMPLE, &pprof->message);
 }
@@ -99,7 +99,7 @@ static void put_header(struct pprof *pprof, const struct profile *profile)
         proto_nest(&pprof->encoded, PROFILE_SAMPLE_TYPE, &pprof->message);
     }
     proto_integer(&pprof->encoded, PROFILE_DEFAULT_SAMPLE_TYPE, string_index(pprof, "energy"));
-    proto_integer(&pprof->encoded, PROFILE_DURATION_NANOS, whole(profile->run.seconds * 1e9));
+    proto_integer(&pprof->encoded, PROFILE_DURATION_NANOS, to_integer(profile->run.seconds * 1e9));
     proto_integer(&pprof->encoded, PROFILE_COMMENT, string_index(pprof, profile->run.command));
     VEC_EACH (note, &profile->notes.all)
         proto_integer(&pprof->encoded, PROFILE_COMMENT, string_index(pprof, note->text));

@@ -17,14 +17,14 @@ static long count_ranks(long rank)
     return 0;
 }
 
-struct job_identity job_identify(char *const *command, bool alone)
+struct job_identity job_identify(char *const *command, bool standalone)
 {
     static struct utsname machine;
     uname(&machine);
     struct job_identity identity = {.host = *launcher_text(ENV_HOST) ? launcher_text(ENV_HOST)
                                                                      : machine.nodename,
                                     .rank = RANK_NONE};
-    if (alone)
+    if (standalone)
         return identity;
     const struct launcher *launcher = launcher_find();
     if (!launcher) {
