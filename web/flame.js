@@ -8,8 +8,8 @@ import { treesOf } from "./trees.js";
 /** @import { Frame } from "./trees.js" */
 
 const FRAME_PITCH_PX = 26;
-const NARROWEST_FRAME = 0.001; // of the width
-const NARROWEST_NAMED_FRAME = 0.025;
+const MIN_FRAME_WIDTH = 0.001; // of the width
+const MIN_NAMED_WIDTH = 0.025;
 
 class Flame {
   /** @param {Frame} root */
@@ -44,9 +44,9 @@ class Flame {
         "aria-label": `${frame.short}: ${this.describe(frame)}`,
       },
       () => this.widen(frame),
-      width < NARROWEST_NAMED_FRAME ? "" : joinKnown(frame.short, formatSi(frame.joules, "J")),
+      width < MIN_NAMED_WIDTH ? "" : joinKnown(frame.short, formatSi(frame.joules, "J")),
     );
-    const lines = () => [subjectLabel(frame), this.describe(frame), frame.facts];
+    const lines = () => [subjectLabel(frame), this.describe(frame), frame.details];
     made.onpointermove = (event) => showTooltip(event, lines());
     made.onfocus = () => {
       const { left: clientX, bottom: clientY } = made.getBoundingClientRect();
@@ -77,7 +77,7 @@ class Flame {
       let next = left;
       for (const child of frame.children) {
         const width = child.joules / widest.joules || 0;
-        if (width >= NARROWEST_FRAME) queue.push({ frame: child, depth: depth + 1, left: next });
+        if (width >= MIN_FRAME_WIDTH) queue.push({ frame: child, depth: depth + 1, left: next });
         next += width;
       }
     }

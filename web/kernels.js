@@ -1,4 +1,4 @@
-// The kernel table, with the figures of `ergtrace report`. Its bracketed rows are in parts.js.
+// The kernel table, with the figures of `ergtrace report`. Its bracketed rows are in sections.js.
 
 import { button, byId, element, inputById, subjectLabel } from "./dom.js";
 import { formatCount, formatMargin, formatShare, formatSi, joinKnown } from "./format.js";
@@ -12,7 +12,7 @@ import { Table, declaredColumn, energyBar, shareColumn } from "./table.js";
 
 const ENERGY_COLUMN_INDEX = 3;
 const MAX_GROUPS_EXPLAINED = 5;
-const WIDEST_SCALE = 1.25; // times the largest energy, so that one wide interval flattens no bars
+const MAX_SCALE = 1.25; // times the largest energy, so that one wide interval flattens no bars
 
 /** @param {KernelRow} row */
 function launchDetails(row) {
@@ -60,7 +60,7 @@ function nameCell(row) {
 function kernelColumns(report, rows) {
   const largest = maxOf(rows, (row) => row.joules);
   const highest = maxOf(rows, (row) => row.joules_high);
-  const scale = Math.max(largest, Math.min(highest, WIDEST_SCALE * largest));
+  const scale = Math.max(largest, Math.min(highest, MAX_SCALE * largest));
   return [
     { title: "Kernel", style: "lead", key: (row) => row.short, cell: nameCell },
     ...["calls", "seconds", "joules"].map((name) => declaredColumn(report, "kernels", name)),

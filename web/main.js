@@ -3,7 +3,7 @@ import { byId, hideTooltip } from "./dom.js";
 import { showFlame } from "./flame.js";
 import { showHeadline } from "./headline.js";
 import { showKernels } from "./kernels.js";
-import { showOutside, showProcesses, showSections, showSensors } from "./parts.js";
+import { showOutside, showProcesses, showSections, showSensors } from "./sections.js";
 import { showTimeline } from "./timeline/timeline.js";
 import { View } from "./view.js";
 

@@ -79,5 +79,5 @@ export function sumOf(rows, value) {
  * @param {(row: T) => number} value
  */
 export function maxOf(rows, value) {
-  return rows.reduce((most, row) => (value(row) > most ? value(row) : most), 0);
+  return rows.reduce((max, row) => (value(row) > max ? value(row) : max), 0);
 }

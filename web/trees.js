@@ -16,7 +16,7 @@ import { sumOf } from "./rows.js";
 
 /**
  * @typedef {Subject & {
- *   joules: number, margin: string, facts: string, children: Frame[], parent?: Frame,
+ *   joules: number, margin: string, details: string, children: Frame[], parent?: Frame,
  * }} Frame
  */
 
@@ -29,7 +29,7 @@ const COUNTING_LAUNCHES = ["function", "inlined", "python", "outside"]; // kinds
  */
 function frameOf(subject, row) {
   const part = (joules = NaN, what = "") => joules > 0 && `${formatSi(joules, "J")} ${what}`;
-  const facts = joinKnown(
+  const details = joinKnown(
     row.calls > 0 &&
       (COUNTING_LAUNCHES.includes(row.kind ?? "")
         ? `launches: ${formatCount(row.calls)}`
@@ -42,14 +42,14 @@ function frameOf(subject, row) {
     part(row.roofline_joules, "by the roofline model"),
   );
   const margin = row.basis === "split" ? "~ split by time" : formatMargin(row);
-  return { ...subject, joules: row.joules, margin, facts, children: [] };
+  return { ...subject, joules: row.joules, margin, details, children: [] };
 }
 
 /**
  * @param {Frame} parent
  * @param {Frame} child
  */
-function adopt(parent, child) {
+function addChild(parent, child) {
   child.parent = parent;
   parent.children.push(child);
 }
@@ -63,8 +63,8 @@ function adopt(parent, child) {
 function sumFrame(name, colour, children) {
   const joules = sumOf(children, (child) => child.joules);
   /** @type {Frame} */
-  const frame = { name, short: name, colour, joules, margin: "", facts: "", children: [] };
-  for (const child of children) adopt(frame, child);
+  const frame = { name, short: name, colour, joules, margin: "", details: "", children: [] };
+  for (const child of children) addChild(frame, child);
   return frame;
 }
 
@@ -82,7 +82,7 @@ function treeOfRows({ subjects }, rows) {
     const own = row.kind === "outside" ? "other" : regionColour(row.depth);
     const colour = row.is_work ? (colours.get(row.name) ?? own) : "outside";
     const frame = frameOf({ name: row.name, short: row.short, colour }, row);
-    if (row.depth) adopt(path[row.depth - 1], frame);
+    if (row.depth) addChild(path[row.depth - 1], frame);
     else roots.push(frame);
     path[row.depth] = frame;
   }

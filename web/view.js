@@ -11,7 +11,7 @@
 
 export const WHOLE_RUN = "Everything";
 const FIRST_SENSORS = 8;
-const SHORTEST_RANGE_S = 1e-6;
+const MIN_RANGE_S = 1e-6;
 
 /**
  * @param {Report} report
@@ -47,7 +47,7 @@ export class View extends EventTarget {
     super();
     const { since_s, seconds, lanes } = report;
     /** @type {Range} */
-    this.whole = { from: since_s, until: since_s + Math.max(seconds, SHORTEST_RANGE_S) };
+    this.whole = { from: since_s, until: since_s + Math.max(seconds, MIN_RANGE_S) };
     this.range = this.whole;
     /** @type {Range | undefined} */
     this.selection = undefined;
@@ -89,7 +89,7 @@ export class View extends EventTarget {
    */
   show({ from, until }) {
     const { whole } = this;
-    const length = Math.min(Math.max(until - from, SHORTEST_RANGE_S), whole.until - whole.from);
+    const length = Math.min(Math.max(until - from, MIN_RANGE_S), whole.until - whole.from);
     const start = Math.max(Math.min(from, whole.until - length), whole.from);
     this.range = { from: start, until: start + length };
     this.changed();
@@ -100,7 +100,7 @@ export class View extends EventTarget {
    * @param {number} pivot the time that stays in place
    */
   zoom(factor, pivot = this.range.from + this.length / 2) {
-    const allowed = Math.min(factor, this.length / SHORTEST_RANGE_S);
+    const allowed = Math.min(factor, this.length / MIN_RANGE_S);
     const from = pivot - (pivot - this.range.from) / allowed;
     this.show({ from, until: from + this.length / allowed });
   }

@@ -19,14 +19,14 @@ import { GUTTER_PX, Surface } from "./surface.js";
 
 /**
  * What was painted last.
- * @typedef {{surface: Surface, layout: Layout}} Scene
+ * @typedef {{surface: Surface, layout: Layout}} Painted
  */
 
 export const ZOOM_STEP = 2;
 const PAN_STEP = 0.2; // of the range
 const WHEEL_PX_PER_DOUBLING = 200;
 const WHEEL_PX_PER_LINE = 32;
-const SHORTEST_DRAG_PX = 3;
+const MIN_DRAG_PX = 3;
 const MAX_HOVERED_SUBJECTS = 5;
 
 /**
@@ -67,7 +67,7 @@ function describeLane(lane, column) {
 }
 
 /**
- * @param {Scene} scene
+ * @param {Painted} painted
  * @param {PointerEvent} event
  */
 function hover({ surface, layout }, event) {
@@ -85,7 +85,7 @@ function hover({ surface, layout }, event) {
 
 /**
  * Decides what a drag does from where and how it begins.
- * @param {Scene} scene
+ * @param {Painted} painted
  * @param {View} view
  * @param {PointerEvent} press
  * @returns {(x: number) => void}
@@ -94,7 +94,7 @@ function beginDrag({ surface, layout }, view, press) {
   const { length } = view;
   const showFrom = (/** @type {number} */ from) => view.show({ from, until: from + length });
   if (press.offsetY >= layout.overview.top) {
-    const overview = new Surface(surface.pen, surface.width, view.whole);
+    const overview = new Surface(surface.ctx, surface.width, view.whole);
     return (x) => showFrom(overview.timeAt(x) - length / 2);
   }
   const start = press.offsetX;
@@ -103,17 +103,16 @@ function beginDrag({ surface, layout }, view, press) {
   }
   const timeAt = (/** @type {number} */ x) =>
     surface.timeAt(Math.min(Math.max(x, GUTTER_PX), surface.width));
-  return (x) =>
-    view.select(timeAt(start), timeAt(Math.abs(x - start) < SHORTEST_DRAG_PX ? start : x));
+  return (x) => view.select(timeAt(start), timeAt(Math.abs(x - start) < MIN_DRAG_PX ? start : x));
 }
 
 /**
  * The wheel scrolls the page, as everywhere, unless the timeline has the focus or Ctrl is down.
- * @param {Scene} scene
+ * @param {Painted} painted
  * @param {View} view
  * @param {WheelEvent} event
  */
-function turnWheel({ surface }, view, event) {
+function onWheel({ surface }, view, event) {
   const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : WHEEL_PX_PER_LINE;
   const [across, down] = [unit * event.deltaX, unit * event.deltaY];
   if (Math.abs(across) > Math.abs(down)) {
@@ -133,7 +132,7 @@ function turnWheel({ surface }, view, event) {
  * @param {View} view
  * @param {KeyboardEvent} event
  */
-function pressKey(view, event) {
+function onKey(view, event) {
   /** @type {[keys: string[], action: () => void][]} */
   const bindings = [
     [["+", "=", "w"], () => view.zoom(ZOOM_STEP)],
@@ -153,22 +152,22 @@ function pressKey(view, event) {
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {View} view
- * @param {() => Scene} scene
+ * @param {() => Painted} painted
  */
-export function listenForGestures(canvas, view, scene) {
+export function listenForGestures(canvas, view, painted) {
   /** @type {((x: number) => void) | undefined} */
   let drag;
   canvas.onpointerdown = (event) => {
     if (event.button > 1) return;
     canvas.setPointerCapture(event.pointerId);
     hideTooltip();
-    drag = beginDrag(scene(), view, event);
+    drag = beginDrag(painted(), view, event);
     drag(event.offsetX);
   };
-  canvas.onpointermove = (event) => (drag ? drag(event.offsetX) : hover(scene(), event));
+  canvas.onpointermove = (event) => (drag ? drag(event.offsetX) : hover(painted(), event));
   canvas.onpointerup = canvas.onpointercancel = () => (drag = undefined);
   canvas.onpointerleave = hideTooltip;
   canvas.ondblclick = () => view.show(view.whole);
-  canvas.onkeydown = (event) => pressKey(view, event);
-  canvas.addEventListener("wheel", (event) => turnWheel(scene(), view, event), { passive: false });
+  canvas.onkeydown = (event) => onKey(view, event);
+  canvas.addEventListener("wheel", (event) => onWheel(painted(), view, event), { passive: false });
 }

@@ -8,10 +8,10 @@ import { GUTTER_PX } from "./surface.js";
 /** @import { LaneBand } from "./layout.js" */
 /** @import { Surface } from "./surface.js" */
 
-const FEWEST_REGULAR_CALLS = 3;
-const LOWEST_COLUMN_PX = 2; // so that a lone short launch can be found
-const NARROWEST_OUTLINED_PX = 6;
-const NARROWEST_NAMED_PX = 44;
+const MIN_REGULAR_CALLS = 3;
+const MIN_COLUMN_PX = 2; // so that a lone short launch can be found
+const MIN_OUTLINED_PX = 6;
+const MIN_NAMED_PX = 44;
 
 /**
  * For each colour, the share of each column that it ran.
@@ -30,7 +30,7 @@ function columnShares(surface, lane, colourOf) {
     eachSpan(track, surface.range, (i) => {
       // Merged calls get half their usual pause on each side, or the seams would look like idling.
       const pause =
-        calls[i] >= FEWEST_REGULAR_CALLS ? Math.max(lengths[i] - busy[i], 0) / (calls[i] - 1) : 0;
+        calls[i] >= MIN_REGULAR_CALLS ? Math.max(lengths[i] - busy[i], 0) / (calls[i] - 1) : 0;
       const from = starts[i] - pause / 2;
       const left = Math.max(surface.xOf(from) - GUTTER_PX, 0);
       const right = Math.min(surface.xOf(from + lengths[i] + pause) - GUTTER_PX, surface.columns);
@@ -50,13 +50,13 @@ function columnShares(surface, lane, colourOf) {
  */
 function nameSpans(surface, { lane, top, height }) {
   for (const track of lane.tracks) {
-    if (track.longest < NARROWEST_OUTLINED_PX * surface.columnSeconds) continue;
+    if (track.longest < MIN_OUTLINED_PX * surface.columnSeconds) continue;
     eachSpan(track, surface.range, (i, from, until) => {
       const left = surface.xOf(from);
       const width = surface.xOf(until) - left;
-      if (width < NARROWEST_OUTLINED_PX || track.calls[i] > 1) return;
-      surface.ink("card").fillRect(Math.floor(left + width), top, 1, height);
-      if (width < NARROWEST_NAMED_PX) return;
+      if (width < MIN_OUTLINED_PX || track.calls[i] > 1) return;
+      surface.useColour("card").fillRect(Math.floor(left + width), top, 1, height);
+      if (width < MIN_NAMED_PX) return;
       surface.within([left, top, width - 4, height], () => {
         const style = { colour: "on-colour", font: "11px", family: "mono" };
         surface.write(track.subject.short, left + 5, top + height / 2 + 0.5, style);
@@ -73,7 +73,7 @@ function nameSpans(surface, { lane, top, height }) {
 export function drawLane(surface, band, highlighted) {
   const { lane, top, height, label } = band;
   surface.write(label, GUTTER_PX - 10, top + height / 2, { align: "right", font: "11px" });
-  surface.ink("wash").fillRect(GUTTER_PX, top, surface.columns, height);
+  surface.useColour("wash").fillRect(GUTTER_PX, top, surface.columns, height);
 
   const colours = columnShares(surface, lane, (subject) => {
     return highlighted && lane.has_kernels && !highlighted.has(subject)
@@ -87,13 +87,13 @@ export function drawLane(surface, band, highlighted) {
   }
   const filled = new Float32Array(surface.columns);
   for (const [colour, shares] of colours) {
-    const pen = surface.ink(colour);
+    const ctx = surface.useColour(colour);
     for (let x = 0; x < surface.columns; x++) {
       if (!shares[x]) continue;
-      const columnHeight = Math.max(height * Math.min(totals[x], 1), LOWEST_COLUMN_PX);
+      const columnHeight = Math.max(height * Math.min(totals[x], 1), MIN_COLUMN_PX);
       const part = (columnHeight * shares[x]) / totals[x];
       filled[x] += part;
-      pen.fillRect(GUTTER_PX + x, top + height - filled[x], 1, part);
+      ctx.fillRect(GUTTER_PX + x, top + height - filled[x], 1, part);
     }
   }
   nameSpans(surface, band);

@@ -32,8 +32,8 @@ export const CURVE_UNITS = new Map([
 ]);
 
 const HEADING_PX = 26;
-const POWER_PX = { alone: 230, least: 64 };
-const STRIP_PX = { alone: 56, least: 28 };
+const POWER_PX = { single: 230, min: 64 };
+const STRIP_PX = { single: 56, min: 28 };
 const AXIS_PX = 28;
 const OVERVIEW_PX = 26;
 const MAX_LANES = 40; // of kernels, and as many of regions
@@ -73,8 +73,8 @@ class Stack {
  */
 function stackPlots(stack, report, view) {
   const heightOf = (/** @type {string} */ unit) => {
-    const { alone, least } = unit === "W" ? POWER_PX : STRIP_PX;
-    return Math.max(least, Math.round(alone / view.sensors.size ** 0.6));
+    const { single, min } = unit === "W" ? POWER_PX : STRIP_PX;
+    return Math.max(min, Math.round(single / view.sensors.size ** 0.6));
   };
   /** @type {Plot[]} */
   const plots = [];

@@ -68,14 +68,14 @@ export function measureCurve(curve, range) {
  * Visits each span that reaches into the range, with the part of it that does.
  * @param {Track} track
  * @param {Range} range
- * @param {(index: number, from: number, until: number) => void} visit
+ * @param {(index: number, from: number, until: number) => void} callback
  */
-export function eachSpan({ starts, lengths, longest }, range, visit) {
+export function eachSpan({ starts, lengths, longest }, range, callback) {
   const end = countUpTo(starts, range.until);
   for (let i = countUpTo(starts, range.from - longest - 1e-9); i < end; i++) {
     const from = Math.max(starts[i], range.from);
     const until = Math.min(starts[i] + lengths[i], range.until);
-    if (from < until) visit(i, from, until);
+    if (from < until) callback(i, from, until);
   }
 }
 

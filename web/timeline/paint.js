@@ -2,7 +2,7 @@
 
 import { formatInstant } from "../format.js";
 import { drawLane } from "./lanes.js";
-import { drawPlot, drawSilhouette } from "./plots.js";
+import { drawPlot, drawOutline } from "./plots.js";
 import { GUTTER_PX, roundStep } from "./surface.js";
 
 /** @import { View } from "../view.js" */
@@ -20,7 +20,7 @@ function drawTimeAxis(surface, top) {
   for (let i = Math.ceil(surface.range.from / step); i * step <= surface.range.until; i++) {
     const x = Math.round(surface.xOf(i * step));
     const align = x > surface.width - TIME_TICK_PITCH_PX / 3 ? "right" : "center";
-    surface.ink("quiet", 0.6).fillRect(x, top, 1, 4);
+    surface.useColour("quiet", 0.6).fillRect(x, top, 1, 4);
     surface.write(`${formatInstant(i * step, step)} s`, x, top + 14, { align });
   }
 }
@@ -34,14 +34,14 @@ function drawTimeAxis(surface, top) {
 export function paintOverview(surface, { overview, plots }, view) {
   const { top, height } = overview;
   surface.write("whole run", GUTTER_PX - 10, top + height / 2, { align: "right", font: "11px" });
-  surface.ink("wash").fillRect(GUTTER_PX, top, surface.columns, height);
-  if (plots.length) drawSilhouette(surface, plots[0].curves[0], overview);
+  surface.useColour("wash").fillRect(GUTTER_PX, top, surface.columns, height);
+  if (plots.length) drawOutline(surface, plots[0].curves[0], overview);
   const width = Math.max(view.length / surface.columnSeconds, 3);
   if (width > surface.columns - 1) return;
   const left = Math.min(surface.xOf(view.range.from), surface.width - width);
-  surface.ink("accent", 0.15).fillRect(left, top, width, height);
-  surface.pen.lineWidth = 1;
-  surface.ink("accent").strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
+  surface.useColour("accent", 0.15).fillRect(left, top, width, height);
+  surface.ctx.lineWidth = 1;
+  surface.useColour("accent").strokeRect(left + 0.5, top + 0.5, width - 1, height - 1);
 }
 
 /**
@@ -54,8 +54,8 @@ function drawSelection(surface, selection, bottom) {
     return Math.round(Math.min(Math.max(surface.xOf(time), -1), surface.width + 1));
   });
   surface.within([GUTTER_PX, 0, surface.columns, bottom], () => {
-    surface.ink("accent", 0.1).fillRect(left, 0, right - left, bottom);
-    for (const x of [left, right]) surface.ink("accent").fillRect(x, 0, 1, bottom);
+    surface.useColour("accent", 0.1).fillRect(left, 0, right - left, bottom);
+    for (const x of [left, right]) surface.useColour("accent").fillRect(x, 0, 1, bottom);
   });
 }
 

@@ -10,13 +10,13 @@ import { GUTTER_PX, roundStep } from "./surface.js";
 /** @import { Band, Plot } from "./layout.js" */
 /** @import { Surface } from "./surface.js" */
 
-/** @typedef {{x: number, mean: number, low: number, high: number}} Mark */
+/** @typedef {{x: number, mean: number, low: number, high: number}} Point */
 
 const GAP_PERIODS = 8; // as in src/power/sensor_stats.c
 const TICK_PITCH_PX = 44;
 const FITTED_DASHES_PX = [4, 3]; // where the fit is good, the measured line shows between them
 const HEADROOM = 1.04;
-const LIMIT_IN_SIGHT = 1.35; // times the peak: a limit further up would flatten the curve
+const MAX_LIMIT_RATIO = 1.35; // times the peak: a limit further up would flatten the curve
 
 /**
  * Readings further apart than this are not joined by a line.
@@ -34,17 +34,17 @@ function longestStep({ kind, sensor, bin_s }) {
  * @param {number} first
  * @param {number} last
  */
-function marksOfReadings(surface, { times, values, holds }, first, last) {
-  /** @type {Mark[]} */
-  const marks = [];
+function pointsOfReadings(surface, { times, values, holds }, first, last) {
+  /** @type {Point[]} */
+  const points = [];
   const add = (/** @type {number} */ time, /** @type {number} */ mean) => {
-    marks.push({ x: surface.xOf(time), mean, low: mean, high: mean });
+    points.push({ x: surface.xOf(time), mean, low: mean, high: mean });
   };
   for (let i = first; i <= last; i++) {
     if (holds && i > first) add(times[i], values[i - 1]);
     add(times[i], values[i]);
   }
-  return marks;
+  return points;
 }
 
 /**
@@ -54,35 +54,35 @@ function marksOfReadings(surface, { times, values, holds }, first, last) {
  * @param {number} first
  * @param {number} last
  */
-function marksOfColumns(surface, curve, first, last) {
-  /** @type {Mark[]} */
-  const marks = [];
+function pointsOfColumns(surface, curve, first, last) {
+  /** @type {Point[]} */
+  const points = [];
   const end = Math.min(surface.xOf(curve.times[last]), surface.width);
   for (let x = Math.max(Math.floor(surface.xOf(curve.times[first])), GUTTER_PX); x < end; x++) {
     const column = measureCurve(curve, { from: surface.timeAt(x), until: surface.timeAt(x + 1) });
-    if (!Number.isNaN(column.mean)) marks.push({ x: x + 0.5, ...column });
+    if (!Number.isNaN(column.mean)) points.push({ x: x + 0.5, ...column });
   }
-  return marks;
+  return points;
 }
 
 /**
- * The unbroken stretches of a curve that are in view.
+ * The unbroken segments of a curve that are in view.
  * @param {Surface} surface
  * @param {Curve} curve
  */
-function stretchesOf(surface, curve) {
+function segmentsOf(surface, curve) {
   const { times } = curve;
   const begin = Math.max(countUpTo(times, surface.range.from) - 1, 0);
   const end = Math.min(countUpTo(times, surface.range.until), times.length - 1);
   const crowded = end - begin > surface.columns || curve.bin_s > 0;
   const longest = Math.max(longestStep(curve), 2 * surface.columnSeconds);
-  const stretches = [];
+  const segments = [];
   for (let first = begin, i = begin; i <= end; i++) {
     if (i < end && times[i + 1] - times[i] <= longest) continue;
-    stretches.push((crowded ? marksOfColumns : marksOfReadings)(surface, curve, first, i));
+    segments.push((crowded ? pointsOfColumns : pointsOfReadings)(surface, curve, first, i));
     first = i + 1;
   }
-  return stretches.filter((marks) => marks.length);
+  return segments.filter((points) => points.length);
 }
 
 /**
@@ -94,24 +94,24 @@ function stretchesOf(surface, curve) {
 function drawCurve(surface, curve, band, yOf) {
   const { kind } = curve;
   const bottom = band.top + band.height;
-  for (const marks of stretchesOf(surface, curve)) {
+  for (const points of segmentsOf(surface, curve)) {
     const [line, extremes] = [new Path2D(), new Path2D()];
-    for (const { x, mean, low, high } of marks) {
+    for (const { x, mean, low, high } of points) {
       line.lineTo(x, yOf(mean));
       if (high > low) extremes.rect(x - 1, yOf(high), 2, yOf(low) - yOf(high));
     }
     if (kind === "measured") {
       const area = new Path2D(line);
-      area.lineTo(marks[marks.length - 1].x, bottom);
-      area.lineTo(marks[0].x, bottom);
-      surface.ink(kind, 0.16).fill(area);
+      area.lineTo(points[points.length - 1].x, bottom);
+      area.lineTo(points[0].x, bottom);
+      surface.useColour(kind, 0.16).fill(area);
     }
-    if (kind !== "fitted") surface.ink(kind, 0.5).fill(extremes);
-    const pen = surface.ink(kind);
-    pen.lineJoin = "round";
-    pen.lineWidth = kind === "measured" ? 2 : 1.25;
-    pen.setLineDash(kind === "fitted" ? FITTED_DASHES_PX : []);
-    pen.stroke(line);
+    if (kind !== "fitted") surface.useColour(kind, 0.5).fill(extremes);
+    const ctx = surface.useColour(kind);
+    ctx.lineJoin = "round";
+    ctx.lineWidth = kind === "measured" ? 2 : 1.25;
+    ctx.setLineDash(kind === "fitted" ? FITTED_DASHES_PX : []);
+    ctx.stroke(line);
   }
 }
 
@@ -127,7 +127,7 @@ function scaleOfPlot({ curves, unit, height }, plots) {
     .filter((curve) => curve.sensor.scope === curves[0].sensor.scope);
   const peak = maxOf(alike, (curve) => curve.high) || 1;
   const { limit_watts } = curves[0].sensor;
-  const limit = unit === "W" && limit_watts < LIMIT_IN_SIGHT * peak ? limit_watts : NaN;
+  const limit = unit === "W" && limit_watts < MAX_LIMIT_RATIO * peak ? limit_watts : NaN;
   if (unit === "W") {
     const high = HEADROOM * Math.max(peak, limit || 0);
     return { low: 0, high, limit, step: roundStep((high * TICK_PITCH_PX) / height / 1.5) };
@@ -152,7 +152,7 @@ export function drawPlot(surface, plot, plots) {
     const y = Math.round(yOf(value));
     const text =
       unit === "W" ? formatSi(value, unit).replace(/\.0+ /, " ") : `${formatCount(value)} ${unit}`;
-    surface.ink("rule").fillRect(GUTTER_PX, y, surface.columns, 1);
+    surface.useColour("rule").fillRect(GUTTER_PX, y, surface.columns, 1);
     surface.write(text, GUTTER_PX - 10, y, { align: "right" });
   }
   surface.within([GUTTER_PX, top - 1, surface.columns, height + 2], () => {
@@ -160,8 +160,8 @@ export function drawPlot(surface, plot, plots) {
   });
   if (Number.isNaN(limit)) return;
   const y = Math.round(yOf(limit));
-  const pen = surface.ink("quiet", 0.8);
-  for (let x = GUTTER_PX; x < surface.width; x += 8) pen.fillRect(x, y, 4, 1);
+  const ctx = surface.useColour("quiet", 0.8);
+  for (let x = GUTTER_PX; x < surface.width; x += 8) ctx.fillRect(x, y, 4, 1);
   surface.write(`limit ${formatSi(limit, "W")}`, surface.width - 2, y - 8, { align: "right" });
 }
 
@@ -171,9 +171,9 @@ export function drawPlot(surface, plot, plots) {
  * @param {Curve} curve
  * @param {Band} band
  */
-export function drawSilhouette(surface, curve, { top, height }) {
-  const marks = marksOfColumns(surface, curve, 0, curve.times.length - 1);
-  const peak = maxOf(marks, (mark) => mark.high) * HEADROOM;
-  const pen = surface.ink("other", 0.6);
-  for (const { x, high } of marks) pen.fillRect(x - 0.5, top + height, 1, (-height * high) / peak);
+export function drawOutline(surface, curve, { top, height }) {
+  const points = pointsOfColumns(surface, curve, 0, curve.times.length - 1);
+  const peak = maxOf(points, (point) => point.high) * HEADROOM;
+  const ctx = surface.useColour("other", 0.6);
+  for (const { x, high } of points) ctx.fillRect(x - 0.5, top + height, 1, (-height * high) / peak);
 }

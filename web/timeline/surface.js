@@ -6,12 +6,12 @@ export const GUTTER_PX = 84;
 
 export class Surface {
   /**
-   * @param {CanvasRenderingContext2D} pen
+   * @param {CanvasRenderingContext2D} ctx
    * @param {number} width
    * @param {import("../view.js").Range} range
    */
-  constructor(pen, width, range) {
-    this.pen = pen;
+  constructor(ctx, width, range) {
+    this.ctx = ctx;
     this.width = width;
     this.range = range;
     this.columns = Math.max(1, Math.floor(width - GUTTER_PX));
@@ -34,10 +34,10 @@ export class Surface {
    * @param {string} colour
    * @param {number} opacity
    */
-  ink(colour, opacity = 1) {
-    this.pen.fillStyle = this.pen.strokeStyle = this.theme(colour);
-    this.pen.globalAlpha = opacity;
-    return this.pen;
+  useColour(colour, opacity = 1) {
+    this.ctx.fillStyle = this.ctx.strokeStyle = this.theme(colour);
+    this.ctx.globalAlpha = opacity;
+    return this.ctx;
   }
 
   /**
@@ -48,12 +48,12 @@ export class Surface {
    * @returns {number} its width
    */
   write(text, x, y, { colour = "quiet", align = "left", font = "11.5px", family = "sans" } = {}) {
-    const pen = this.ink(colour);
-    pen.font = `${font} ${this.theme(family)}`;
-    pen.textAlign = align;
-    pen.textBaseline = "middle";
-    pen.fillText(text, x, y);
-    return pen.measureText(text).width;
+    const ctx = this.useColour(colour);
+    ctx.font = `${font} ${this.theme(family)}`;
+    ctx.textAlign = align;
+    ctx.textBaseline = "middle";
+    ctx.fillText(text, x, y);
+    return ctx.measureText(text).width;
   }
 
   /**
@@ -62,17 +62,17 @@ export class Surface {
    * @param {() => void} draw
    */
   within(box, draw) {
-    this.pen.save();
-    this.pen.beginPath();
-    this.pen.rect(...box);
-    this.pen.clip();
+    this.ctx.save();
+    this.ctx.beginPath();
+    this.ctx.rect(...box);
+    this.ctx.clip();
     draw();
-    this.pen.restore();
+    this.ctx.restore();
   }
 }
 
 /**
- * Sizes a canvas, fills it with the background, and gives a pen that draws in CSS pixels.
+ * Sizes a canvas, fills it with the background, and gives a ctx that draws in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  * @param {number} width
  * @param {number} height
@@ -81,18 +81,18 @@ export class Surface {
 export function blankCanvas(canvas, width, height, density) {
   canvas.width = Math.round(width * density);
   canvas.height = Math.round(height * density);
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.fillStyle = currentTheme()("card");
-  pen.fillRect(0, 0, canvas.width, canvas.height);
-  pen.scale(density, density);
-  return pen;
+  const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  ctx.fillStyle = currentTheme()("card");
+  ctx.fillRect(0, 0, canvas.width, canvas.height);
+  ctx.scale(density, density);
+  return ctx;
 }
 
 /**
- * The step of 1, 2 or 5 times a power of ten that is at least `least`.
- * @param {number} least
+ * The step of 1, 2 or 5 times a power of ten that is at least `min`.
+ * @param {number} min
  */
-export function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * ([1, 2, 5].find((step) => step * power >= least) ?? 10);
+export function roundStep(min) {
+  const power = 10 ** Math.floor(Math.log10(min));
+  return power * ([1, 2, 5].find((step) => step * power >= min) ?? 10);
 }

@@ -7,7 +7,7 @@ import { showControls } from "./controls.js";
 import { ZOOM_STEP, listenForGestures } from "./gestures.js";
 import { layOut } from "./layout.js";
 import { paintChart, paintOverview } from "./paint.js";
-import { savePicture } from "./picture.js";
+import { savePng } from "./save_png.js";
 import { showRange } from "./range.js";
 import { Surface, blankCanvas } from "./surface.js";
 
@@ -39,24 +39,24 @@ export function showTimeline(report, view) {
   byId("timeline").hidden = !report.curves.length && !report.lanes.length;
   byId("detail").textContent = detailLost(report);
   const canvas = /** @type {HTMLCanvasElement} */ (byId("chart"));
-  /** @type {import("./gestures.js").Scene} */
-  let scene;
+  /** @type {import("./gestures.js").Painted} */
+  let painted;
   view.follow(() => {
     const layout = layOut(report, view);
-    const pen = blankCanvas(canvas, canvas.clientWidth, layout.height, devicePixelRatio);
-    scene = { layout, surface: new Surface(pen, canvas.clientWidth, view.range) };
-    paintChart(scene.surface, layout, view);
-    paintOverview(new Surface(pen, canvas.clientWidth, view.whole), layout, view);
+    const ctx = blankCanvas(canvas, canvas.clientWidth, layout.height, devicePixelRatio);
+    painted = { layout, surface: new Surface(ctx, canvas.clientWidth, view.range) };
+    paintChart(painted.surface, layout, view);
+    paintOverview(new Surface(ctx, canvas.clientWidth, view.whole), layout, view);
   });
-  new ResizeObserver(() => canvas.clientWidth === scene.surface.width || view.changed()).observe(
+  new ResizeObserver(() => canvas.clientWidth === painted.surface.width || view.changed()).observe(
     canvas,
   );
 
-  listenForGestures(canvas, view, () => scene);
+  listenForGestures(canvas, view, () => painted);
   byId("zoom-in").addEventListener("click", () => view.zoom(ZOOM_STEP));
   byId("zoom-out").addEventListener("click", () => view.zoom(1 / ZOOM_STEP));
   byId("zoom-reset").addEventListener("click", () => view.show(view.whole));
-  byId("save").addEventListener("click", () => savePicture(report, view));
+  byId("save").addEventListener("click", () => savePng(report, view));
   showControls(report, view);
   showRange(report, view);
 }

@@ -39,19 +39,19 @@ function legendOf({ plots, lanes }, view) {
  * @param {Report} report
  * @param {View} view
  */
-export function savePicture(report, view) {
+export function savePng(report, view) {
   const layout = layOut(report, view);
   const legend = legendOf(layout, view);
   const legendTop = layout.overview.top + LEGEND_LINE_PX / 2;
   const height = legendTop + Math.ceil(legend.length / LEGEND_COLUMNS) * LEGEND_LINE_PX;
   const canvas = element("canvas");
-  const pen = blankCanvas(canvas, SLIDE_WIDTH_PX, height, SLIDE_DENSITY);
-  const surface = new Surface(pen, SLIDE_WIDTH_PX - SLIDE_MARGIN_PX, view.range);
+  const ctx = blankCanvas(canvas, SLIDE_WIDTH_PX, height, SLIDE_DENSITY);
+  const surface = new Surface(ctx, SLIDE_WIDTH_PX - SLIDE_MARGIN_PX, view.range);
   paintChart(surface, layout, view);
   legend.forEach(([colour, text], i) => {
     const x = GUTTER_PX + ((i % LEGEND_COLUMNS) * surface.columns) / LEGEND_COLUMNS;
     const y = legendTop + Math.floor(i / LEGEND_COLUMNS) * LEGEND_LINE_PX;
-    surface.ink(colour).fillRect(x, y - 5, 10, 10);
+    surface.useColour(colour).fillRect(x, y - 5, 10, 10);
     surface.write(text, x + 16, y, { colour: "ink", font: "10.5px", family: "mono" });
   });
   const download = `${report.folder.replace(/\.erg$/, "")}.png`;

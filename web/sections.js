@@ -84,7 +84,9 @@ export function showOutside(report) {
       style: "lead",
       cell: (row) => element("div", { class: "name remark" }, MEANINGS[row.name] ?? ""),
     },
-    declared("seconds"), declared("joules"), barColumn(rows, () => "other"),
+    declared("seconds"),
+    declared("joules"),
+    barColumn(rows, () => "other"),
     shareColumn(joules),
     declared("watts"),
   ];
@@ -106,7 +108,8 @@ export function showSensors(report, view) {
       key: (row) => row.name,
       cell: (row) => focusCell(view, row.name, row.name, row.model || row.scope),
     },
-    declared("joules"), barColumn(sensors, (row) => (row.counted ? "measured" : "other")),
+    declared("joules"),
+    barColumn(sensors, (row) => (row.counted ? "measured" : "other")),
     {
       title: "Share",
       cell: (row) => (row.counted ? formatShare(row.joules / joules) : row.standing),
