@@ -243,7 +243,7 @@ def test_a_bad_row_is_skipped_and_told(erg):
     assert sensors(erg) == ONE
 
 
-DOUBTS = {
+AMBIGUOUS = {
     "--date-order dmy": logs.nvidia_smi(pattern="01/02/%Y %T.%f"),
     "--interval 1s": table(
         "# gpu   pwr gtemp\n# Idx     W     C", lambda t, g: f"  {g}  {watts(t)}  40", 1, SECONDS
@@ -264,12 +264,12 @@ DOUBTS = {
 }
 
 
-@pytest.mark.parametrize("remedy", DOUBTS)
+@pytest.mark.parametrize("remedy", AMBIGUOUS)
 def test_ambiguity_is_named_and_the_option_settles_it(erg, remedy):
     option, value = remedy.split()
-    assert option in load(erg, {"log": DOUBTS[remedy]}, status=1)
+    assert option in load(erg, {"log": AMBIGUOUS[remedy]}, status=1)
     assert not list(erg.folder.glob("*.erg"))
-    load(erg, {"log": DOUBTS[remedy]}, option, value)
+    load(erg, {"log": AMBIGUOUS[remedy]}, option, value)
     assert sensors(erg) == ONE
 
 

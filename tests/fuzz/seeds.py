@@ -65,7 +65,7 @@ def tables():
         {name: seed for name, seed in power_logs().items() if not is_meter(name)}
         | {
             remedy: import_input({"log": abridged(text)}, remedy)
-            for remedy, text in samples.DOUBTS.items()
+            for remedy, text in samples.AMBIGUOUS.items()
         }
         | {
             "hosts": import_input({"a": small, "b": small}, "--host a=n1", "--offset b=-1.5s"),
