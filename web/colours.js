@@ -7,7 +7,7 @@ const REGION_COLOURS = 6;
 
 /**
  * @param {KernelRow} row
- * @param {number} rank its place by energy, from 0
+ * @param {number} rank its rank by energy, from 0
  */
 export function kernelColour(row, rank) {
   if (!row.is_work) return "outside";
@@ -25,7 +25,7 @@ export function fillStyle(colour) {
 }
 
 /**
- * A canvas knows no CSS variables, so it has to look them up.
+ * Returns a lookup for the theme's CSS variables, which a canvas cannot use directly.
  * @returns {(name: string) => string}
  */
 export function currentTheme() {

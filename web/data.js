@@ -1,4 +1,4 @@
-// Unpacks what src/export/html/page_data.h describes. All times become seconds from the run's start.
+// Unpacks what src/export/html/page_data.h describes. Times become seconds into the run.
 
 import { kernelColour, regionColour } from "./colours.js";
 
@@ -8,8 +8,8 @@ import { kernelColour, regionColour } from "./colours.js";
  * @typedef {object} Curve
  * @property {SensorRow} sensor
  * @property {string} kind "measured", "fitted", "temperature" and so on
- * @property {boolean} holds whether a value lasts until the next, as opposed to sloping there
- * @property {number} bin_s if not 0, only the lowest and highest reading of each such time is here
+ * @property {boolean} holds whether a value lasts until the next, or is interpolated
+ * @property {number} bin_s if not 0, only the extremes of each bin of this length are kept
  * @property {Float64Array} times
  * @property {Float64Array} values
  * @property {Float64Array} areas the integral of all readings up to each point: joules, for power
@@ -23,7 +23,7 @@ import { kernelColour, regionColour } from "./colours.js";
  */
 
 /**
- * One subject's spans in one lane, by their start. A span may stand for several calls.
+ * One subject's spans in one lane, sorted by start. A span may stand for several calls.
  * @typedef {object} Track
  * @property {Subject} subject
  * @property {Float64Array} starts
@@ -57,7 +57,7 @@ import { kernelColour, regionColour } from "./colours.js";
 /** @type {Subject} */
 const UNNAMED = { name: "(others)", short: "(others)", colour: "other" };
 
-/** Reads LEB128 integers. They pass 32 bits, so this multiplies where C would shift. */
+/** Reads LEB128 integers. They can exceed 32 bits, so this multiplies where C would shift. */
 class Cursor {
   /** @param {Uint8Array} bytes */
   constructor(bytes) {

@@ -51,7 +51,7 @@ export function subjectLabel({ colour, short, name }) {
 }
 
 /**
- * Beside a point of the window, and within it.
+ * Shows the tooltip beside a point, without leaving the window.
  * @param {{clientX: number, clientY: number}} point
  * @param {(Node | string)[]} lines
  */

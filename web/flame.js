@@ -1,4 +1,4 @@
-// The flame graph, root at the top. Its frames are buttons, so a keyboard can walk them.
+// The flame graph, root at the top. Its frames are buttons, for keyboard navigation.
 
 import { fillStyle } from "./colours.js";
 import { button, byId, hideTooltip, showTooltip, subjectLabel } from "./dom.js";
@@ -60,7 +60,7 @@ class Flame {
   }
 
   /**
-   * Gives one frame and those above it the full width.
+   * Zooms to a frame: it and its ancestors get the full width.
    * @param {Frame} widest
    */
   draw(widest) {

@@ -1,4 +1,4 @@
-// Quantities as the terminal's report writes them (src/base/units.c). Unknown gives "".
+// Quantities as the terminal's report writes them (src/base/units.c). NaN gives "".
 
 const PREFIXES = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -73,7 +73,7 @@ export function formatShare(fraction) {
 }
 
 /**
- * A time, with as many decimals as it takes to tell it from one that is `step` away.
+ * A time, with enough decimals to resolve `step`.
  * @param {number} seconds
  * @param {number} step
  */

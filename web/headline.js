@@ -1,4 +1,4 @@
-// What a slide would say: the command, a few figures, where the energy went, and the caveats.
+// The top of the page: the command, a few figures, where the energy went, and the caveats.
 
 import { COLOURED_KERNELS, fillStyle } from "./colours.js";
 import { byId, element, hideTooltip, showTooltip, subjectLabel } from "./dom.js";
@@ -13,7 +13,6 @@ import {
 import { maxOf, sumOf } from "./rows.js";
 
 /** @import { Report, Subject } from "./data.js" */
-
 
 const JOULES_PER_WATT_HOUR = 3600;
 

@@ -12,7 +12,7 @@ import { Table, declaredColumn, energyBar, shareColumn } from "./table.js";
 
 const ENERGY_COLUMN_INDEX = 3;
 const MAX_GROUPS_EXPLAINED = 5;
-const MAX_SCALE = 1.25; // times the largest energy, so that one wide interval flattens no bars
+const MAX_SCALE = 1.25; // times the largest energy, so that a wide interval cannot shrink the bars
 
 /** @param {KernelRow} row */
 function launchDetails(row) {
@@ -29,7 +29,7 @@ function launchDetails(row) {
 }
 
 /**
- * The name, which opens a line with the full name and the launch's shape.
+ * The name, as a button that expands a row with the full name and the launch's shape.
  * @param {KernelLine} row
  */
 function nameCell(row) {
@@ -92,7 +92,7 @@ function explainSplits({ groups, kernels }) {
 }
 
 /**
- * Rows that hold every word of the search, in any case.
+ * The rows that contain every word of the search, ignoring case.
  * @param {KernelLine[]} rows
  * @param {string} search
  */
@@ -106,11 +106,11 @@ function matching(rows, search) {
 
 /**
  * @param {Report} report
- * @param {View} view whose lanes light up the kernels that the search finds
+ * @param {View} view whose lanes highlight the kernels that match the search
  */
 export function showKernels(report, view) {
   const all = report.kernels.map((row, i) => {
-    // The power of a kernel whose energy was split by time says nothing.
+    // The power of a kernel whose energy was split by time is meaningless.
     return { ...row, watts: row.basis === "split" ? NaN : row.watts, subject: report.subjects[i] };
   });
   const rows = all.filter((row) => row.is_work);

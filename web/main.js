@@ -1,3 +1,5 @@
+// The entry point: unpacks the report and fills in the page.
+
 import { unpackReport } from "./data.js";
 import { byId, hideTooltip } from "./dom.js";
 import { showFlame } from "./flame.js";
@@ -8,7 +10,7 @@ import { showTimeline } from "./timeline/timeline.js";
 import { View } from "./view.js";
 
 /**
- * The system's theme, until the reader asks for the other.
+ * Follows the system's light or dark theme, and lets a button switch it.
  * @param {View} view
  */
 function followTheme(view) {

@@ -62,7 +62,7 @@
  */
 
 /**
- * Adds up what is known. NaN if nothing is.
+ * The sum of the finite values, or NaN if there are none.
  * @template T
  * @param {T[]} rows
  * @param {(row: T) => number} value
@@ -73,7 +73,7 @@ export function sumOf(rows, value) {
 }
 
 /**
- * The largest of what is known, and at least 0.
+ * The largest value, ignoring NaNs, and at least 0.
  * @template T
  * @param {T[]} rows
  * @param {(row: T) => number} value

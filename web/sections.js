@@ -47,7 +47,7 @@ function barColumn(rows, colour) {
 }
 
 /**
- * A name that shows its owner alone in the timeline, if it has a place there.
+ * A name that, if the timeline has that sensor or process, is a link that focuses on it.
  * @param {View} view
  * @param {string} name
  * @param {string} focusName
@@ -146,7 +146,7 @@ export function showProcesses(report, view) {
 }
 
 /**
- * The views that have no code of their own here.
+ * Adds a generic section for each view that has no custom code.
  * @param {Report} report
  */
 export function showSections(report) {

@@ -1,4 +1,4 @@
-// A table that sorts by any column, and grows on request, so that its size costs no time.
+// A sortable table. It renders more rows only on request, so that a large one stays fast.
 
 import { fillStyle } from "./colours.js";
 import { button, element } from "./dom.js";
@@ -118,7 +118,7 @@ export class Table {
   }
 
   /**
-   * Words sort from A and numbers from the largest, and a second time the other way.
+   * Text sorts ascending and numbers descending. Sorting by the same column again reverses that.
    * @param {Column<Row>} column
    */
   sortBy(column) {

@@ -1,4 +1,4 @@
-// What the flame graph can show.
+// Builds the flame graph's trees: call paths, regions and kernels.
 
 import { regionColour } from "./colours.js";
 import {
@@ -115,7 +115,7 @@ function treeOfKernels({ kernels, subjects }) {
 }
 
 /**
- * The trees that say something about this recording, the most telling first.
+ * The trees that have energy in this recording, the most detailed first.
  * @param {Report} report
  * @returns {{title: string, root: Frame}[]}
  */

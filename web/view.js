@@ -1,4 +1,4 @@
-// What the timeline shows. Controls change it, and all that depends on it hears a "change".
+// The timeline's view state. Controls change it, and it then dispatches a "change" event.
 
 /** @import { Lane, Report, Subject } from "./data.js" */
 /** @import { SensorRow } from "./rows.js" */
@@ -28,7 +28,7 @@ function focusesOf({ sensors, lanes, curves }) {
 
   for (const sensor of drawn.size > 1 ? drawn : []) {
     const users = new Set(lanes.filter((l) => l.sensor === sensor).map((l) => l.process));
-    // Its streams, and the threads of those who used them. Without streams, all threads.
+    // Its streams, and the threads of the processes that used them. Without streams, all threads.
     const own = lanes.filter((l) =>
       l.sensor ? l.sensor === sensor : !users.size || users.has(l.process),
     );
@@ -63,7 +63,7 @@ export class View extends EventTarget {
     this.changePending = false;
   }
 
-  /** Tells the listeners, once a frame at most. */
+  /** Notifies the listeners, at most once per animation frame. */
   changed() {
     if (this.changePending) return;
     this.changePending = true;
@@ -148,7 +148,7 @@ export class View extends EventTarget {
     this.changed();
   }
 
-  /** A stream goes with its GPU's curve, if there is one. */
+  /** A stream is hidden along with its GPU's curve, if it has one. */
   shownLanes() {
     return this.lanes.filter((lane) => !lane.sensor?.source || this.sensors.has(lane.sensor));
   }

@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 
-/* Account 0 takes the pauses, which are no process's work. */
+/* Account 0 holds the dither pauses, which belong to no process. */
 #define DITHER_ACCOUNT 0
 
 enum account_kind {
@@ -16,8 +16,7 @@ enum account_kind {
     ACCOUNT_CPU_SAMPLES,
 };
 
-/* It is hashed as bytes, so it has no padding. Its strings belong to the region tree, or are NULL.
- */
+/* It is hashed as bytes, so it has no padding. Its strings are the region tree's, or NULL. */
 struct account_key {
     uint64_t kind;
     uint32_t process; /* an index into the host_info; 0 once hosts are merged */

@@ -22,7 +22,7 @@ struct kernel_sums {
     double config_s;             /* that site's time */
 };
 
-/* Of a process's launches. */
+/* Sums over a process's launches. */
 struct process_sums {
     double calls, seconds, joules;
     double communication_s, communication_j;
@@ -31,7 +31,7 @@ struct process_sums {
 
 struct host_analysis {
     struct host_info info;
-    size_t instances_end;        /* the index after its last one, among the region tree's */
+    size_t instances_end;        /* the end of its instances in the region tree */
     VEC(struct device_fit) fits; /* by sensor */
     VEC(struct process_sums) processes;
 };
@@ -53,7 +53,7 @@ struct analysis {
 extern const struct field kernel_sum_fields[], process_sum_fields[], account_sum_fields[],
     analysis_sum_fields[];
 
-/* It has no hosts yet. */
+/* The new analysis has no hosts. */
 struct analysis analysis_create(struct recording *recording,
                                 const struct analysis_options *options);
 void analysis_free(struct analysis *analysis);

@@ -85,7 +85,7 @@ static struct route *route_of(struct pass *pass, const struct launch_event *laun
     return route;
 }
 
-/* With --each, accounts are kept by instance and not by region. Both would make too many. */
+/* With --each, accounts are kept by instance instead of by region. Both would make too many. */
 static struct account_key key_at(const struct pass *pass, enum account_kind kind, uint32_t process,
                                  struct region_scope scope)
 {

@@ -1,6 +1,6 @@
 #include "attribute/device_states.h"
 
-/* The start or the end of a span that calls for a state. */
+/* The start or the end of a span during which a state applies. */
 struct edge {
     int64_t t_ns;
     enum device_state state;

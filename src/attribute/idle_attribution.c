@@ -1,5 +1,4 @@
-/* An account gets the running sum `each` when a thread leaves it, minus that sum when it entered.
- */
+/* An account's share is the running sum `each` when a thread leaves, minus its value on entry. */
 #include "attribute/idle_attribution.h"
 
 #include <math.h>
@@ -28,8 +27,7 @@ static void apply(struct idle_attribution *idle, struct sharers *sharers, uint32
     credit(idle, account, -change * sharers->each.joules, -change * sharers->each.seconds);
 }
 
-/* Changes outside the time range are not stored, so a short range of a long run needs little
- * memory. */
+/* Changes outside the time range are not stored, so a short range needs little memory. */
 void idle_attribution_change(struct idle_attribution *idle, enum sharer_kind kind,
                              struct presence_change event)
 {

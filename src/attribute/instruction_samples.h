@@ -6,7 +6,7 @@
 #include "trace/events.h"
 
 struct instruction_count {
-    const char *name; /* of its marks */
+    const char *name; /* the name of its MARK_INSTRUCTIONS */
     uint64_t offset;
     double samples;
 };

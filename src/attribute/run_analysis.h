@@ -3,5 +3,5 @@
 
 #include "attribute/analysis.h"
 
-/* `analysis` is new. It stops at the deadline of the options. */
+/* `analysis` must be newly created. Stops at the deadline in its options. */
 enum analysis_extent run_analysis(struct analysis *analysis);

@@ -16,7 +16,7 @@ enum {
 enum option_type {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* string_vec: it may be given again */
+    OPTION_LIST,     /* string_vec; the option may be repeated */
     OPTION_DIVIDER,  /* size_t: how many operands came before it */
     OPTION_DURATION, /* int64_t, nanoseconds */
     OPTION_END,      /* like OPTION_DURATION, but above 0, since 0 means no end */

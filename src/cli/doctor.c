@@ -28,7 +28,7 @@ static const char *const reading_names[ENERGY_CHANNEL_COUNT] = {
 };
 
 static const char *_Atomic in_call;
-static int watchdog_fd; /* stderr, which is muted while some libraries start */
+static int watchdog_fd; /* a copy of stderr, which is muted while some libraries start */
 
 static void on_timeout(int signal)
 {

@@ -36,7 +36,7 @@ struct dump {
     struct intern paths;
     VEC(struct file_position) positions; /* by path */
     const struct trace_file *file;
-    uint32_t path, headed_path; /* the latter's name was the last one printed */
+    uint32_t path, headed_path; /* the current file, and the last one given a heading */
     int64_t origin_ns;
 };
 
@@ -194,7 +194,7 @@ static bool has_ended(const struct recording *recording)
     return (int64_t)recording->files.count >= ranks;
 }
 
-/* Returns the recording as it last was, or NULL. */
+/* Prints new events until the recording ends. Returns it as last opened, or NULL. */
 static struct recording *follow(struct dump *dump, struct recording *recording, struct error *error)
 {
     char *folder = copy_string(recording->folder);

@@ -56,7 +56,7 @@ static bool check_options(const struct exporter *exporter, char **operands, stru
     return range_is_ordered(options.range, error);
 }
 
-/* NAME.erg gives NAME and the suffix. */
+/* NAME.erg becomes NAME followed by the suffix. */
 static char *default_destination(const char *folder, const char *suffix)
 {
     char *stem = text_ends_with(folder, ".") ? realpath(folder, NULL) : NULL;
@@ -85,7 +85,7 @@ static void export_all(const struct exporter *exporter, struct recording *const 
                              recordings,    count,    by};
     bool written = exporter->write(&job, error);
     progress_line_end(&line);
-    /* A destination that is no file may hold a password. */
+    /* A connection string is not printed, since it may hold a password. */
     if (written && exporter->suffix && !text_equal(path, "-")) {
         char *message = new_string("wrote %s", path);
         tell(message);

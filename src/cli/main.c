@@ -67,7 +67,7 @@ static void occupy_closed_streams(void)
     close(fd);
 }
 
-/* A wrong setting is only a warning, so that it cannot cost a job its place in the queue. */
+/* A bad setting is only a warning, so that it cannot fail a job that has waited in the queue. */
 static void open_debug_log(void)
 {
     struct error error = {""};

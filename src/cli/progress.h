@@ -1,4 +1,4 @@
-/* A line on stderr for long work, if that is a terminal. */
+/* A progress line for long work, shown only if stderr is a terminal. */
 #pragma once
 
 #include <stdint.h>

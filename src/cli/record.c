@@ -65,7 +65,7 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-/* Whatever ends the summary, the exit status stays the program's. */
+/* For the signal handler: if the summary is aborted, the exit status is still the program's. */
 static struct {
     int exit_status;
     char *hint;
@@ -99,7 +99,7 @@ static void guard_summary(int exit_status, const char *folder)
         sigaddset(&unblocked, signals[i]);
     }
     sigprocmask(SIG_UNBLOCK, &unblocked, NULL);
-    /* For a file system that hangs, where the fit's own deadline is never looked at. */
+    /* A watchdog for a hung file system, where the fit never gets to check its own deadline. */
     alarm(SUMMARY_TIME_S);
 }
 

@@ -14,7 +14,7 @@ static bool is_used_gpu(const struct sensor_row *sensor)
     return sensor->part && text_equal(sensor->scope, SCOPE_BOARD);
 }
 
-/* Each of these gives a new string for a sensor, or NULL if it has nothing to say. */
+/* Each of these describes a sensor in a new string, or returns NULL if it does not apply. */
 static char *model_of(const struct profile *profile, const struct sensor_row *sensor)
 {
     (void)profile;
@@ -46,7 +46,7 @@ static int compare_texts(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Such as "2 x H100 + A100". Frees the texts. */
+/* Joins and counts the texts, as in "2 x H100 + A100", and frees them. */
 static char *sum_up(string_vec texts)
 {
     char *sum = NULL;
@@ -87,7 +87,7 @@ static char *describe(const struct run_condition *condition, const struct profil
     return sum_up(texts);
 }
 
-/* The different values on one side, in the order of its runs. */
+/* Lists the distinct values on one side, in the order of its runs. */
 static char *list_side(const struct run_condition *condition, struct side side, struct intern *all)
 {
     struct intern own = {0};

@@ -1,4 +1,4 @@
-/* Warns of what makes two sets of runs hard to compare, such as different boards or power caps. */
+/* Warns when two sets of runs are not comparable, as with different boards or power caps. */
 #pragma once
 
 #include "diff/diff.h"

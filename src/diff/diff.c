@@ -1,7 +1,7 @@
-/* Unchanged code must show no change in any row 19 times in 20. The tests aim at 49 in 50, because
- * real runs are not quite normally distributed. That chance of a false alarm is divided among all
- * comparisons (Bonferroni), and among the rows in proportion to their energy, which keeps the test
- * sensitive for the rows that matter. */
+/* Unchanged code must show no change in any row 19 times in 20. The tests use a total alpha of
+ * 0.02, because real runs are not quite normally distributed. It is divided among all comparisons
+ * (Bonferroni), and among the rows in proportion to their energy, which keeps the test sensitive
+ * for the rows that matter. */
 #include "diff/diff.h"
 
 #include <math.h>
@@ -73,7 +73,7 @@ static void add_run(struct matrix *matrix, size_t run, const struct profile *pro
                 (row->joules_high - row->joules_low) / 2, row->basis == BASIS_SPLIT);
 }
 
-/* The drift allowance is the margin of the total's energy. For another chance it is scaled as for a
+/* The drift allowance is the margin at TOTAL_ENERGY_ALPHA. For another alpha it is scaled as for a
  * normal distribution. */
 static double margin_of_one_run(const struct diff *diff, double size, double half_interval,
                                 double alpha)
@@ -132,8 +132,7 @@ static struct diff_row compare_row(const struct diff *diff, const struct row_his
     return row;
 }
 
-/* A row's energy, or its time if that is unknown. It ignores the sides, so it cannot bias the test.
- */
+/* A row's energy, or else its time. Both sides are summed, so the weight cannot bias the test. */
 static double weight_of(const struct matrix *matrix, const struct row_history *history)
 {
     double joules = 0, seconds = 0;

@@ -1,17 +1,16 @@
-/* What changed between two versions of a program, each run once or more. Unknown numbers are NaN.
- */
+/* Compares two versions of a program, each run once or more. Unknown numbers are NaN. */
 #pragma once
 
 #include "report/profile.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
-#define MIN_CHANGE_PERCENT 0.5 /* runs in a row share a drift that their spread does not show */
+#define MIN_CHANGE_PERCENT 0.5 /* consecutive runs share a drift that their variance hides */
 
 enum verdict {
     VERDICT_UNKNOWN,
     VERDICT_HIGHER,
     VERDICT_LOWER,
-    VERDICT_SAME, /* as far as these runs can tell */
+    VERDICT_SAME, /* no significant change */
     VERDICT_NEW,
     VERDICT_GONE,
 };
@@ -31,13 +30,13 @@ struct side {
 
 struct change {
     double before, after; /* means */
-    double margin;        /* the largest change that is not called real */
+    double margin;        /* the largest change that is not significant */
     double percent;
     enum verdict verdict;
 };
 
 struct diff_row {
-    struct tally tally; /* the means after */
+    struct tally tally; /* the means of the runs after */
     enum diff_kind kind;
     double calls_before;
     struct change energy, time;
@@ -51,7 +50,7 @@ struct diff {
     struct diagnostics notes;
 };
 
-/* Its names point into the profiles. */
+/* The result's names point into the profiles. */
 struct diff diff_compare(struct side before, struct side after, double drift_percent);
 void diff_free(struct diff *diff);
 struct table diff_table(const struct diff *diff);
@@ -61,7 +60,7 @@ static inline size_t diff_run_count(const struct diff *diff)
     return diff->before.count + diff->after.count;
 }
 
-/* Those before, then those after. */
+/* Indexes the runs before, and then the runs after. */
 static inline const struct profile *diff_run(const struct diff *diff, size_t index)
 {
     return index < diff->before.count ? diff->before.runs[index]

@@ -76,7 +76,7 @@ static bool row_is_real(const struct diff_row *row)
     return change_is_real(&row->energy) || change_is_real(&row->time);
 }
 
-/* Real changes first. Returns whether a row that was shown is split by time. */
+/* Prints significant changes first. Returns whether any row shown is split by time. */
 static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, size_t max_rows)
 {
     struct grid grid = {.alignments = "lrrrllrr"};

@@ -1,4 +1,4 @@
-/* A diff as text. */
+/* Prints a diff as text or JSON. */
 #pragma once
 
 #include <stdio.h>

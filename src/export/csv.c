@@ -1,6 +1,6 @@
-/* ergtrace's open CSV form, which docs/import.md specifies. The columns and keys that a simple
- * reader needs come first; the rest lets `import` rebuild the recording. Impossible samples are
- * kept, so that a report on the imported copy says the same about them. */
+/* Exports ergtrace's open CSV form, which docs/import.md specifies. The columns and keys that a
+ * simple reader needs come first; the rest lets `import` rebuild the recording. Impossible samples
+ * are kept, so that a report on the imported copy has the same diagnostics. */
 #include "table/csv.h"
 
 #include <inttypes.h>
@@ -24,14 +24,13 @@ struct pass {
     FILE *kernels, *sensors, *marks;
     char *pause_name;
 
-    /* Of the present host. */
+    /* Of the current host. */
     const struct host_info *info;
     VEC(struct series_state) series; /* by sensor, then channel */
     string_vec site_cells;           /* by site */
 };
 
-/* `import` removes one apostrophe in front of a formula, so a name that has its own gets another.
- */
+/* `import` removes one apostrophe before a formula, so a name that has one gets a second. */
 static char *cell_of(const char *text)
 {
     char *cell = NULL, first = text[strspn(text, "'")];
@@ -110,7 +109,7 @@ static void on_launch(void *context, const struct launch_event *launch)
             launch->activity.correlation);
 }
 
-/* All of them, whatever the range: a region may have begun long before it. */
+/* Marks are written whatever the range, since a region may have begun long before it. */
 static void on_marks(void *context, uint32_t file, const struct mark_batch *batch)
 {
     const struct pass *pass = context;

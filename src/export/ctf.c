@@ -1,6 +1,6 @@
-/* The Common Trace Format 1.8 (diamon.org/ctf/v1.8.3): a folder with the metadata, and a stream for
- * each recorder. Every line of `dump` is one event. Times are the wall clock's, so that hosts, and
- * LTTng's traces of the same run, line up. */
+/* Exports the Common Trace Format 1.8 (diamon.org/ctf/v1.8.3): a folder with the metadata, and a
+ * stream for each recorder. Every line of `dump` is one event. Times are wall-clock times, so that
+ * hosts line up with each other and with LTTng's traces of the same run. */
 #include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -159,7 +159,7 @@ static void end_packet(struct stream *stream)
 static bool put_event(void *context, const struct event *event)
 {
     struct stream *stream = context;
-    /* Readers refuse a stream whose time goes back, as a damaged recording's may. */
+    /* Readers reject a stream whose time goes backwards, as it can in a damaged recording. */
     int64_t wall_ns = event->t_ns + stream->wall_offset_ns;
     stream->head.end_ns = (uint64_t)MAX(wall_ns, (int64_t)stream->head.end_ns);
     if (!stream->events.count)
@@ -209,7 +209,7 @@ static bool has_our_metadata(const char *folder)
     return ours;
 }
 
-/* A reader takes every file in the folder for a stream, so it may hold only an earlier export. */
+/* Readers treat every file in the folder as a stream, so it may hold only an earlier export. */
 static bool list_earlier(const char *folder, string_vec *streams, struct error *error)
 {
     DIR *listing = opendir(folder);

@@ -11,13 +11,13 @@ struct export_job {
     /* All recordings that were named. `recording` is the first. */
     struct recording *const *recordings;
     size_t recording_count;
-    const char *by; /* for stacks: kernel, region or callpath; NULL for the finest there is */
+    const char *by; /* for stacks: kernel, region or callpath; NULL for the finest recorded */
 };
 
 struct exporter {
     const char *name;   /* as in --to */
     const char *suffix; /* of the default destination; NULL if the user must give one */
     bool (*write)(const struct export_job *job, struct error *error);
-    bool accepts_several; /* recordings */
+    bool accepts_several; /* recordings at once */
     bool writes_stacks;
 };

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-static const char *volatile temp_paths[8]; /* that are open */
+static const char *volatile temp_paths[8]; /* those open now */
 
 static void remove_temps_and_exit(int number)
 {
@@ -45,7 +45,7 @@ static bool cannot_write(const struct output *output, struct error *error)
                      strerror(errno));
 }
 
-/* Beside the file itself, not beside a link to it, and with its permissions. */
+/* Creates the temporary file beside the destination's real path, and with its permissions. */
 static void open_temp(struct output *output, const struct stat *earlier)
 {
     char *real_path = earlier ? realpath(output->path, NULL) : NULL;

@@ -44,7 +44,7 @@ static inline void proto_bytes(byte_vec *out, unsigned field, const void *bytes,
     bytes_put(out, bytes, size);
 }
 
-/* Decoders refuse stray bytes, and viewers print names to terminals. */
+/* Escapes the text, since decoders reject invalid UTF-8 and viewers print names to terminals. */
 static inline void proto_string(byte_vec *out, unsigned field, const char *text)
 {
     char *printable = text_printable(text);
@@ -52,7 +52,7 @@ static inline void proto_string(byte_vec *out, unsigned field, const char *text)
     free(printable);
 }
 
-/* A message or a packed list. It empties `inner`, to take the next one. */
+/* Writes `inner` as a nested message or a packed list, and empties it for reuse. */
 static inline void proto_nest(byte_vec *out, unsigned field, byte_vec *inner)
 {
     proto_bytes(out, field, inner->items, inner->count);

@@ -8,10 +8,10 @@
 
 #define CLEAR_BELOW "\033[J"
 #define END_LINE "\033[K\n"
-#define FIGURES_WIDTH 46 /* of a sensor's line, before its model or its small graph */
+#define FIGURES_WIDTH 46 /* of a sensor's line, before its model or sparkline */
 #define AXIS_WIDTH 9
 #define MAX_GRAPH_HEIGHT 6
-#define SPARE_LINES 3 /* the title, the total and the cursor's */
+#define SPARE_LINES 3 /* the title, the total and the cursor's line */
 
 struct screen {
     FILE *out;
@@ -47,7 +47,7 @@ static void set_style(const struct screen *screen, const char *code)
         fprintf(screen->out, "\033[%sm", code);
 }
 
-/* Takes over the text, and prints what fits in `width`. */
+/* Prints as much of the text as fits in `width`, and frees it. */
 static void print_cut(const struct screen *screen, char *text, int width)
 {
     char *printable = text_printable(text);

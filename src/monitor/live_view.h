@@ -1,5 +1,5 @@
-/* The view on a terminal. It is redrawn in place and changes no mode, so that it leaves nothing to
- * restore, whatever ends the monitor. */
+/* The live view on a terminal. It redraws in place and changes no terminal mode, so nothing needs
+ * restoring however the monitor ends. */
 #pragma once
 
 #include "monitor/state.h"
@@ -8,5 +8,5 @@ struct live_view {
     int lines; /* of the last frame */
 };
 
-/* One frame, for a terminal on stdout. After state_update_stats(). */
+/* Prints one frame, sized for the terminal on stdout. Call state_update_stats() first. */
 void live_view_print(struct live_view *live, const struct monitor_state *state, FILE *out);

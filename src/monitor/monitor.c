@@ -12,9 +12,9 @@
 #include "sensor/discovery.h"
 
 #define SERVE_PERIOD_NS (250 * NS_PER_MS)
-#define BUFFER_LAG_NS (600 * NS_PER_MS) /* by when a driver's buffer has been drained */
+#define BUFFER_LAG_NS (600 * NS_PER_MS) /* the longest delay of a driver's buffer */
 #define SENSOR_LAG_NS (30 * NS_PER_MS)
-/* Energy and peaks must not depend on how seldom a row is asked for. */
+/* Long intervals are polled several times, so that energy and peaks do not depend on -i. */
 #define MAX_POLL_NS (100 * NS_PER_MS)
 #define STATS_PERIOD_NS (5 * NS_PER_S)
 /* NVML's counter costs as much as a thousand polls, and is only a check on the power. */
@@ -28,7 +28,7 @@ struct monitor {
     struct sampler *sampler;
     int64_t end_ns, stats_updated_ns;
 
-    pthread_mutex_t lock; /* guards the watch against the metrics' thread */
+    pthread_mutex_t lock; /* guards `state` against the metrics thread */
     struct monitor_state state;
 
     struct log *log;   /* or NULL */
@@ -89,7 +89,7 @@ static void print_metrics(void *context, FILE *out)
     pthread_mutex_unlock(&monitor->lock);
 }
 
-/* The frame is made first, since a terminal can block. */
+/* The frame is rendered to memory, since writing to a terminal can block while the lock is held. */
 static void draw(struct monitor *monitor)
 {
     char *frame = NULL;
@@ -115,7 +115,7 @@ static int64_t lag_of(const struct monitor *monitor)
     return 0;
 }
 
-/* Returns when the run ended. */
+/* Returns the time at which the run ended. */
 static int64_t run_loop(struct monitor *monitor, struct error *error)
 {
     int64_t lag_ns = lag_of(monitor);
@@ -127,7 +127,7 @@ static int64_t run_loop(struct monitor *monitor, struct error *error)
             break;
         if (monitor->options->live)
             draw(monitor);
-        /* Only once it is known which sensors count, so that the labels do not change. */
+        /* Serving starts once it is known which sensors count, so that the labels do not change. */
         if (!serving && monitor->state.history_steps > 1 &&
             !(serving =
                   http_serve(monitor->http, (struct http_page){print_metrics, monitor}, error)))
@@ -159,7 +159,7 @@ static void sample_to_the_end(struct monitor *monitor, struct error *error)
     else
         options->tell("a sensor's driver stopped answering, so its last readings are missing");
     drain_queue(monitor, TIME_MAX_NS);
-    /* Those after the last poll were missed too. */
+    /* Deadlines after the last poll count as missed. */
     state->deadlines = MAX(state->deadlines, (monitor->end_ns - origin_ns) / options->interval_ns);
 }
 
@@ -174,7 +174,7 @@ static bool open_sensors(struct monitor *monitor, struct error *error)
     return monitor->sensors.count || error_set(error, "no power sensor: %s", why_none.message);
 }
 
-/* The port first: failing on it must not move an earlier file aside. */
+/* The port is opened first, so that a failure there does not rename an earlier log. */
 static bool open_outputs(struct monitor *monitor, struct error *error)
 {
     const struct monitor_options *options = monitor->options;
@@ -200,7 +200,7 @@ static bool start_sampler(struct monitor *monitor, struct error *error)
 
 bool monitor_run(const struct monitor_options *options, struct error *error)
 {
-    /* Static, since a thread that is stuck in a driver keeps its part beyond this call. */
+    /* Static, since a sampler thread that hangs in a driver may use it after this call returns. */
     static struct monitor monitor;
     monitor = (struct monitor){.options = options,
                                .plan = plan_of(options),

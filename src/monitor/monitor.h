@@ -1,13 +1,13 @@
-/* Samples the sensors at a steady pace, with no program to follow.
+/* Samples the sensors at a fixed rate, without running a program.
  *
- *     sampler's threads --> feed --> watch --> log, live view, metrics, summary
+ *     sampler's threads --> queue --> state --> log, live view, metrics, summary
  *
- * Everything after the feed is the calling thread's work, a few times a second, except that the
- * metrics' thread reads the watch. So neither a disk, a pipe nor a client can delay a poll. */
+ * The calling thread does everything after the queue, a few times a second; the metrics thread also
+ * reads the state. So no disk, pipe or client can delay a poll. */
 #pragma once
 
 #include "base/error.h"
 #include "monitor/options.h"
 
-/* Runs until the duration is over, a signal comes or the output's reader leaves. */
+/* Runs until the duration is over, a stop signal arrives or the output pipe is closed. */
 bool monitor_run(const struct monitor_options *options, struct error *error);

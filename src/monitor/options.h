@@ -1,3 +1,4 @@
+/* The options of `ergtrace monitor`. */
 #pragma once
 
 #include <stddef.h>

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#define MAX_QUEUED (1 << 20) /* beyond which a stalled output loses rows, and counts them */
+#define MAX_QUEUED (1 << 20) /* past this, rows are dropped and counted as missed */
 
 struct event {
-    struct sample sample; /* of a poll: its time and its number */
+    struct sample sample; /* for a poll: its start time and its number */
     uint32_t sensor;
     enum channel channel; /* CHANNEL_COUNT for a poll */
 };

@@ -102,7 +102,7 @@ static double present_w(const struct monitor_state *state, const struct sensor_s
     return watts;
 }
 
-/* Until the statistics has chosen, the best that has spoken. */
+/* The best source or, until one is chosen, the highest-ranked channel with a reading. */
 static enum channel energy_channel(const struct sensor_stats *stats)
 {
     for (size_t rank = 0; !stats->has_energy && rank < ENERGY_CHANNEL_COUNT; rank++)
@@ -119,7 +119,7 @@ static void update_joules(const struct monitor_state *state, struct sensor_state
         entry->joules = source->filter.accepted > 1 ? fmax(entry->joules, source->joules) : NAN;
         return;
     }
-    /* A power that has not changed was not passed on, but it has been spent. */
+    /* The sampler omits unchanged readings, so the last power is held up to the present. */
     double held_s = ns_to_s(state->now_ns - MAX(source->filter.last.t_ns, state->origin_ns));
     double held_j = state_value(state, entry, channel) / 1e3 * fmax(held_s, 0);
     if (channel == CHANNEL_BUFFERED_MW)
@@ -158,7 +158,7 @@ bool state_add_poll(struct monitor_state *state, int64_t deadline_ns, int64_t be
     if (!makes_row)
         return false;
     state->rows++;
-    /* From the first deadline that was waiting, so that a skipped one hides no lateness. */
+    /* Measured from the earliest pending deadline, so that skipping one does not hide lateness. */
     int64_t late_ns = began_ns - state->origin_ns - state->deadlines * state->interval_ns;
     state->deadlines = row + 1;
     quantiles_add(&state->lateness_us, (double)late_ns / NS_PER_US, 1);

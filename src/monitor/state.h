@@ -1,5 +1,4 @@
-/* What the monitor knows at one moment: every output is drawn from this. Unknown numbers are NaN.
- */
+/* The monitor's current state, from which every output is made. Unknown numbers are NaN. */
 #pragma once
 
 #include "power/sensor_stats.h"
@@ -8,7 +7,7 @@
 #define HISTORY_STEP_NS (200 * NS_PER_MS)
 #define HISTORY_STEPS 512
 
-/* The power that a counter shows from one look at it to the next. */
+/* The mean power between two reads of an energy counter. */
 struct slope {
     struct reading from;
     double watts;
@@ -19,7 +18,7 @@ struct changes {
     int64_t count, first_ns, last_ns;
 };
 
-/* The driver's samples since the last row. */
+/* The driver's buffered samples since the last row. */
 struct burst {
     int count;
     double sum_w, peak_w, sum_s;
@@ -33,7 +32,7 @@ struct sensor_state {
     struct slope by_poll, by_row;
     struct burst burst;
     double joules;                  /* since the start; it never falls */
-    float history_w[HISTORY_STEPS]; /* a ring */
+    float history_w[HISTORY_STEPS]; /* a ring buffer */
     double step_sum_w, step_polls;
 };
 
@@ -43,26 +42,26 @@ struct monitor_state {
     int64_t origin_ns, now_ns;
     VEC(struct sensor_state) sensors;
     struct sensor_stats *stats;
-    int64_t history_steps; /* that are complete */
+    int64_t history_steps; /* completed so far */
 
     int64_t rows, deadlines;
     struct quantiles lateness_us;
 };
 
 void state_init(struct monitor_state *state, const sensor_vec *sensors, int64_t interval_ns);
-/* Sets the time that figures cover. Its end may be moved up until samples reach it. */
+/* Sets the time span that the figures cover. Its end may be changed until samples reach it. */
 void state_set_range(struct monitor_state *state, struct span range);
 void state_add_sample(struct monitor_state *state, size_t sensor, enum channel channel,
                       struct sample sample);
-/* Moves the present to a poll. Returns whether that begins a new interval, and so makes a row;
- * call state_end_row() after writing it. */
+/* Advances `now_ns` to a poll. Returns whether the poll begins a new interval, and so makes a row;
+ * call state_end_row() after writing that. */
 bool state_add_poll(struct monitor_state *state, int64_t deadline_ns, int64_t began_ns);
 void state_end_row(struct monitor_state *state);
-/* Brings the gauges' figures and standings up to date. */
+/* Updates each sensor's statistics and role. */
 void state_update_stats(struct monitor_state *state);
 void state_free(struct monitor_state *state);
 
-/* In the channel's unit. */
+/* The latest value, in the channel's unit; NaN if it is missing or stale. */
 double state_value(const struct monitor_state *state, const struct sensor_state *entry,
                    enum channel channel);
 /* The mean power of a step of the history, counted back from 0 for the latest. */
@@ -70,5 +69,5 @@ double state_past_w(const struct monitor_state *state, const struct sensor_state
                     int64_t steps_back);
 /* The mean power of the last second. */
 double state_recent_w(const struct monitor_state *state, const struct sensor_state *entry);
-/* The sum of those, and of the energy, over the counted sensors. */
+/* Sums the recent power and the energy over the counted sensors. */
 void state_totals(const struct monitor_state *state, double *watts, double *joules);

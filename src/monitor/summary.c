@@ -29,7 +29,7 @@ static struct formatted period_of(const struct changes *changes)
                           (double)(changes->count - 1));
 }
 
-/* Of the finest channel that is polled. */
+/* The update period of the best channel that is polled. */
 static struct formatted polled_period(const struct sensor_state *entry)
 {
     for (size_t rank = 0; rank < ENERGY_CHANNEL_COUNT; rank++) {

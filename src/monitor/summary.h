@@ -1,6 +1,7 @@
+/* The monitor's closing summary: the sampling rate achieved, and what each sensor measured. */
 #pragma once
 
 #include "monitor/state.h"
 
-/* The rate that was achieved, and what each sensor measured. After state_update_stats(). */
+/* Call state_update_stats() first. */
 void summary_print(const struct monitor_state *state, int64_t end_ns, FILE *out);

@@ -1,5 +1,5 @@
-/* An energy counter's power is taken over windows of several steps. Over a single step, the jitter
- * between the counter's updates and our reads would pass for a peak. */
+/* Averages an energy counter's power over windows of several steps. Over a single step, the jitter
+ * between the counter's updates and our reads would look like a peak. */
 #pragma once
 
 #include "base/hardware/reading.h"

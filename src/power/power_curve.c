@@ -16,9 +16,9 @@ static bool crosses_an_end(struct span range, struct reading from, struct readin
     return from.t_ns < range.from_ns || until.t_ns > range.until_ns;
 }
 
-/* A step across an end of the range stays as it is, since the range's joules are interpolated
- * within it. What is left of a window can be too short to average the jitter away, hence the cap.
- */
+/* A step across an end of the range is not merged, since the range's joules are interpolated within
+ * it. The rest of the window may be too short to average out the jitter, so it is capped at the
+ * peak. */
 static void merge_window(struct power_curve *curve, const struct sensor_stats *sensor)
 {
     struct power_point *points = curve->points.items;

@@ -17,7 +17,7 @@ struct power_curve {
     bool has_last;
     struct counter_window window;
     power_point_vec points;
-    size_t ready; /* how many of those are final; the caller takes them, and drops them */
+    size_t ready; /* how many points are final; the caller consumes and removes them */
 };
 
 /* Adds a filtered reading from the best source of a sensor whose statistics are finished. */

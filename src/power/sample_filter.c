@@ -1,10 +1,10 @@
 #include "power/sample_filter.h"
 
-#define MAX_TIMES_LIMIT 2.0 /* real spikes pass a GPU's power limit by 30% */
+#define MAX_TIMES_LIMIT 2.0 /* real spikes exceed a GPU's power limit by 30% */
 #define MAX_CPU_W 5e3
 #define MAX_OTHER_W 1e8
 
-/* Only a GPU's limit is a bound: a CPU's is a long-term mean, which turbo passes severalfold. */
+/* Only a GPU's limit is a bound: a CPU's is a long-term mean, which turbo exceeds severalfold. */
 static double max_possible_w(const struct sensor_info *info)
 {
     if (sensor_is_of_cpu(info))
@@ -24,8 +24,7 @@ bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info 
         }
         filter->last_watts = reading->value;
     } else if (filter->accepted) {
-        /* A counter that steps back or leaps is bridged at its last rate, and counted on from
-         * there. */
+        /* If a counter falls or jumps, that step is filled in at the previous rate. */
         double seconds = ns_to_s(sample.t_ns - filter->last.t_ns);
         double joules = ((double)sample.value - (double)filter->last_value) / 1e3;
         if (joules == 0)

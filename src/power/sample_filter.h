@@ -9,8 +9,8 @@
 
 /* A zeroed filter is ready for use. */
 struct sample_filter {
-    struct reading last; /* accepted reading */
-    int64_t last_value;  /* of the sample behind it */
+    struct reading last; /* the last accepted reading */
+    int64_t last_value;  /* the raw value of that reading */
     double last_watts;   /* for a counter, the mean since the reading before */
     int64_t accepted, impossible;
 };

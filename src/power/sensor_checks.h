@@ -4,7 +4,7 @@
 #include "base/diagnostics/diagnostics.h"
 #include "power/sensor_stats.h"
 
-/* Call it after sensor_roles_assign(). `optional` says that no figure is wrong without this sensor,
- * so a counter that never moves is mere information. */
+/* Call it after sensor_roles_assign(). `optional` means that no figure is wrong without this
+ * sensor, so a stuck counter is only informational. */
 void sensor_check(struct diagnostics *notes, const struct sensor_stats *sensor, const char *name,
                   bool optional);

@@ -76,7 +76,7 @@ static bool is_unused(struct sensor_set all, const struct sensor_stats *sensor)
     return gpus && unused == gpus && sensor_has_scope(&sensor->info, SCOPE_MODULE);
 }
 
-/* A platform and a module both hold the CPU, yet neither holds the other. */
+/* A platform and a module both include the CPU, but neither includes the other. */
 static bool overlap_is_known(struct sensor_set all, const struct sensor_stats *sensor)
 {
     if (sensor_has_scope(&sensor->info, SCOPE_PLATFORM))
@@ -143,7 +143,7 @@ static bool may_have_domain(const struct sensor_stats *sensor)
            (sensor_is_gpu(&sensor->info) || sensor_is_of_cpu(&sensor->info));
 }
 
-/* Only the outermost GPUs, packages and memories have one, so that none overlap. */
+/* Only the outermost GPUs, packages and memories have a domain, so that none overlap. */
 static enum sensor_domain domain_of(struct sensor_set all, const struct sensor_stats *sensor)
 {
     if (!may_have_domain(sensor))

@@ -18,7 +18,7 @@ struct energy_source {
     /* The rest covers only the sensor's range. */
     int64_t readings;
     double joules, first_w, peak_w;
-    double frozen_s; /* for which a counter stood still, and then went on from the same value */
+    double frozen_s; /* time for which a counter stalled, and then resumed from the same value */
     struct interval_bin {
         double seconds;
         int64_t count;

@@ -8,14 +8,14 @@ struct account_totals {
     double joules;
     double waiting_j, cpu_j, untraced_j; /* parts of `joules` */
     double waiting_s;
-    double device_s; /* for which GPUs ran its launches, with overlaps split evenly */
+    double device_s; /* GPU time of its launches, with overlaps split evenly */
     double launches, launch_s, cpu_s;
 };
 
 void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t account);
-/* NaN if no sensor saw any of it. */
+/* NaN if no sensor measured any of these accounts. */
 double totals_joules(const struct account_totals *totals, const struct analysis *analysis);
-/* The GPUs' power while they worked or waited for it. Without GPUs, the host's over `seconds`. */
+/* The GPUs' mean power over busy and waiting time. Without GPUs, the host's over `seconds`. */
 double totals_watts(const struct account_totals *totals, double seconds);
 
 /* The longest period among the sensors that have a domain. */

@@ -3,6 +3,6 @@
 
 #include "report/profile.h"
 
-/* Returns NULL unless the cache is of this very recording and of this build's sources. */
+/* Returns NULL unless the cache matches both the recording and this build's sources. */
 struct profile *cache_read(const struct recording *recording);
 void cache_write(const struct recording *recording, const struct profile *profile);

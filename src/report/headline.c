@@ -47,7 +47,7 @@ static struct breakdown break_down(const struct profile *profile)
     return sums;
 }
 
-/* Of one GPU, or of all of a job's. */
+/* Prints the line for one GPU, or for all of a job's GPUs together. */
 static void print_gpu_line(FILE *out, const char *name, const char *model, double counter_error)
 {
     char check[64] = "";

@@ -15,5 +15,5 @@ enum host_status host_status(const struct recording *recording, const struct tra
 
 /* Each gives a new string such as "0-3,8", and sorts the ranks. RANK_NONE is left out. */
 char *format_ranks(rank_vec *ranks);
-/* Those below `expected` that are not present. */
+/* Formats the ranks below `expected` that are not present. */
 char *format_missing_ranks(rank_vec *present, int64_t expected);

@@ -9,13 +9,13 @@
 #define RUN(member) FIELD(struct run_row, member)
 #define KIND_LABEL(name, label) label,
 
-/* It has the layout of any VEC, which is how the owner of the row type sees it. */
+/* Has the layout of any VEC, so that each view can cast it to a VEC of its own row type. */
 struct __attribute__((may_alias)) any_rows {
     void *items;
     size_t count, capacity;
 };
 
-/* A list, whose first entry is empty so that it can grow through a const profile. */
+/* A linked list with a dummy head, so that it can grow through a const profile. */
 struct stored_table {
     struct any_rows rows;
     const struct table_type *type;

@@ -41,9 +41,9 @@ const char *profile_keep(struct profile *profile, char *text);
 /* The run's fields. Tables and notes are added to it with json_add_table(). */
 json_t *profile_run_to_json(const struct profile *profile);
 void json_add_table(json_t *json, struct table table);
-/* A profile with the run and the notes of that JSON, which it takes over. */
+/* Makes a profile from the JSON's run and notes, and takes ownership of the JSON. */
 struct profile *profile_from_json(json_t *json);
-/* Reads a table from that same JSON. */
+/* Reads a table from the JSON that was passed to profile_from_json(). */
 void profile_read_table(struct profile *profile, const struct table_type *type);
 
 static inline bool profile_is_complete(const struct profile *profile)

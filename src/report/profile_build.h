@@ -4,5 +4,5 @@
 #include "report/profile.h"
 
 struct profile *profile_build(struct recording *recording, const struct analysis_options *options);
-/* The same, but it reuses and refreshes the cache beside the recording. */
+/* Like profile_build(), but reads and updates the cache inside the recording. */
 struct profile *profile_load(struct recording *recording, const struct analysis_options *options);

@@ -18,7 +18,7 @@
 #define VIEW_HELP(name, help) "  " #name help "\n"
 
 VIEWS(DECLARE_VIEW)
-/* That of --each, which needs an analysis of its own. */
+/* The view for --each, which needs an analysis of its own. */
 extern const struct view instance_view;
 
 extern const struct view *const views[];

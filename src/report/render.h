@@ -14,7 +14,7 @@ void render_text(FILE *out, const struct view *view, const struct profile *profi
 /* The notes go to stderr. */
 void render_csv(FILE *out, const struct view *view, const struct profile *profile,
                 struct render_options options);
-/* It always has all rows and all notes. */
+/* JSON always has all rows and all notes. */
 void render_json(FILE *out, const struct view *view, const struct profile *profile,
                  struct render_options options);
 /* The text of several views under one headline. NULL ends the list. */

@@ -8,7 +8,7 @@ struct pass {
     uint64_t event_count;
     bool ended;
     struct host_info info;
-    struct region_tree texts; /* only keeps names beyond their chunks */
+    struct region_tree texts; /* only used to keep names alive after their chunks */
 };
 
 static bool is_wanted(const struct pass *pass, int64_t t_ns)

@@ -43,7 +43,7 @@ struct launch_event {
     uint32_t site_id; /* dense, from 0 on each host */
     struct activity activity;
     struct launch_origin origin;
-    bool in_range;       /* it starts there, and so counts as a call */
+    bool in_range;       /* it starts in the range, and so counts as a call */
     struct span clipped; /* to the range; it ends before it starts if no part is inside */
 };
 
@@ -58,12 +58,12 @@ struct call_event {
     uint32_t site_id; /* dense, from 0 on each host */
     struct api_call call;
     const char *arguments; /* empty without --api=full */
-    bool in_range;         /* it starts there */
+    bool in_range;         /* it starts in the range */
 };
 
-/* Any callback may be NULL, which spares the work for it. An event is valid during the call, and
- * its site until the host ends. Samples are in order of time for each sensor and channel. Other
- * events are in no particular order between two calls of `advance`. */
+/* Any callback may be NULL, which skips the work for it. An event is valid during the call, and its
+ * site until the host ends. Samples are in order of time for each sensor and channel. Other events
+ * are in no particular order between two calls of `advance`. */
 struct event_sink {
     void (*sample)(void *context, const struct sample_event *event);
     /* This, and `is_source` of a sample, need sensor_survey() to have run. */

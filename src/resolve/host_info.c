@@ -46,8 +46,8 @@ static uint32_t only_gpu(const struct host_info *info)
     return count == 1 ? found : NO_SENSOR;
 }
 
-/* Never by ordinal: CUDA_VISIBLE_DEVICES and cgroups renumber. A MIG slice has a UUID of its own,
- * but its board's PCI address. */
+/* Matches by UUID or PCI address, never by ordinal, which CUDA_VISIBLE_DEVICES and cgroups change.
+ * A MIG slice has its own UUID, but its board's PCI address. */
 static uint32_t match_sensor(const struct host_info *info, const struct device_metadata *device)
 {
     uint32_t by_uuid = intern_find_string(&info->sensor_ids, device->uuid);

@@ -20,7 +20,7 @@ struct device_info {
 
 struct process_info {
     uint32_t file;  /* of its recorder */
-    int64_t number; /* by which that file knows it */
+    int64_t number; /* its number within that file */
     const char *name;
     int64_t pid, rank;
     struct span life;
@@ -36,7 +36,7 @@ struct host_info {
     struct span selected; /* the time range on this host's clock; unbounded where it has no limit */
     struct span range;    /* the part of that in which the host was recorded */
     bool imported, monitored;
-    bool has_marks; /* so launches must wait for theirs */
+    bool has_marks; /* if so, launches are held back until their marks arrive */
     struct intern sensor_ids, process_keys;
     VEC(struct sensor_stats) sensors; /* their figures come from sensor_survey() */
     VEC(struct process_info) processes;

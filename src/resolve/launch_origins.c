@@ -3,7 +3,7 @@
 #include "trace/events.h"
 
 #define KEPT_LAUNCHES ((size_t)1 << 17)
-#define MAX_REORDER 4096 /* threads draw their IDs in almost the order of their marks */
+#define MAX_REORDER 4096 /* threads' IDs arrive almost in order */
 
 static int64_t number_of(const origin_vec *all, uint64_t correlation)
 {

@@ -16,7 +16,7 @@ struct launch_origins {
 
 void launch_origins_add(struct launch_origins *origins, uint64_t correlation,
                         const struct launch_origin *origin);
-/* All the kernels of a graph have one ID, so finding one does not use it up. */
+/* The entry is not removed, since all kernels of a graph share one ID. */
 struct launch_origin launch_origins_find(const struct launch_origins *origins,
                                          uint64_t correlation);
 /* Forgets old launches, and keeps far more than a device can have queued. */

@@ -15,7 +15,7 @@
 struct node_key {
     const char *name;
     uint64_t kind;    /* enum row_kind */
-    const char *file; /* with the line, where it was called from; or NULL */
+    const char *file; /* with `line`, the call site; or NULL */
     uint32_t line, parent;
 };
 

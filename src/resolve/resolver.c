@@ -22,7 +22,7 @@ struct pending_mark {
     struct mark_type type;
 };
 
-/* The site that a site last became when a Kokkos loop's label renamed it. */
+/* Caches the last result of renaming a site with a Kokkos loop's label. */
 struct renaming {
     const char *label;
     uint32_t site;

@@ -1,4 +1,4 @@
-/* A pass over a host's samples alone: what each sensor measured, and which make up the total. */
+/* A pass over only a host's samples: what each sensor measured, and which make up the total. */
 #pragma once
 
 #include "resolve/host_info.h"

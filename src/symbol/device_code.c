@@ -1,6 +1,6 @@
-/* Each function of a cubin has a section at address 0, so the line table is relocated here, with
- * each section at an address of its own. NVIDIA's extension to it gives an inlined row the
- * function's name, and the number, within its sequence, of the row that it was inlined at. */
+/* In a cubin, each function has its own section at address 0. The line table is relocated here to
+ * give each section a distinct address. NVIDIA's extension to the table gives an inlined row its
+ * function's name and its call site's row number within the sequence. */
 #include "symbol/device_code.h"
 
 #include <elfutils/libdw.h>
@@ -91,7 +91,8 @@ static void read_sections(struct device_code *code)
     }
 }
 
-/* libdw takes the number to count from the start of the table, and returns that row. */
+/* libdw counts the call site's row number from the start of the table and returns that row, so the
+ * number is recovered from the pointer. */
 static size_t number_of_caller(Dwarf_Lines *lines, Dwarf_Line *line)
 {
     const char *taken = (const char *)dwarf_linecontext(lines, line);
@@ -151,7 +152,7 @@ struct device_code *device_code_open(const void *bytes, size_t size)
     return code;
 }
 
-/* One that is not inlined can lie within its kernel, and is then called $KERNEL$FUNCTION. */
+/* A function that is not inlined can lie within its kernel, and is then named $KERNEL$FUNCTION. */
 static const char *function_at(const struct device_code *code, uint64_t address)
 {
     const struct function *smallest = NULL;

@@ -1,4 +1,4 @@
-/* Functions and lines for the instructions of a cubin that was compiled with -lineinfo. */
+/* Maps the instructions of a cubin compiled with -lineinfo to functions and source lines. */
 #pragma once
 
 #include <stddef.h>
@@ -7,7 +7,7 @@
 
 /* Copies the bytes. Returns NULL if they have no line table. */
 struct device_code *device_code_open(const void *bytes, size_t size);
-/* Appends nothing where it does not know. */
+/* Appends the instruction's frames, or nothing if they are unknown. */
 void device_code_look_up(const struct device_code *code, const char *function, uint64_t offset,
                          frame_vec *frames);
 void device_code_close(struct device_code *code);

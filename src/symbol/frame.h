@@ -1,10 +1,11 @@
+/* The result of looking up an address in host or device code. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/vec.h"
 
-/* A function, and a place within it. Its text lives as long as the code that it was found in. */
+/* A function and a source line. The strings live as long as the code that they were found in. */
 struct source_frame {
     const char *function; /* mangled; empty if unknown, like the file */
     const char *file;

@@ -16,7 +16,7 @@ struct function {
 struct host_code {
     Dwfl *session;
     Dwfl_Module *module;
-    VEC(struct function) functions; /* by address; libdw would search them one by one */
+    VEC(struct function) functions; /* sorted by address; libdw searches linearly */
 };
 
 static bool has_build_id(Dwfl_Module *module, const char *wanted)
@@ -33,7 +33,7 @@ static bool has_build_id(Dwfl_Module *module, const char *wanted)
 static int compare_functions(const void *left, const void *right)
 {
     const struct function *a = left, *b = right;
-    /* Of aliases, the last is used: the one with the fewest underscores. */
+    /* Among aliases the last wins, so the one with the fewest leading underscores sorts last. */
     return a->address != b->address ? COMPARE(a->address, b->address)
                                     : COMPARE(strspn(b->name, "_"), strspn(a->name, "_"));
 }
@@ -93,7 +93,7 @@ static const char *function_at(const struct host_code *code, uint64_t address)
     return found && address - found->address < found->size ? found->name : "";
 }
 
-/* Clang writes no table of address ranges. */
+/* Falls back on a scan of all units, because Clang writes no .debug_aranges. */
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)
 {
     if (dwarf_addrdie(dwarf, address, unit))
@@ -126,7 +126,7 @@ static struct source_frame call_site_of(Dwarf_Die *unit, Dwarf_Die *inlined)
     return (struct source_frame){"", path ? path : "", (uint32_t)line};
 }
 
-/* Returns the frame of the function that all these were inlined into. */
+/* Appends the inlined frames at the address, and returns the containing function's frame. */
 static struct source_frame add_inlined(Dwarf_Die *unit, uint64_t address, frame_vec *frames)
 {
     Dwarf_Line *row = dwarf_getsrc_die(unit, address);
@@ -135,8 +135,8 @@ static struct source_frame add_inlined(Dwarf_Die *unit, uint64_t address, frame_
     dwarf_lineno(row, &line);
     struct source_frame frame = {"", path ? path : "", (uint32_t)line};
 
-    /* The first call follows an inlined function back to where it was defined; the second does not.
-     */
+    /* dwarf_getscopes() continues at an inlined function's definition, so it is used only for the
+     * innermost scope. dwarf_getscopes_die() then gives the callers. */
     Dwarf_Die *innermost = NULL, *scopes = NULL;
     int count = dwarf_getscopes(unit, address, &innermost) > 0
                     ? dwarf_getscopes_die(innermost, &scopes)

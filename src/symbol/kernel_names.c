@@ -23,7 +23,7 @@ static void append(const char *part, size_t length, void *context)
 {
     struct demangling *demangling = context;
     if (demangling->text.count + length > MAX_NAME_LENGTH)
-        longjmp(demangling->too_long, 1); /* the demangler holds nothing but stack */
+        longjmp(demangling->too_long, 1); /* safe: the demangler allocates only stack */
     for (size_t i = 0; i < length; i++)
         VEC_PUSH(&demangling->text, part[i]);
 }
@@ -36,7 +36,7 @@ static bool demangle_into(struct demangling *demangling, const char *symbol, int
         symbol, options | DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, demangling);
 }
 
-/* NULL if it is not mangled. */
+/* Returns NULL if the symbol is not mangled. */
 static char *demangle(const char *symbol, int options)
 {
     struct demangling demangling = {0};
@@ -53,7 +53,7 @@ char *name_demangle(const char *symbol)
     return name ? name : copy_string(symbol);
 }
 
-/* Only what no person would have written: "2nd" too would demangle. */
+/* Only labels that look generated are demangled, since "2nd" is a valid mangled type too. */
 char *name_of_label(const char *label)
 {
     const size_t shortest = 8;
@@ -64,7 +64,7 @@ char *name_of_label(const char *label)
     return name ? name : copy_string(label);
 }
 
-/* The bracket that opens the one at `close`, or NULL. */
+/* The opening bracket that matches the one at `close`, or NULL. */
 static char *opening_of(const char *text, char *close)
 {
     char closing = *close, opening = closing == ')' ? '(' : closing == '>' ? '<' : '{';
@@ -89,7 +89,7 @@ static void drop_signature(char *name)
         memmove(name, name + strlen("void "), strlen(name) - strlen("void ") + 1);
 }
 
-/* A lambda is known only by the function around it, so that stays, without its parameters. */
+/* Drops scopes. A lambda is named after its enclosing function, without the parameters. */
 static void drop_scopes(char *name)
 {
     char *out = name;
@@ -133,7 +133,7 @@ char *name_shorten(const char *name, unsigned width)
         drop_scopes(shorter);
     if (text_width(shorter) > width)
         drop_leading_numbers(shorter);
-    /* Generated kernels have one long word, and differ at its end. */
+    /* Generated kernels' names are one long word, and differ at the end, so the end is kept. */
     text_truncate(shorter, width, strstr(shorter, ", ") ? 0 : width / 3);
     return shorter;
 }

@@ -1,13 +1,13 @@
-/* Kernel names. Each function returns a new string. */
+/* Demangles, shortens and classifies kernel names. The caller frees the results. */
 #pragma once
 
 #include <stdbool.h>
 
-/* The C++ name in full, or a copy of any other. */
+/* The full C++ name, or a copy of the symbol if it is not mangled. */
 char *name_demangle(const char *symbol);
 /* For a table: without return type, parameters and namespaces, and within `width` characters. */
 char *name_shorten(const char *name, unsigned width);
-/* Kernels of NCCL and its like, which mostly wait for other devices. */
+/* Whether it is a kernel of NCCL or a similar library. These mostly wait for other devices. */
 bool name_is_communication(const char *symbol);
-/* A Kokkos label. A loop without one goes by its functor's mangled type. */
+/* Copies a Kokkos loop's label. An unlabelled loop has its functor's type, which is demangled. */
 char *name_of_label(const char *label);

@@ -18,7 +18,7 @@ static const char *keep(struct stack_resolver *resolver, char *text)
     return kept;
 }
 
-/* From "BUILD_ID\tPATH". */
+/* Parses "BUILD_ID\tPATH". */
 static uint32_t module_of(struct stack_resolver *resolver, char *line)
 {
     uint32_t id = intern_string(&resolver->module_keys, line);
@@ -27,7 +27,7 @@ static uint32_t module_of(struct stack_resolver *resolver, char *line)
     const char *build_id = strsep(&line, "\t"), *path = line ? line : "",
                *slash = strrchr(path, '/');
     struct error error = {""};
-    /* The kernel's own library has no file. */
+    /* The vDSO has no file. */
     VEC_PUSH(&resolver->modules,
              (struct stack_module){stack_resolver_intern(resolver, slash ? slash + 1 : path),
                                    slash ? host_code_open(path, build_id, &error) : NULL});
@@ -46,7 +46,7 @@ static stack_vec look_up(struct stack_resolver *resolver, const struct stack_mod
         VEC_PUSH(&found, (struct source_frame){"", "", 0});
     stack_vec frames = {0};
     VEC_EACH (frame, &found) {
-        /* Without the compiler's ".cold" or ".isra.0", or the linker's "@VERSION". */
+        /* Drops the compiler's ".cold" or ".isra.0", and the linker's "@VERSION". */
         const char *start = frame->function + (*frame->function == '.'); /* ".omp_outlined." */
         char *symbol = new_string("%.*s", (int)strcspn(start, ".@"), start);
         char *name =
@@ -83,7 +83,7 @@ static bool is_python_machinery(const char *file)
            text_ends_with(file, "/startup/sitecustomize.py");
 }
 
-/* Every file's own code is called <module>, and every package's file __init__.py. */
+/* Names top-level code after its file or package, since Python calls all of it <module>. */
 static const char *module_name(struct stack_resolver *resolver, const char *file)
 {
     const char *end = file + strlen(file);
@@ -92,7 +92,7 @@ static const char *module_name(struct stack_resolver *resolver, const char *file
     return keep(resolver, new_string("%.*s", (int)(end - start), start));
 }
 
-/* From "LINE\tFUNCTION\tFILE". */
+/* Parses "LINE\tFUNCTION\tFILE". */
 static void add_python(struct stack_resolver *resolver, char *text, stack_vec *frames)
 {
     uint32_t line = (uint32_t)strtoul(strsep(&text, "\t"), NULL, 10);
@@ -153,7 +153,7 @@ void stack_resolver_frames(struct stack_resolver *resolver, const char *callpath
     VEC_PUSH(&modules, module_of(resolver, (char[]){"\t[unknown]"}));
     char *copy = copy_string(callpath), *rest = copy;
     frames->count = 0;
-    /* A last line without its end was cut short. */
+    /* A last line without a newline was truncated, and is skipped. */
     for (char *line; (line = strsep(&rest, "\n")) && rest;) {
         char *after;
         unsigned long module = strtoul(line, &after, 10);

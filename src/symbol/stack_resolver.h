@@ -1,4 +1,4 @@
-/* Turns recorded call paths into named frames, from the program's files as they are now. */
+/* Symbolises recorded call paths, from the program's files on disk. */
 #pragma once
 
 #include "base/intern.h"
@@ -13,9 +13,9 @@ struct stack_frame {
     const char *function; /* demangled; or "library+0xOFFSET" */
     enum frame_kind kind;
     const char *module; /* its file's name, without the folder */
-    const char *file;   /* with the line, the place within the function */
+    const char *file;   /* the source file */
     uint32_t line;
-    const char *problem; /* with its module's file, or NULL */
+    const char *problem; /* why its module's file could not be used, or NULL */
 };
 
 typedef VEC(struct stack_frame) stack_vec;
@@ -29,11 +29,11 @@ struct stack_resolver {
         const char *problem;
     }) modules;
     VEC(stack_vec) addresses;
-    struct intern problems; /* of the frames that were given out */
+    struct intern problems; /* of the frames returned so far */
 };
 
-/* Replaces `frames` by the path's, the innermost first. Those of the C library's start-up are left
- * out, and for a launch those of CUDA and of ergtrace. */
+/* Replaces `frames` with those of the call path, innermost first. It leaves out the C library's
+ * start-up frames and, for a launch, those of CUDA and ergtrace. */
 void stack_resolver_frames(struct stack_resolver *resolver, const char *callpath, bool is_launch,
                            stack_vec *frames);
 const char *stack_resolver_intern(struct stack_resolver *resolver, const char *text);

@@ -16,9 +16,8 @@ PRINTF_LIKE(2) void grid_cell(struct grid *grid, const char *format, ...);
 void grid_number(struct grid *grid, double value, int decimals, const char *unit);
 /* Adds cells up to a NULL. */
 __attribute__((sentinel)) void grid_cells(struct grid *grid, ...);
-/* Prints and frees it. A column with nothing under its heading is left out. */
+/* Prints and frees the grid. A column with nothing under its heading is left out. */
 void grid_print(struct grid *grid, FILE *out);
 
-/* Prints text that may hold anything, wrapped at spaces, with later lines indented like the first.
- */
+/* Prints `lead`, then the text, escaped and wrapped at spaces with a hanging indent. */
 void print_wrapped(FILE *out, const char *lead, const char *text);

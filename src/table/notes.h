@@ -8,9 +8,9 @@
 
 #define EVERY_NOTE 0
 
-/* The texts of the few that matter to these topics, or of EVERY_NOTE, the worst first. A last line
+/* The texts of the notes relevant to these topics, or of EVERY_NOTE, most severe first. A last line
  * counts any that were left out for brevity. The caller frees them. */
 string_vec notes_for(const struct diagnostics *list, unsigned topics);
-/* Prints those, each after "note: ". If there are any, `before` is printed first. */
+/* Prints the texts of notes_for(), each after "note: ". If there are any, `before` comes first. */
 void notes_print(FILE *out, const struct diagnostics *list, unsigned topics, const char *before);
 struct table notes_table(const struct diagnostics *list);

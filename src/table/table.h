@@ -3,8 +3,8 @@
 
 #include "base/fields.h"
 
-/* A field that people read too. Scripts depend on columns, so add them at the end of a table, and
- * never rename one. */
+/* A field with a heading and a unit for display. Scripts depend on columns, so add them at the end
+ * of a table, and never rename one. */
 /* clang-format off */
 #define COLUMN_AS(name, type, member, heading, unit)                                               \
     {name, FIELD_TYPE(type, member), FIELD_PLACE(type, member), NULL, heading, unit}

@@ -16,5 +16,5 @@ struct tally {
 
 /* For qsort on rows: the most energy first or, without energy, the most time. */
 int tally_compare(const void *a, const void *b);
-/* Skips what is unknown in `part`. */
+/* Adds `part` to `sum`, skipping NaNs. */
 void tally_add(struct tally *sum, const struct tally *part);

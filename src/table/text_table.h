@@ -16,8 +16,8 @@ struct text_column {
     const char *heading; /* replaces the declared one */
     void (*write)(struct text_table *table, const void *row); /* adds one cell to the grid */
     enum field_unit unit;                                     /* replaces the declared one */
-    size_t width;                                             /* at which text is cut */
-    bool left;                                                /* for a derived cell */
+    size_t width;                                             /* text is truncated to this */
+    bool left;                                                /* left-aligns a derived cell */
 };
 
 /* clang-format off */

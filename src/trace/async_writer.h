@@ -15,8 +15,7 @@ struct async_writer_status {
     int cause;       /* the errno of the last write, or 0 */
 };
 
-/* Takes ownership of the descriptor. Returns NULL, and leaves it open, if no thread can be
- * started. */
+/* Takes ownership of the descriptor. If no thread can start, returns NULL and leaves it open. */
 struct async_writer *async_writer_open(const char *path, int fd);
 /* Returns false, and queues nothing, if the queue would exceed ASYNC_WRITER_MAX_BYTES. */
 bool async_writer_put(struct async_writer *writer, const void *bytes, size_t size);

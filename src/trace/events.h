@@ -52,8 +52,7 @@ struct activity {
     uint64_t bytes;       /* of a copy or memset */
 };
 
-/* Part of a device's machine code, stored so that sampled instructions can be mapped to source
- * lines. */
+/* Part of a device's machine code, stored to map sampled instructions to source lines. */
 struct code_piece {
     uint64_t code; /* the vendor's checksum of the whole */
     uint64_t offset;

@@ -12,7 +12,7 @@ enum mark_kind {
     MARK_BEGIN = 1,  /* the region's name; the stack that it is on, or a range's ID */
     MARK_END = 2,    /* none; the same as its MARK_BEGIN */
     MARK_WORK = 3, /* a unit; the bits of a double, which is added to the innermost region's work */
-    MARK_LAUNCH = 4,       /* a call path or none; the correlation ID. See its venue */
+    MARK_LAUNCH = 4,       /* a call path or none; the correlation ID, depending on `space` */
     MARK_SAMPLE = 5,       /* a call path; the CPU nanoseconds that it stands for */
     MARK_INSTRUCTIONS = 6, /* "CODE\tSTALL\tFUNCTION"; an offset << 32 | the samples there */
     MARK_THREAD_END = 7,
@@ -33,8 +33,8 @@ enum region_kind {
     REGION_OPENMP_TARGET = 17,
 };
 
-/* The execution space of a parallel loop. Except on a traced device, the launch mark stands for the
- * loop itself, and has no correlation ID. */
+/* Where a parallel loop runs; `venue` in the formats. Except on a traced device, the launch mark
+ * stands for the loop itself, and has no correlation ID. */
 enum execution_space {
     SPACE_TRACED_DEVICE = 0, /* the region only launches it */
     SPACE_HOST = 1,

@@ -15,7 +15,7 @@ struct recorder_metadata {
     const char *host, *job, *step, *command, *version;
     int64_t rank;
     double dither_percent;
-    bool imported;  /* so nothing is known of contexts or of other processes */
+    bool imported;  /* if so, contexts and other processes are unknown */
     bool monitored; /* there was no program */
     int64_t ranks;  /* how many recorders the job has; 0 if unknown */
 };

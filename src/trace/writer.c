@@ -17,7 +17,7 @@
 #define NAME_BYTES_PER_CHUNK (16 << 20)
 #define COMPRESSION_LEVEL 3
 
-/* The events of one type that wait for their chunk. */
+/* The events of one type that are buffered for the next chunk. */
 struct pending {
     size_t count;
     int64_t first_ns, last_ns;
@@ -109,8 +109,7 @@ static void flush_metadata(struct writer *writer)
     write_chunk(writer, CHUNK_METADATA, &writer->pending_metadata);
 }
 
-/* Metadata goes first, so that a truncated file never refers to a process or sensor that it
- * lacks. */
+/* Metadata goes first, so that a truncated file never refers to an unknown process or sensor. */
 static void flush_samples(struct writer *writer)
 {
     if (!writer->pending_samples.count)
@@ -155,8 +154,7 @@ static void flush_calls(struct writer *writer)
     write_chunk(writer, CHUNK_CALLS, &writer->pending_calls);
 }
 
-/* Marks go before activities, so that every launch in a truncated file has its region and call
- * path. */
+/* Marks go before activities, so every launch in a truncated file has its region and call path. */
 static void flush_bulk(struct writer *writer)
 {
     flush_samples(writer);

@@ -18,7 +18,7 @@ import { GUTTER_PX, Surface } from "./surface.js";
 /** @import { Band, Layout, Plot } from "./layout.js" */
 
 /**
- * What was painted last.
+ * The surface and layout of the last paint.
  * @typedef {{surface: Surface, layout: Layout}} Painted
  */
 

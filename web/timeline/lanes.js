@@ -1,5 +1,5 @@
-// Draws a lane. Each column of pixels is filled by the share of its time that each colour ran, so
-// single launches close up and their mix from afar are the same drawing.
+// Draws a lane. Each pixel column is filled in proportion to the time that each colour ran, so
+// the same code draws single launches when zoomed in and their mix when zoomed out.
 
 import { eachSpan } from "./measure.js";
 import { GUTTER_PX } from "./surface.js";
@@ -28,7 +28,7 @@ function columnShares(surface, lane, colourOf) {
     colours.set(colour, shares);
     const { starts, lengths, busy, calls } = track;
     eachSpan(track, surface.range, (i) => {
-      // Merged calls get half their usual pause on each side, or the seams would look like idling.
+      // Pad merged calls by half their mean gap on each side, or the seams would look idle.
       const pause =
         calls[i] >= MIN_REGULAR_CALLS ? Math.max(lengths[i] - busy[i], 0) / (calls[i] - 1) : 0;
       const from = starts[i] - pause / 2;
@@ -44,7 +44,7 @@ function columnShares(surface, lane, colourOf) {
 }
 
 /**
- * Parts the spans that are wide enough from their neighbours, and names them.
+ * Draws a separator and a name for each span that is wide enough.
  * @param {Surface} surface
  * @param {LaneBand} band
  */

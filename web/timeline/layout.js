@@ -1,4 +1,4 @@
-// Where each part of the timeline lies, from top to bottom, in CSS pixels.
+// The vertical layout of the timeline's parts, in CSS pixels.
 
 import { formatCounted, joinKnown } from "../format.js";
 import { sumOf } from "../rows.js";
@@ -38,9 +38,9 @@ const AXIS_PX = 28;
 const OVERVIEW_PX = 26;
 const MAX_LANES = 40; // of kernels, and as many of regions
 const LANE_PX = 18;
-const SPARE_LANE_PX = 60; // which the streams share
+const SPARE_LANE_PX = 60; // extra height, shared among the streams
 
-/** Hands out bands, one below the other. */
+/** Allocates bands, one below the other. */
 class Stack {
   top = 0;
   /** @type {Layout["headings"]} */
@@ -93,7 +93,7 @@ function stackPlots(stack, report, view) {
 }
 
 /**
- * A stream is the taller, the more of all the kernels' time it has.
+ * A stream's height grows with its share of the kernels' time.
  * @param {Lane[]} lanes
  */
 function laneHeights(lanes) {

@@ -31,7 +31,7 @@ export function valueAt({ times, values, holds }, time) {
 }
 
 /**
- * The area between two points is known exactly. A part of it goes by the shape of the line.
+ * The area between two points is known exactly. A part of it follows the line's shape.
  * @param {Curve} curve
  * @param {number} time within the curve
  */
@@ -45,7 +45,7 @@ function areaUntil(curve, time) {
 }
 
 /**
- * Over the part of the range that the curve covers. All NaN if there is none.
+ * A curve's statistics over the part of the range that it covers. All NaN if there is none.
  * @param {Curve} curve
  * @param {Range} range
  */
@@ -65,7 +65,7 @@ export function measureCurve(curve, range) {
 }
 
 /**
- * Visits each span that reaches into the range, with the part of it that does.
+ * Calls back for each span that overlaps the range, with the overlap.
  * @param {Track} track
  * @param {Range} range
  * @param {(index: number, from: number, until: number) => void} callback

@@ -60,7 +60,7 @@ function drawSelection(surface, selection, bottom) {
 }
 
 /**
- * All down to the time axis.
+ * Paints everything except the overview.
  * @param {Surface} surface
  * @param {Layout} layout
  * @param {View} view

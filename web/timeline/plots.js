@@ -48,7 +48,7 @@ function pointsOfReadings(surface, { times, values, holds }, first, last) {
 }
 
 /**
- * The same readings, summed up for each column of pixels.
+ * The readings from `first` to `last`, aggregated for each column of pixels.
  * @param {Surface} surface
  * @param {Curve} curve
  * @param {number} first
@@ -66,7 +66,7 @@ function pointsOfColumns(surface, curve, first, last) {
 }
 
 /**
- * The unbroken segments of a curve that are in view.
+ * The visible part of a curve, split into segments at its gaps.
  * @param {Surface} surface
  * @param {Curve} curve
  */

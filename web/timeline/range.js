@@ -39,7 +39,7 @@ function sensorsIn({ curves }, view, range) {
     .map((curve) => ({ sensor: curve.sensor, ...measureCurve(curve, range) }));
   const rows = measured.map(({ sensor, area, mean, high }) => {
     const name = element("div", { class: "name" }, sensor.name);
-    // Between two reads of a counter, their jitter would pass for a peak.
+    // Between two reads of a counter, their jitter would look like a peak.
     const peak = sensor.source === "energy_mj" ? NaN : high;
     return [name, formatSi(area, "J"), formatSi(mean, "W"), formatSi(peak, "W")];
   });
@@ -105,7 +105,7 @@ export function showRange(report, view) {
     const range = view.selection ?? view.range;
     const step = (range.until - range.from) / RANGE_STEPS;
     const ends = [range.from, range.until].map((time) => formatInstant(time, step));
-    // Half of a range that is being typed must not be written over.
+    // Do not overwrite the fields while the user is typing in them.
     if (!fields.some((field) => field === document.activeElement)) {
       fields.forEach((field, i) => (field.value = ends[i]));
     }

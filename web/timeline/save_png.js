@@ -1,4 +1,4 @@
-// The timeline as a picture for a slide: sharp, without the controls, and with a legend.
+// Saves the timeline as a high-resolution PNG for slides, with a legend and without the controls.
 
 import { element } from "../dom.js";
 import { curveTitle } from "./controls.js";

@@ -57,7 +57,7 @@ export class Surface {
   }
 
   /**
-   * Draws without spilling out of a box.
+   * Draws, clipped to a box.
    * @param {[x: number, y: number, width: number, height: number]} box
    * @param {() => void} draw
    */
@@ -72,7 +72,7 @@ export class Surface {
 }
 
 /**
- * Sizes a canvas, fills it with the background, and gives a ctx that draws in CSS pixels.
+ * Sizes a canvas, fills it with the background, and returns a context that draws in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  * @param {number} width
  * @param {number} height

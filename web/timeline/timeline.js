@@ -15,7 +15,7 @@ import { Surface, blankCanvas } from "./surface.js";
 /** @import { View } from "../view.js" */
 
 /**
- * Says what a long recording gave up to fit in the page.
+ * Describes the detail that was dropped to keep the page small.
  * @param {Report} report
  */
 function detailLost({ curves, lane_bin_s, has_unnamed }) {

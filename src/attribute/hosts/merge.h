@@ -1,6 +1,6 @@
-/* Merges the results of hosts. Each host after the first is attributed on its own, packed into
- * bytes, and merged in order, so the result is the same to the bit in whichever process that was
- * done. Structs are packed as they lie in memory, so only the same build can read them. */
+/* Merges the results of hosts. Each host after the first is attributed on its own, serialised and
+ * merged in order, so the result is bit-identical whichever process did the work. Structs are
+ * copied as raw memory, so only the same build can read them. */
 #pragma once
 
 #include "attribute/analysis.h"

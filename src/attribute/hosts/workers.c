@@ -1,6 +1,5 @@
-/* Hosts are dealt out in blocks, round robin over the leader and the workers. A block is long
- * enough for quick and slow hosts to even out, and short enough for its results to fit in memory.
- */
+/* Hosts are assigned in blocks, round robin over the leader and the workers. A block is long enough
+ * for quick and slow hosts to even out, and short enough for its results to fit in memory. */
 #include "attribute/hosts/workers.h"
 
 #include <unistd.h>

@@ -1,5 +1,5 @@
-/* The report as one page: web/, with the recording's data inside it. The data is compressed and in
- * base64, so nothing in it can end the element that holds it. */
+/* Exports one HTML page: web/, with the recording's data embedded. The data is compressed and in
+ * base64, so nothing in it can close the element that holds it. */
 #include <zlib.h>
 
 #include "export/html/page_data.h"
@@ -10,7 +10,7 @@
 
 #define PREVIEWED_KERNELS 20
 
-/* For where scripts do not run, such as a mail's preview. */
+/* A fallback for viewers that run no scripts, such as an email preview. */
 static void print_text_report(FILE *out, const struct profile *profile)
 {
     char *text = NULL;

@@ -1,6 +1,6 @@
-/* A curve with more points than its share of the budget keeps the lowest and the highest of each
- * bin of time, so that no spike is lost. Each point carries the exact area up to it, so energy and
- * mean power survive too. */
+/* Decimates the curves for the page. A curve over its share of the budget keeps the minimum and
+ * maximum of each time bin, so that no spike is lost. Each point carries the exact integral up to
+ * it, so energy and mean power are preserved too. */
 #include <math.h>
 
 #include "base/clock.h"
@@ -27,7 +27,7 @@ struct polylines {
     size_t max_points; /* in each */
 };
 
-/* The first and the last point stay, since they say what the curve covers. */
+/* The first and last points are always kept, since they define the curve's time span. */
 static void keep_extremes(struct polyline *polyline)
 {
     struct point *points = polyline->points.items;
@@ -47,7 +47,7 @@ static void keep_extremes(struct polyline *polyline)
     polyline->points.count = kept;
 }
 
-/* Bins only ever double, so the extremes of the old ones hold those of the new. */
+/* Bins only ever double, so a new bin's extremes are among those that the old bins kept. */
 static void decimate(struct polyline *polyline, size_t max_points)
 {
     if (polyline->bin_ns)

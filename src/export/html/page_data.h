@@ -11,7 +11,8 @@
 
 #include "export/timeline/curves.h"
 
-/* The subjects are this one, the kernels' rows, and then the JSON's `region_names`. */
+/* A track's subject is its kernel or region. Subjects are numbered: the unnamed one, the kernels'
+ * rows, then the JSON's `region_names`. */
 #define UNNAMED_SUBJECT 0
 #define FIRST_KERNEL_SUBJECT 1
 
@@ -27,5 +28,5 @@ void page_add_curves(struct page_data *page, const struct curves *curves,
 void page_add_lanes(struct page_data *page, const struct export_job *job,
                     const struct profile *profile);
 
-/* Gives an object the `name` in full and `short`, which fits a table. */
+/* Sets the object's `name`, and `short`, an abbreviation for tables. */
 json_t *page_set_name(json_t *object, const char *name);

@@ -16,7 +16,7 @@ struct builder {
     bool has_unnamed;
 };
 
-/* With `find`, a region that has no number yet does not get one. */
+/* With `find`, a region not seen before gives UNNAMED_SUBJECT instead of a new number. */
 static uint32_t subject_of(struct builder *builder, const struct slice *slice, bool find)
 {
     if (!slice->region)
@@ -34,8 +34,8 @@ static bool is_prominent(const struct profile *profile, const struct slice *slic
            ns_to_s(slice->end_ns - slice->start_ns) > PROMINENT_SHARE * profile->run.seconds;
 }
 
-/* Names can be endless, such as regions with the step's number in them. Once the tracks are used
- * up, a lane's new names share one. */
+/* Names can be unbounded in number, as when regions include the step's number. After MAX_TRACKS, a
+ * lane's new names share one track. */
 static void on_slice(void *context, const struct slice *slice)
 {
     struct builder *builder = context;
@@ -50,7 +50,7 @@ static void on_slice(void *context, const struct slice *slice)
                                    !slice->began_earlier});
 }
 
-/* By process, with "rank 2" before "rank 10", and then by the lane's members in their order. */
+/* Orders by process, with "rank 2" before "rank 10", then by kind, device, number and depth. */
 static int lane_compare(const void *left, const void *right, void *context)
 {
     const struct lanes *lanes = context;

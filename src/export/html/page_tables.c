@@ -1,4 +1,4 @@
-/* The report's own JSON, and the little more that the page needs to know of its rows. */
+/* The page's tables: the report's JSON, with a few extra fields for each row. */
 #include "base/clock.h"
 #include "export/html/page_data.h"
 #include "export/timeline/slices.h"
@@ -55,11 +55,11 @@ static void extend_processes(struct page_data *page, const struct recording *rec
     }
 }
 
-/* Without the frames that are too narrow to see. */
+/* Leaves out the frames that are too narrow to see. */
 static json_t *tree_to_json(const struct profile *profile, const tree_row_vec *rows)
 {
     json_t *frames = json_array();
-    int64_t deepest = 0; /* a deeper row has lost its parent */
+    int64_t deepest = 0; /* a deeper row's parent was left out */
     VEC_EACH (row, rows) {
         if (row->depth > deepest)
             continue;
@@ -76,7 +76,7 @@ static json_t *tree_to_json(const struct profile *profile, const tree_row_vec *r
     return frames;
 }
 
-/* Without the path to it, which the page's readers have no need to know. */
+/* Only the base name, so that a shared page does not reveal the path. */
 static json_t *folder_name(const struct recording *recording)
 {
     char *path = realpath(recording->folder, NULL);
@@ -85,7 +85,7 @@ static json_t *folder_name(const struct recording *recording)
     return name;
 }
 
-/* The heading and unit of each column that people read. */
+/* The heading and unit of each column that has a heading. */
 static json_t *describe_columns(const struct field *column)
 {
     static const char *const units[] = {
@@ -113,7 +113,7 @@ static json_t *describe_section(const struct view *view)
                      "columns", columns);
 }
 
-/* The page has code of its own for three views, and a plain section for any with a title. */
+/* The page has custom code for three views, and a generic section for any view with a title. */
 static void add_views(struct page_data *page, const struct profile *profile)
 {
     json_t *columns = json_object(), *sections = json_array();
@@ -134,7 +134,7 @@ static void add_views(struct page_data *page, const struct profile *profile)
     json_object_set_new(page->json, "sections", sections);
 }
 
-/* The page opens with the notes that `record` would print, and folds the others away. */
+/* The page shows the notes that `record` would print, and collapses the others. */
 static void add_notes(struct page_data *page, const struct profile *profile)
 {
     json_add_table(page->json, notes_table(&profile->notes));

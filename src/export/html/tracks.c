@@ -6,7 +6,7 @@
 
 static bool is_short(const struct tracks *tracks, const struct track_span *span)
 {
-    /* What has been merged starts within one bin, and so is never longer than two. */
+    /* Merged spans start within one bin, so the result is never longer than two bins. */
     int64_t longest_ns = span->calls > 1 ? 2 * tracks->bin_ns : tracks->bin_ns;
     return span->end_ns - span->start_ns < longest_ns;
 }
@@ -81,7 +81,7 @@ static void put_spans(const struct track *track, byte_vec *out)
     }
     VEC_EACH (span, &track->spans)
         bytes_put_unsigned(out, (uint64_t)span->busy_ns);
-    /* Launches that overlap can be busy for longer than they stretch. */
+    /* The idle time is signed: overlapping launches can be busy for longer than their span. */
     VEC_EACH (span, &track->spans)
         bytes_put_difference(out, (uint64_t)(span->end_ns - span->start_ns),
                              (uint64_t)span->busy_ns);

@@ -1,6 +1,6 @@
-/* Spans of time, filed by lane and subject. While they are few, each is kept. Beyond a budget, a
- * track's short spans that start in one bin of time become one, which keeps their calls and their
- * busy time. The bins double as often as it takes, so memory is flat. */
+/* The timeline's spans, in one track for each lane and subject. Over a budget, a track's short
+ * spans that start in the same time bin are merged, and their calls and busy time are summed. The
+ * bins double as often as needed, so memory is bounded. */
 #pragma once
 
 #include "base/intern.h"
@@ -9,7 +9,7 @@
 struct track_span {
     int64_t start_ns, end_ns;
     int64_t busy_ns;
-    uint64_t calls; /* 0 for what began before the report's range */
+    uint64_t calls; /* 0 for a span that began before the report's range */
 };
 
 struct track {
@@ -27,6 +27,6 @@ struct tracks {
 /* Spans may come in any order. Their times must not be negative. */
 void tracks_add(struct tracks *tracks, uint32_t lane, uint32_t subject, struct track_span span);
 bool tracks_contain(const struct tracks *tracks, uint32_t lane, uint32_t subject);
-/* As page_data.h describes. `lane_order` gives each lane's number in the page. */
+/* Writes the columns that page_data.h describes. `lane_order` maps lanes to the page's numbers. */
 void tracks_put(struct tracks *tracks, const uint32_t *lane_order, byte_vec *out);
 void tracks_free(struct tracks *tracks);

@@ -1,4 +1,4 @@
-/* A trace for Perfetto: a group of counters for each sensor, and for each process its threads'
+/* Exports a Perfetto trace: a group of counters for each sensor, and for each process its threads'
  * regions and launches, and its streams. */
 #include <math.h>
 
@@ -20,7 +20,8 @@ struct level_track {
     span_vec outermost; /* of its slices, in order; where they do not nest, only the last */
 };
 
-/* A track's slices can nest but not cross, as a graph's kernels and a thread's ranges do. */
+/* Slices on a track may nest but not partly overlap. A graph's kernels and a thread's ranges can
+ * overlap, so a lane may need several tracks. */
 typedef VEC(struct level_track) level_vec;
 
 struct conversion {
@@ -40,7 +41,7 @@ static int64_t wall_begin_ns(const struct recording *recording, const struct tra
     return host_wall_offset(recording, host, &offset_ns) ? host->begin_ns + offset_ns : 0;
 }
 
-/* How long after the first each host began, by their wall clocks. 0 for one without a clock. */
+/* Each host's start relative to the earliest, by wall clock. 0 for a host without a clock. */
 static int64_t *host_shifts_ns(const struct recording *recording)
 {
     int64_t *shifts_ns = new_array(recording->hosts.count, sizeof *shifts_ns);
@@ -134,7 +135,7 @@ static bool level_accepts(struct level_track *level, struct span span, bool nest
     return true;
 }
 
-/* The first of the lane's tracks that takes the span. */
+/* The first of the lane's tracks that has room for the span. */
 static uint64_t track_for(struct conversion *conversion, uint32_t lane, struct span span)
 {
     const struct lane *described = lane_at(&conversion->lanes, lane);
@@ -148,11 +149,11 @@ static uint64_t track_for(struct conversion *conversion, uint32_t lane, struct s
     }
 }
 
-/* Regions come as they end, the inner first, and those of all depths share a track. */
+/* Regions arrive as they end, innermost first. All depths share a track. */
 static void put_region(struct conversion *conversion, const struct slice *slice, struct span span)
 {
     struct lane lane = *lane_at(&conversion->lanes, slice->lane);
-    /* Regions that the range cuts would begin together, so each level starts a nanosecond later. */
+    /* Regions clipped by the range would all start together, so each level is delayed by 1 ns. */
     if (slice->began_earlier)
         span.from_ns = MIN(span.from_ns + lane.depth, span.until_ns);
     lane.depth = 0;

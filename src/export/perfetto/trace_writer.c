@@ -89,7 +89,7 @@ uint64_t perfetto_add_counter(struct perfetto_trace *trace, uint64_t parent, con
     return perfetto_add_track(trace, parent, name);
 }
 
-/* Must come first in an event, since a new name borrows the event's buffer. */
+/* Call this first for an event, since interning a new name uses the event's buffer. */
 static void name_event(struct perfetto_trace *trace, const char *name)
 {
     size_t known = intern_count(&trace->names);

@@ -1,4 +1,4 @@
-/* What the exporter needs of a database, and the two that it supports. */
+/* The interface to an SQL database, which SQLite and PostgreSQL implement. */
 #pragma once
 
 #include "base/error.h"
@@ -14,17 +14,17 @@ struct sql_value {
     };
 };
 
-/* After a failure, which sets the error, each of these does nothing. */
+/* A failure sets `error`, and all later calls do nothing. */
 struct database {
     void (*execute)(struct database *database, const char *statement);
-    /* The one value that a query gives. */
+    /* Runs a query that returns a single integer. */
     int64_t (*query_int)(struct database *database, const char *query);
-    /* `columns` is a quoted list in brackets. Nothing else is called until the rows end. */
+    /* `columns` is a quoted list in parentheses. Only add_row() may be called until end_rows(). */
     void (*begin_rows)(struct database *database, const char *table, const char *columns,
                        size_t count);
     void (*add_row)(struct database *database, const struct sql_value *values, size_t count);
     void (*end_rows)(struct database *database);
-    /* A query for how many columns of that name the table has. */
+    /* Returns a query that counts the table's columns of that name. */
     char *(*column_query)(const char *table, const char *column);
     struct error *error;
 };
@@ -38,6 +38,6 @@ struct sql_transaction {
     void (*tell)(const char *message);
 };
 
-/* Each loads all or nothing. */
+/* Each runs `load` in one transaction. */
 bool postgres_transact(const struct sql_transaction *transaction, struct error *error);
 bool sqlite_transact(const struct sql_transaction *transaction, struct error *error);

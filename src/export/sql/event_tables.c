@@ -63,7 +63,7 @@ struct pass {
     struct row_index index;
     string_vec paths; /* by region; NULL until it is needed */
 
-    /* Of the present host. */
+    /* Of the current host. */
     const struct host_info *info;
     const struct region_tree *regions;
     string_vec sensor_names;
@@ -160,7 +160,7 @@ static void on_begin_host(void *context, const struct host_info *info,
     string_vec_free(&pass->sensor_names);
 }
 
-/* A database takes the rows of one table at a time, so each has a pass of its own. */
+/* A database loads one table at a time, so each table has its own pass over the recording. */
 static const struct {
     struct sql_table table;
     struct event_sink sink;

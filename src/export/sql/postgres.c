@@ -171,7 +171,7 @@ static void load(struct server *server, const struct sql_transaction *transactio
 {
     struct database *database = &server->database;
     execute(database, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = ergtrace");
-    /* Loaders take turns, since each may create tables and takes the next run's number. */
+    /* The lock serialises loaders, since each may create tables and allocates the next run ID. */
     query_int(database, "SELECT count(*) FROM pg_advisory_xact_lock(hashtext('ergtrace'))");
     if (!query_int(database, "SELECT count(*) FROM pg_namespace WHERE nspname = 'ergtrace'"))
         execute(database, "CREATE SCHEMA ergtrace");
@@ -189,7 +189,7 @@ bool postgres_transact(const struct sql_transaction *transaction, struct error *
 {
     if (!open_library(error))
         return false;
-    /* The destination overrides what comes before it, and yields to what follows. */
+    /* libpq expands `dbname`: it overrides earlier keywords, and later keywords override it. */
     const char *const keywords[] = {"connect_timeout", "fallback_application_name", "dbname",
                                     "client_encoding", NULL};
     const char *const values[] = {getenv("PGCONNECT_TIMEOUT") ? "" : "30", "ergtrace",

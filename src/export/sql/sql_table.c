@@ -1,4 +1,4 @@
-/* Only names from the program's own tables go into statements. Users' text travels as values. */
+/* Statements contain only our own table and column names. Users' text is passed as values. */
 #include "export/sql/sql_table.h"
 
 #include <stdio.h>

@@ -18,7 +18,7 @@ struct sql_rows {
     VEC(struct sql_value) values;
 };
 
-/* Creates it, or adds the columns that an earlier version lacked. */
+/* Creates the table, or adds the columns that an earlier version lacked. */
 void sql_table_prepare(struct database *database, const struct sql_table *table);
 
 struct sql_rows sql_rows_begin(struct database *database, const struct sql_table *table,
@@ -26,5 +26,5 @@ struct sql_rows sql_rows_begin(struct database *database, const struct sql_table
 void sql_rows_add(struct sql_rows *rows, const void *record);
 void sql_rows_end(struct sql_rows *rows);
 
-/* Prepares a numbered table, and adds all those rows. */
+/* Prepares a numbered table, and adds all rows of `from`. */
 void sql_table_load(struct database *database, struct table from, int64_t run_id);

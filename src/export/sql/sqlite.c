@@ -94,7 +94,7 @@ static char *column_query(const char *table, const char *column)
                       column);
 }
 
-/* Someone else's tables may have our names. */
+/* Refuses another application's database, whose tables might have the same names as ours. */
 static void claim(struct file *file)
 {
     struct database *database = &file->database;
@@ -113,7 +113,7 @@ bool sqlite_transact(const struct sql_transaction *transaction, struct error *er
         return error_set(error, "a database cannot go to stdout; give -o a file");
     struct file file = {{execute, query_int, begin_rows, add_row, end_rows, column_query, error},
                         transaction->destination};
-    /* So that it is never taken for a URI, or for ":memory:". */
+    /* The "./" stops SQLite from reading the name as a URI or as ":memory:". */
     char *path = new_string("%s%s", *file.path == '/' ? "" : "./", file.path);
     bool existed = access(path, F_OK) == 0;
     if (check(&file, sqlite3_open(path, &file.connection)))

@@ -3,10 +3,10 @@
 #include "export/output_file.h"
 #include "export/stacks/self_stacks.h"
 
-#define MIN_JOULES 5e-7 /* what would be written as 0 */
+#define MIN_JOULES 5e-7 /* less would be printed as 0 */
 
-/* The format has no quoting, so a semicolon is escaped as control characters are. So is a last word
- * that is a number, which readers would take for the first count of a comparison. */
+/* The format has no quoting, so a semicolon is escaped like a control character. A trailing number
+ * is joined on with '_', or readers would parse it as the first count of a differential profile. */
 static void print_frame(FILE *out, const char *name)
 {
     char *text = text_printable(*name ? name : "(unnamed)");

@@ -69,7 +69,7 @@ static void put_frames(struct pprof *pprof)
     }
 }
 
-/* What is unknown adds nothing to a sum. */
+/* Unknown values become 0, which leaves pprof's sums unchanged. */
 static uint64_t to_integer(double value)
 {
     return isnan(value) ? 0 : (uint64_t)llround(value);

@@ -1,5 +1,5 @@
-/* A profile as stacks, each with what was spent in its last frame alone, for the formats that add
- * up the rest themselves. Their joules sum to the report's. */
+/* A profile as stacks with self (exclusive) costs, for formats that compute inclusive costs
+ * themselves. The joules sum to the report's total. */
 #pragma once
 
 #include "export/exporter.h"
@@ -16,10 +16,9 @@ struct self_stack_sink {
     void *context;
 };
 
-/* Also tells the user the notes that matter. Returns NULL if no energy was measured, since these
- * formats would show that as zero. */
+/* Also prints the relevant notes. Returns NULL if no energy was measured, since these formats would
+ * show that as zero. */
 struct profile *self_stacks_load(const struct export_job *job, struct error *error);
-/* Without --by, it takes the call paths if there are any, or else the regions, or else the kernels.
- */
+/* Without --by, uses the first that was recorded of call paths, regions and kernels. */
 void self_stacks_walk(const struct export_job *job, const struct profile *profile,
                       const struct self_stack_sink *sink);

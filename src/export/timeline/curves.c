@@ -9,7 +9,7 @@
 
 static const struct {
     const char *name, *unit;
-    enum channel channel; /* CHANNEL_COUNT where there is no one channel */
+    enum channel channel; /* CHANNEL_COUNT if it has no fixed channel */
     double scale;
 } kinds[CURVE_KIND_COUNT] = {
     [CURVE_MEASURED] = {"measured", "W", CHANNEL_COUNT, 1e-3},
@@ -52,7 +52,7 @@ struct pass {
     const struct curve_sink *sink;
     struct row_index index;
     const struct host_info *info;
-    VEC(struct sensor_curves) sensors; /* of the present host */
+    VEC(struct sensor_curves) sensors; /* of the current host */
 };
 
 const char *curve_kind_name(enum curve_kind kind)
@@ -108,7 +108,7 @@ static double value_between(const struct curve_state *curve, struct reading a, s
     return curve->end.holds ? a.value : a.value + slope * ns_to_s(t_ns - a.t_ns);
 }
 
-/* Passes on the segment's start. Its end is the next segment's start, or is passed on when the host
+/* Emits the segment's start point. Its end is emitted as the next segment's start, or when the host
  * ends. A counter's segment is drawn at `counter_w`. */
 static void add_segment(const struct pass *pass, struct curve_state *curve, struct reading next,
                         double counter_w)

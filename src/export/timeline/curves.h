@@ -16,13 +16,13 @@ enum curve_kind {
 };
 
 struct curve_point {
-    size_t host;   /* of the recording */
+    size_t host;   /* an index into the recording's hosts */
     size_t sensor; /* a row of the profile's sensors */
     enum curve_kind kind;
     bool holds;   /* the value lasts until the next point, and is not interpolated */
     int64_t t_ns; /* from the start of the run on its host */
     double value;
-    double area; /* under the curve so far: the last of CURVE_MEASURED is the sensor's joules */
+    double area; /* the integral so far; for CURVE_MEASURED it ends at the sensor's joules */
 };
 
 struct curve_sink {
@@ -31,7 +31,7 @@ struct curve_sink {
     void *context;
 };
 
-/* Builds the profile, which the caller frees, and keeps the fitted power from that. */
+/* Builds the profile, which the caller frees, and stores the fitted power on the way. */
 struct curves *curves_fit(const struct export_job *job, struct profile **profile);
 void curves_walk(const struct curves *curves, const struct curve_sink *sink);
 void curves_free(struct curves *curves);

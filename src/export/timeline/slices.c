@@ -16,7 +16,7 @@ struct pass {
     const struct slice_sink *sink;
     struct row_index index;
 
-    /* Of the present host. */
+    /* Of the current host. */
     const struct host_info *info;
     const struct region_tree *regions;
     VEC(uint32_t) labels;     /* by process */

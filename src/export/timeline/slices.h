@@ -20,30 +20,30 @@ struct lane {
     uint32_t process; /* an index into the labels */
     uint32_t kind;    /* enum lane_kind */
     uint32_t device;  /* of a stream: the process's ordinal */
-    uint32_t sensor;  /* and the row of the sensor that measures it, or NO_ROW */
+    uint32_t sensor;  /* of a stream: its sensor's row, or NO_ROW */
     uint32_t number;  /* of the stream or thread */
     uint32_t depth;
 };
 
 struct slice {
     uint32_t lane;
-    uint32_t host;            /* of the recording */
+    uint32_t host;            /* an index into the recording's hosts */
     uint32_t kernel;          /* its row, or NO_ROW for a region */
-    const char *region;       /* the name, where it is a region */
+    const char *region;       /* the region's name, or NULL */
     int64_t start_ns, end_ns; /* from the start of the run on its host */
-    bool began_earlier;       /* than the range, so it is not one of its calls */
+    bool began_earlier;       /* it began before the range, so it is not counted as a call */
     uint32_t launch_lane;     /* or NO_LANE where the launch was not seen */
     int64_t launch_ns;
 };
 
-/* These grow during the walk. A slice refers only to what is there already. */
+/* Both sets grow during the walk. A slice refers only to entries that already exist. */
 struct lanes {
     struct intern all;    /* of struct lane */
     struct intern labels; /* of processes */
 };
 
 struct slice_sink {
-    /* Regions as they end, and launches in no promised order. */
+    /* Regions arrive as they end, and launches in no particular order. */
     void (*add)(void *context, const struct slice *slice);
     void *context;
 };

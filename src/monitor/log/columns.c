@@ -32,7 +32,7 @@ static double milli(const struct monitor_state *state, const struct sensor_state
     return state_value(state, entry, channel) / 1e3;
 }
 
-/* Without a reading of power, a counter gives the mean since the row before. */
+/* A counter-only sensor gives its mean power since the previous row. */
 static double instant_w(const struct monitor_state *state, const struct sensor_state *entry,
                         enum channel channel)
 {
@@ -62,7 +62,7 @@ DERIVED(burst_mean_w, entry->burst.count ? entry->burst.sum_w / entry->burst.cou
 DERIVED(burst_time_s, entry->burst.count ? entry->burst.sum_s / entry->burst.count : NAN)
 DERIVED(burst_peak_w, entry->burst.count ? entry->burst.peak_w : NAN)
 
-/* Plotting scripts find these by name and by place, so every GPU has them, even if empty. */
+/* Plotting scripts find these by name and by position, so every GPU has them, even if empty. */
 static const struct column_kind gpu_kinds[] = {
     {"power_instant_w", CHANNEL_INSTANT_MW, 3, instant_w},
     {"power_avg_w", CHANNEL_AVERAGE_MW, 3, milli},
@@ -71,7 +71,7 @@ static const struct column_kind gpu_kinds[] = {
 
 static const struct column_kind other_kind = {"power_w", CHANNEL_INSTANT_MW, 3, any_w};
 
-/* The last is only for rows that span several samples. */
+/* The peak is written only if a row spans several buffered samples. */
 static const struct column_kind buffer_kinds[] = {
     {"buffered_w", CHANNEL_BUFFERED_MW, 3, burst_mean_w},
     {"buffered_sec", CHANNEL_BUFFERED_MW, 6, burst_time_s},
@@ -95,12 +95,12 @@ struct column {
 struct columns {
     const struct monitor_state *state;
     VEC(struct column) list;
-    /* Local time is worked out once a second. */
+    /* Local time is formatted once a second. */
     int64_t wall_offset_ns, second;
     char second_text[32];
 };
 
-/* Adds those whose channels are among `channels`. */
+/* Adds a column for each kind whose channel is in `channels`. */
 static void add_kinds(struct columns *columns, const struct sensor_state *entry,
                       const struct column_kind *kinds, size_t count, channel_set channels)
 {

@@ -17,6 +17,6 @@ extern const size_t extra_field_count;
 /* `extras` is the union of the chosen fields' channels. */
 struct columns *columns_create(const struct monitor_state *state, channel_set extras);
 void columns_append_header(const struct columns *columns, text_vec *text);
-/* Of the watch's present. */
+/* Appends a row for the latest poll. */
 void columns_append_row(struct columns *columns, text_vec *text);
 void columns_free(struct columns *columns);

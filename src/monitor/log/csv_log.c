@@ -1,4 +1,4 @@
-/* CSV, to a file or a pipe. Whatever ends the run, the output ends with a whole row. */
+/* Logs CSV to a file or a pipe. However the run ends, the output ends with a whole row. */
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include "monitor/log/columns.h"
 #include "monitor/log/log.h"
 
-#define STALL_TIMEOUT_NS NS_PER_S /* with a stalled reader, once a signal has come */
+#define STALL_TIMEOUT_NS NS_PER_S /* for a stalled reader, after a stop signal */
 
 struct csv_log {
     int fd;
@@ -39,7 +39,7 @@ static bool back_up_existing(const struct log_file *file, struct error *error)
     return !error_is_set(error);
 }
 
-/* A pipe takes this much without blocking, once it has room at all. */
+/* The size of the next write. A writable pipe accepts PIPE_BUF bytes without blocking. */
 static size_t next_piece(const struct csv_log *csv, size_t done)
 {
     size_t size = csv->pending.count - done;

@@ -8,9 +8,9 @@ struct log {
     struct log_file file;
     bool is_open;
     struct error *error;
-    char *stem;       /* of dated names; NULL where the one name was given */
-    string_vec paths; /* that this run has written and kept, oldest first */
-    int64_t period;   /* of rotation, in which the file began */
+    char *stem;       /* of dated file names; NULL if the name is used as given */
+    string_vec paths; /* this run's files that are kept, oldest first */
+    int64_t period;   /* the rotation period in which the file was opened */
 };
 
 char *log_dated_path(const char *stem, time_t when, const char *suffix)
@@ -19,7 +19,8 @@ char *log_dated_path(const char *stem, time_t when, const char *suffix)
     struct tm local;
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&when, &local));
     char *path = new_string("%s-%s%s", stem, date, suffix);
-    /* Names from one second must sort in order, and one that --keep freed must not come back. */
+    /* Names from the same second must sort in order, and one that --keep deleted must not be
+     * reused. */
     static time_t last_when;
     static unsigned serial;
     serial = when == last_when ? serial + 1 : 0;
@@ -50,7 +51,7 @@ static char *stem_of(const struct log *log)
     const char *output = options->output;
     int length = (int)strlen(output) - text_ends_with(output, "/");
     if (!is_recording(output) && is_folder(output)) {
-        mkdir(output, 0777); /* if that fails, so does the file, with the reason */
+        mkdir(output, 0777); /* a failure is reported when the file is opened */
         return new_string("%.*s/ergtrace-%s", length, output, log->file.state->host);
     }
     if (!options->rotate_ns && !options->rotate_bytes)

@@ -1,10 +1,10 @@
-/* What -o names: one file or a series of them, in one of the formats. */
+/* The monitor's log (-o): one file or a rotating series, as CSV or as a recording. */
 #pragma once
 
 #include "monitor/options.h"
 #include "monitor/state.h"
 
-/* One file of a format. Nothing but `open`, `flush` and `close` may block for long. */
+/* One open file. Only a format's `open`, `flush` and `close` may block for long. */
 struct log_file {
     const struct monitor_options *options;
     const struct monitor_state *state;
@@ -32,12 +32,12 @@ extern const struct log_format csv_format, recording_format;
 struct log *log_open(const struct monitor_options *options, const struct monitor_state *state,
                      struct error *error);
 void log_add_sample(struct log *log, size_t sensor, enum channel channel, struct sample sample);
-/* Of the watch's present. */
+/* Adds a row for the latest poll. */
 void log_add_row(struct log *log);
 /* Returns false once nothing more can be written. */
 bool log_flush(struct log *log);
-/* Failures, whenever they came, are in the error that log_open() was given. */
+/* Any failure, now or earlier, is set in the error that was passed to log_open(). */
 void log_close(struct log *log, int64_t end_ns);
 
-/* STEM-DATE-TIME.SUFFIX, of a name that is not taken. */
+/* Returns an unused path of the form STEM-DATE-TIME.SUFFIX. */
 char *log_dated_path(const char *stem, time_t when, const char *suffix);

@@ -1,4 +1,4 @@
-/* A recording with sensors alone, for `report --by sensor` and `export`. */
+/* Logs a recording that has only sensors, for `report --by sensor` and `export`. */
 #include <sys/stat.h>
 
 #include "base/os/scratch.h"
@@ -24,7 +24,7 @@ static void write_clock(struct recording_log *log)
         &(struct metadata){METADATA_CLOCK, .clock = {now_ns, now_ns + clock_wall_offset_ns()}});
 }
 
-/* The first file is opened before sampling starts, so its beginning is known only later. */
+/* Writes the opening metadata once. It is deferred, since the first file opens before sampling. */
 static void begin(struct log_file *file)
 {
     struct recording_log *log = file->data;
@@ -54,7 +54,7 @@ static void recording_add_sample(struct log_file *file, size_t sensor, enum chan
                       file->state->sensors.items[sensor].sensor->info.id, channel, sample);
 }
 
-/* After a rotation, the new file starts from the readings that still hold. */
+/* After a rotation, the new file starts with the latest value of each channel. */
 static void repeat_last_samples(struct log_file *file)
 {
     for (size_t i = 0; i < file->state->sensors.count; i++)

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 #define LOOPBACK "127.0.0.1"
-#define MAX_CLIENTS 64 /* a further one takes the place of the oldest */
+#define MAX_CLIENTS 64 /* one more evicts the oldest */
 #define CLIENT_TIME_NS (10 * NS_PER_S)
 #define REQUEST_BYTES 8192
 
@@ -129,10 +129,10 @@ static void accept_client(struct http *http)
 {
     int fd = accept4(http->listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (fd < 0) {
-        clock_sleep_ns(10 * NS_PER_MS); /* or, out of descriptors, this would spin */
+        clock_sleep_ns(10 * NS_PER_MS); /* avoids spinning when out of descriptors */
         return;
     }
-    struct client *oldest = http->clients; /* a free place came at 0 */
+    struct client *oldest = http->clients; /* a free slot has the time 0 */
     for (size_t i = 1; i < MAX_CLIENTS; i++)
         if (http->clients[i].accepted_ns < oldest->accepted_ns)
             oldest = &http->clients[i];

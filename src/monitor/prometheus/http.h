@@ -1,4 +1,4 @@
-/* Serves one page, /metrics, on a thread of its own. No client can hold up another. */
+/* An HTTP server for one page, /metrics, on its own thread. No client can block another. */
 #pragma once
 
 #include <stdio.h>

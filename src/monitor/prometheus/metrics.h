@@ -1,6 +1,7 @@
+/* The monitor's metrics, in Prometheus's text format. */
 #pragma once
 
 #include "monitor/state.h"
 
-/* Prometheus's text format. A value that is unknown is left out. After state_update_stats(). */
+/* Unknown values are left out. Call state_update_stats() first. */
 void metrics_print(const struct monitor_state *state, FILE *out);

@@ -6,7 +6,7 @@
 
 /* Ranks and hosts that are missing, were lost, or failed. */
 void check_job(struct diagnostics *notes, const struct recording *recording);
-/* What the recorders lost, and what went wrong with the sensors. It needs only the survey. */
+/* Lost events and sensor faults. It needs only the sensor survey. */
 void check_recording(struct diagnostics *notes, const struct analysis *analysis);
 /* What limits the attribution. It needs the kernels' rows. */
 void check_attribution(struct profile *profile, const struct analysis *analysis);

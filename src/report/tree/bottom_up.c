@@ -75,7 +75,7 @@ static void add_with_callers(struct inversion *inversion, size_t index, struct t
     }
 }
 
-/* The largest go first, while there is room. */
+/* Adds the largest rows first, since the tree may fill up. */
 static void add_roots(struct inversion *inversion)
 {
     const tree_row_vec *rows = inversion->rows;

@@ -1,4 +1,4 @@
-/* Inverts a tree, for --bottom-up: first what spent energy itself, and below each its callers. */
+/* Inverts a tree for --bottom-up: rows with self energy become roots, with their callers below. */
 #pragma once
 
 #include "report/tree/tree_row.h"

@@ -22,7 +22,7 @@ struct tree_row {
     double work;        /* in the first unit that it declared */
     const char *unit;
     double joules_per_unit;
-    const char *file; /* with the line, where it was called from */
+    const char *file; /* with `line`, the call site */
     double line;
     double roofline_joules; /* by a saved model, from the FLOP and bytes that it declared */
 };
@@ -43,9 +43,9 @@ static inline tree_row_vec *callpath_rows(const struct profile *profile)
     return profile_rows(profile, &callpath_table);
 }
 
-/* All but the name and the kind is unknown. */
+/* A row in which all but the name and the kind is unknown. */
 struct tree_row tree_row_blank(const char *name, enum row_kind kind);
 /* Sets each row's `path` from the depths and names. */
 void tree_rows_set_paths(struct profile *profile, tree_row_vec *rows);
-/* The nodes but the root in the order of the table, given a row for each node. */
+/* Returns all nodes except the root in table order. `rows` has a row for each node. */
 uint32_t *tree_rows_order(const struct tree *tree, const struct tree_row *rows);

@@ -5,7 +5,7 @@
 #include "energy/kernel_groups.h"
 #include "symbol/kernel_names.h"
 
-/* An undecided order gets a note among the first few kernels, down to this share of the first. */
+/* An uncertain order gets a note among the top kernels with at least this share of the first. */
 #define RANKED_KERNELS 3
 #define RANKED_SHARE 0.2
 #define NAME_WIDTH 52

@@ -5,10 +5,10 @@
 
 struct load_balance {
     double waiting_joules, waiting_seconds;             /* of its GPUs, between launches */
-    double communication_joules, communication_seconds; /* a part of its launches' */
+    double communication_joules, communication_seconds; /* included in its launches' totals */
     double imbalance; /* by how much `busy_s` exceeds the mean: 0.1 is 10% */
-    /* For each GPU, without communication, which stretches to fill the time of ranks that are
-     * early. NaN without launches. It is not a column. */
+    /* Compute time per GPU; NaN without launches. Communication is excluded, since it absorbs the
+     * waiting of ranks that are early. It is not a column. */
     double busy_s;
 };
 

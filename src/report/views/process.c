@@ -33,7 +33,7 @@ static double seconds_with_context(const struct host_info *info, const struct pr
     return seconds;
 }
 
-/* A GPU's gaps go to the processes that held a context on it, in proportion to its time. */
+/* A GPU's gaps go to processes in proportion to how long each held a context on it. */
 static void share_gaps(const struct host_analysis *host, uint32_t sensor, struct process_row *rows)
 {
     const struct host_info *info = &host->info;

@@ -124,7 +124,7 @@ static void explain_response(FILE *out, const struct sensor_row *row)
 
 static void print(FILE *out, const struct profile *profile, size_t max_rows)
 {
-    (void)max_rows; /* the total needs them all */
+    (void)max_rows; /* all rows are shown, so that they add up to the total */
     struct text_table table = {sensor_columns, layout};
     VEC_EACH (sensor, sensor_rows(profile)) {
         struct sensor_row row = *sensor;

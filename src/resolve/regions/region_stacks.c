@@ -24,7 +24,7 @@ struct open_region {
     bool repeats; /* an enclosing region has the same node, and counts the time already */
     bool concurrent;
     uint32_t instance_id; /* 0 unless this region is itself a listed instance */
-    int64_t scoped_ns;    /* when it got its present scope */
+    int64_t scoped_ns;    /* when it got its current scope */
     int64_t hidden;       /* open regions inside it that were too deep to keep */
     struct region_instance instance;
 };
@@ -40,7 +40,7 @@ struct process {
     VEC(uint32_t) threads;
     uint32_t main;         /* or NO_THREAD */
     uint32_t latest;       /* the last thread to begin a region of its own, or NO_THREAD */
-    int64_t hidden_ranges; /* that were too deep, and have not ended */
+    int64_t hidden_ranges; /* ranges that were too deep to keep, and have not ended */
 };
 
 struct region_stacks {
@@ -91,7 +91,7 @@ static struct region_scope innermost(const struct thread *thread)
     return thread->open.count ? VEC_LAST(&thread->open)->scope : (struct region_scope){0};
 }
 
-/* Where a thread is while it has no region of its own open. */
+/* The scope of a thread that has no open region of its own. */
 static struct region_scope inherited_scope(const struct region_stacks *stacks,
                                            const struct thread *thread)
 {

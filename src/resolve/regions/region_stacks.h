@@ -5,8 +5,7 @@
 
 struct region_listener {
     const struct event_sink *sink; /* gets `region` and `scope_change` */
-    /* A parallel loop has ended that no device timed, so the region itself stands for the launch.
-     */
+    /* Called at the end of a parallel loop that no device timed. The region is its launch. */
     void (*loop)(void *context, const struct region_instance *loop, enum execution_space space,
                  const struct launch_origin *origin);
     void *context;
@@ -28,5 +27,5 @@ struct launch_origin region_stacks_launch(struct region_stacks *stacks, uint32_t
                                           int64_t t_ns);
 /* Ends the regions left open by processes that exited before this time. */
 void region_stacks_advance(struct region_stacks *stacks, int64_t until_ns);
-/* When the earliest open loop began that will be passed to `loop`, or TIME_MAX_NS. */
+/* The start of the earliest open loop that will be passed to `loop`, or TIME_MAX_NS. */
 int64_t region_stacks_earliest_loop_ns(const struct region_stacks *stacks);

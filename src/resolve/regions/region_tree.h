@@ -48,7 +48,7 @@ struct region_tree {
     const char *listed;                    /* the region of --each, or NULL */
     VEC(struct region_instance) instances; /* of that region; the first has the ID 1 */
 
-    /* Counts of marks that could not be taken as they were. */
+    /* Counts of marks that were malformed or over a limit. */
     int64_t unended, stray_ends, too_deep, stray_work, too_many;
 };
 

@@ -60,8 +60,7 @@ static inline uint64_t cursor_difference(struct cursor *in, uint64_t reference)
     return reference + ((zigzag >> 1) ^ (0 - (zigzag & 1)));
 }
 
-/* Reads a count of items, and checks it against the bytes left, since each item takes at least
- * one. */
+/* Reads a count of items. Each takes at least a byte, so a count above the bytes left fails. */
 static inline size_t cursor_count(struct cursor *in)
 {
     uint64_t count = cursor_unsigned(in);

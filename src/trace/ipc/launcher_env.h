@@ -1,4 +1,5 @@
-/* The variables by which launchers tell a process who it is. Probes use this too. */
+/* The environment variables in which launchers give a process its job and rank. Probes use this
+ * too. */
 #pragma once
 
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static inline const char *launcher_text(const char *variable)
     return value ? value : "";
 }
 
-/* RANK_NONE unless the text is a rank, or a number of them. */
+/* Parses a rank or a count of ranks. Returns RANK_NONE for any other text. */
 static inline long launcher_parse(const char *text)
 {
     const long max = 1 << 24;
@@ -45,7 +46,7 @@ static inline long launcher_number(const char *variable)
     return launcher_parse(launcher_text(variable));
 }
 
-/* The one that started this process, or NULL. */
+/* The launcher that started this process, or NULL. */
 static inline const struct launcher *launcher_find(void)
 {
     for (const struct launcher *row = launchers; row < launchers + COUNT_OF(launchers); row++)

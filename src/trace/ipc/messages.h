@@ -34,7 +34,7 @@ enum api_level {
 enum hello_purpose {
     HELLO_PROCESS, /* with the ring that all its threads share */
     HELLO_THREAD,  /* with a further ring, for one thread's marks */
-    HELLO_DRAIN,   /* with none: a ring is filling up */
+    HELLO_DRAIN,   /* without a ring; one is filling up */
 };
 
 /* From a probe to the recorder: one datagram, with a ring's descriptor attached. */

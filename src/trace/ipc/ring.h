@@ -51,7 +51,7 @@ int ring_create(struct ring *ring, size_t capacity);
 bool ring_write(struct ring *ring, uint32_t type, const void *body, size_t body_size,
                 const void *tail, size_t tail_size);
 
-/* Whether at most this many bytes wait for the consumer. */
+/* Whether the ring holds at most this many unread bytes. */
 static inline bool ring_holds_at_most(struct ring *ring, size_t bytes)
 {
     if (ring->position - ring->seen > bytes)

@@ -1,4 +1,4 @@
-/* One thread may release what another created, so changes wait until they can be put in order. */
+/* One thread may release what another created, so changes are buffered and sorted by time. */
 #include "report/views/api/objects.h"
 
 #define MAX_RELEASED 65536

@@ -33,6 +33,6 @@ struct objects {
 
 void objects_add(struct objects *objects, uint32_t process, uint32_t site, unsigned flags,
                  const struct api_call *call);
-/* No call that is still to come begins before this time. */
+/* Applies the changes before this time. No later call may begin before it. */
 void objects_advance(struct objects *objects, int64_t until_ns);
 void objects_free(struct objects *objects);

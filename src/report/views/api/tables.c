@@ -48,10 +48,10 @@ struct pass {
     struct intern row_keys[API_SECTION_COUNT], participants;
     struct row_index index;
 
-    /* Of the present host. */
+    /* Of the current host. */
     const struct host_info *info;
     VEC(struct site_rows) sites; /* of calls */
-    VEC(uint32_t) launch_rows;   /* by the site of launches, and also plus 1 */
+    VEC(uint32_t) launch_rows;   /* by launch site: the row's index plus 1 */
     struct objects objects;
 };
 

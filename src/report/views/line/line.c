@@ -24,7 +24,7 @@ static void add_indented(struct text_table *table, struct line_row row, int inde
     free(shorter);
 }
 
-/* Of the rows of one function, or of all if that is NULL. */
+/* Adds the sum of one function's rows, or of all rows if `function` is NULL. */
 static void add_sum(struct text_table *table, const char *name, int indent,
                     const struct line_row *first, const struct line_row *end, const char *function)
 {
