@@ -1,5 +1,4 @@
-/* The sums from which all views are built. Those of several hosts are merged before any view sees
- * them, so a view needs no code for merging. */
+/* The sums from which all views are built. Hosts are merged first, so views need not merge. */
 #pragma once
 
 #include "attribute/account.h"

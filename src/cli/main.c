@@ -57,8 +57,7 @@ static int dispatch(char **arguments)
                        help ? (char *[]){(char[]){"--help"}, NULL} : arguments + 1);
 }
 
-/* Stops our own files from getting descriptors 0 to 2. O_CLOEXEC keeps them closed for the recorded
- * program. */
+/* Keeps our files off descriptors 0 to 2. With O_CLOEXEC, the program still finds them closed. */
 static void occupy_closed_streams(void)
 {
     int fd;

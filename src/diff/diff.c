@@ -73,8 +73,7 @@ static void add_run(struct matrix *matrix, size_t run, const struct profile *pro
                 (row->joules_high - row->joules_low) / 2, row->basis == BASIS_SPLIT);
 }
 
-/* The drift allowance is the margin at TOTAL_ENERGY_ALPHA. For another alpha it is scaled as for a
- * normal distribution. */
+/* The drift allowance is the margin at TOTAL_ENERGY_ALPHA, rescaled by the normal quantiles. */
 static double margin_of_one_run(const struct diff *diff, double size, double half_interval,
                                 double alpha)
 {

@@ -17,8 +17,7 @@ static bool crosses_an_end(struct span range, struct reading from, struct readin
 }
 
 /* A step across an end of the range is not merged, since the range's joules are interpolated within
- * it. The rest of the window may be too short to average out the jitter, so it is capped at the
- * peak. */
+ * it. The rest of the window may be too short to average out the jitter, hence the cap. */
 static void merge_window(struct power_curve *curve, const struct sensor_stats *sensor)
 {
     struct power_point *points = curve->points.items;

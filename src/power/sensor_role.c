@@ -1,6 +1,5 @@
 /* The outermost sensors count. Each sensor's stated scope is first checked against its readings,
- * since firmware offers counters that stand still, mirror each other or cover less than they claim.
- */
+ * since firmware offers counters that stall, mirror each other or cover less than they claim. */
 #include "power/sensor_role.h"
 
 #include <math.h>

@@ -171,8 +171,7 @@ static void compare_counter(struct sensor_stats *sensor)
     sensor->counter_tolerance = 0.02 + uncertain_s * best->peak_w / best->joules;
 }
 
-/* Intervals shorter than the period come from jitter in the timestamps, so they count as one
- * period. */
+/* Intervals shorter than the period are timestamp jitter, so they count as one period. */
 static double steepest_w_per_s(const struct energy_source *source, double period_s)
 {
     double steepest = 0, shortest_s = fmin(period_s, COUNTER_WINDOW_S);

@@ -1,5 +1,4 @@
-/* The energy and time of a set of accounts, such as those of a region or of one of its instances.
- */
+/* The energy and time of a set of accounts, such as those of a region or of one instance. */
 #pragma once
 
 #include "attribute/analysis.h"

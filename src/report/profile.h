@@ -1,5 +1,4 @@
-/* A recording's results: the run, the tables of its views, and its diagnostics. In every row, an
- * unknown number is NaN. */
+/* A recording's results: the run, its tables and its diagnostics. Unknown numbers are NaN. */
 #pragma once
 
 #include "attribute/options.h"

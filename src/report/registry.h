@@ -24,6 +24,5 @@ extern const struct view instance_view;
 extern const struct view *const views[];
 extern const size_t view_count;
 
-/* The tables that are built for every recording, and so are cached and exported. NULL follows the
- * last. */
+/* The tables built for every recording, which are cached and exported. NULL after the last. */
 const struct table_type *stored_table_type(size_t index);

@@ -82,8 +82,7 @@ struct event_sink {
     /* For sinks that copy the recording. They get the marks as recorded, in place of all that is
      * derived from marks: regions, origins, CPU samples, instructions and loops on the host. */
     void (*marks)(void *context, uint32_t file, const struct mark_batch *batch);
-    /* All launches and calls that start before this time have been pushed. Returning false stops
-     * the stream. */
+    /* All launches and calls that start earlier have been pushed. Return false to stop. */
     bool (*advance)(void *context, int64_t complete_until_ns);
     /* These enclose a host's events. Both arguments stay valid until the host ends. */
     void (*begin_host)(void *context, const struct host_info *info,

@@ -91,8 +91,7 @@ static void read_sections(struct device_code *code)
     }
 }
 
-/* libdw counts the call site's row number from the start of the table and returns that row, so the
- * number is recovered from the pointer. */
+/* libdw resolves the call site's row number from the table's start; this recovers the number. */
 static size_t number_of_caller(Dwarf_Lines *lines, Dwarf_Line *line)
 {
     const char *taken = (const char *)dwarf_linecontext(lines, line);

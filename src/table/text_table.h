@@ -1,5 +1,4 @@
-/* Rows as a table for the terminal. Headings, units and alignment come from the declared columns.
- */
+/* Prints rows as a text table. Headings, units and alignment come from the declared columns. */
 #pragma once
 
 #include "base/units.h"

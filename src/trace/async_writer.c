@@ -12,8 +12,7 @@
 #include "base/os/thread.h"
 #include "base/units.h"
 
-#define MAX_WRITE_BYTES                                                                            \
-    (256 << 10) /* small, so that a slow file system is not mistaken for a stalled one */
+#define MAX_WRITE_BYTES (256 << 10) /* small, so that a slow file system does not look stalled */
 #define RETRY_PERIOD_NS (500 * NS_PER_MS)
 #define SYNC_PERIOD_NS (5 * NS_PER_S)
 #define STALL_TIMEOUT_NS (10 * NS_PER_S)
@@ -60,8 +59,7 @@ static void write_some(struct async_writer *writer, bool with_sync)
     ssize_t written = write(writer->fd, block->bytes + block->written,
                             MIN(block->size - block->written, MAX_WRITE_BYTES));
     int cause = written < 0 ? errno : 0;
-    /* Starts write-back. Otherwise a host that crashes loses half a minute of data on a shared file
-     * system. */
+    /* Starts write-back, or a host that crashes loses half a minute on a shared file system. */
     if (with_sync)
         sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     pthread_mutex_lock(&writer->lock);

@@ -10,8 +10,7 @@ struct walker {
                     const struct sample *samples, size_t count);
     /* In any order, but never starting before the last `advance`. */
     void (*activities)(void *context, uint32_t file, const struct activity_batch *batch);
-    /* The watermark: every event that begins before this time has been delivered. Returning false
-     * ends the walk. */
+    /* The watermark: all events that begin earlier have been delivered. Return false to stop. */
     bool (*advance)(void *context, int64_t complete_until_ns);
     void *context;
     /* In the same order as activities. */

@@ -14,6 +14,5 @@ void running_stats_add(struct running_stats *stats, double value);
 /* The two-sided critical value of Student's t at significance level `alpha`. With 0 degrees of
  * freedom, that of the normal distribution. */
 double critical_value(double alpha, size_t degrees_of_freedom);
-/* The smallest difference of the two means that is significant at level `alpha`. Needs three values
- * in all. */
+/* The smallest significant difference of the means at level `alpha`. Needs 3 values in all. */
 double t_test_margin(const struct running_stats *a, const struct running_stats *b, double alpha);

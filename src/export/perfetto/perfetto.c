@@ -118,9 +118,8 @@ static uint64_t add_lane_track(struct conversion *conversion, const struct lane 
     return track;
 }
 
-/* Adds the span if it comes after the track's slices or, with `nests`, encloses the last of them.
- * It must begin strictly earlier to enclose one, since Perfetto nests ties in the order of writing.
- */
+/* Adds the span if it follows the track's slices or, with `nests`, encloses the last of them. To
+ * enclose one it must begin strictly earlier, since Perfetto nests ties in write order. */
 static bool level_accepts(struct level_track *level, struct span span, bool nests)
 {
     span_vec *spans = &level->outermost;

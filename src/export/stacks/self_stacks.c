@@ -46,8 +46,7 @@ static void walk_kernels(const struct profile *profile, const struct self_stack_
     }
 }
 
-/* A row's inclusive launches and time. A region's own calls and time are host-side and do not add
- * up, so those of its launches are used. */
+/* A row's inclusive launches and time. A region's own calls and host time would not add up. */
 static struct self_stack inclusive_of(const struct tree_row *row)
 {
     if (!kind_is_work(row->kind))

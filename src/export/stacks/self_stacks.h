@@ -16,8 +16,7 @@ struct self_stack_sink {
     void *context;
 };
 
-/* Also prints the relevant notes. Returns NULL if no energy was measured, since these formats would
- * show that as zero. */
+/* Also prints the notes. Returns NULL if no energy was measured, which stacks would show as 0. */
 struct profile *self_stacks_load(const struct export_job *job, struct error *error);
 /* Without --by, uses the first that was recorded of call paths, regions and kernels. */
 void self_stacks_walk(const struct export_job *job, const struct profile *profile,

@@ -1,5 +1,4 @@
-/* A recording's launches and regions as slices in the lanes of a timeline, cut to the time range.
- */
+/* A recording's launches and regions as slices in timeline lanes, clipped to the time range. */
 #pragma once
 
 #include "export/exporter.h"

@@ -19,8 +19,7 @@ char *log_dated_path(const char *stem, time_t when, const char *suffix)
     struct tm local;
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&when, &local));
     char *path = new_string("%s-%s%s", stem, date, suffix);
-    /* Names from the same second must sort in order, and one that --keep deleted must not be
-     * reused. */
+    /* Names within a second must sort in order, and not reuse one that --keep deleted. */
     static time_t last_when;
     static unsigned serial;
     serial = when == last_when ? serial + 1 : 0;

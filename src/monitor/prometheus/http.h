@@ -11,8 +11,7 @@ struct http_page {
 };
 
 bool http_address_is_valid(const char *address, struct error *error);
-/* `address` is PORT, for loopback, or ADDRESS:PORT. Port 0 is any free one. Clients wait until
- * http_serve(). */
+/* Binds PORT, on loopback, or ADDRESS:PORT; 0 is any free port. Clients wait for http_serve(). */
 struct http *http_listen(const char *address, struct error *error);
 const char *http_url(const struct http *http);
 bool http_serve(struct http *http, struct http_page page, struct error *error);

@@ -61,9 +61,8 @@ static struct tree_row row_of(struct profile *profile, const struct analysis *an
     row.cpu_joules = analysis_has_domain(analysis, DOMAIN_HOST) ? all->cpu_j : NAN;
     row.waiting_joules = analysis_has_domain(analysis, DOMAIN_DEVICE) ? all->waiting_j : NAN;
     row.waiting_seconds = analysis_has_domain(analysis, DOMAIN_DEVICE) ? all->waiting_s : NAN;
-    /* add_estimates() replaces this basis where launches hold much of the energy. The host's energy
-     * and untraced energy are shared out by time, which is a measurement only for long instances.
-     */
+    /* add_estimates() replaces this basis where launches hold much of the energy. Host and untraced
+     * energy are shared out by time, which is a measurement only for long instances. */
     double instance_s = is_region ? node->seconds / fmax(node->calls, 1) : 0;
     bool resolved =
         all->cpu_j + all->untraced_j < all->waiting_j || instance_s >= RESOLVED_PERIODS * period_s;

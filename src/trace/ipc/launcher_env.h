@@ -1,5 +1,4 @@
-/* The environment variables in which launchers give a process its job and rank. Probes use this
- * too. */
+/* The environment variables that give a process its job and rank. Probes use this too. */
 #pragma once
 
 #include <stdlib.h>

@@ -1,5 +1,4 @@
-/* The sink that sums up API calls and device work. Its first three sections follow Argonne's iprof,
- * with energy added. */
+/* Sums API calls and device work. The first three sections follow Argonne's iprof, plus energy. */
 #pragma once
 
 #include "report/view.h"
