@@ -46,6 +46,7 @@ class Sensor:
 
     def __init__(self, recorder, watts, channel, info):
         self.recorder, self.watts, self.channel, self.info = recorder, watts, channel, info
+        self.period_ns = PERIOD_NS
         self.loads = []  # (start_ns, end_ns, extra watts)
         self.conditions = {}  # channels with a constant value, such as {"temp_c": 40}
 
@@ -61,20 +62,20 @@ class Sensor:
 
     def mean_watts(self):
         """Item i is the mean power of the period that ends at reading i."""
-        means = [self.watts] * (-(-self.recorder.end_ns() // PERIOD_NS) + 1)
+        means = [self.watts] * (-(-self.recorder.end_ns() // self.period_ns) + 1)
         for start, end, watts in self.loads:
-            for i in range(start // PERIOD_NS + 1, -(-end // PERIOD_NS) + 1):
-                overlap_ns = min(end, i * PERIOD_NS) - max(start, (i - 1) * PERIOD_NS)
-                means[i] += watts * overlap_ns / PERIOD_NS
+            for i in range(start // self.period_ns + 1, -(-end // self.period_ns) + 1):
+                overlap_ns = min(end, i * self.period_ns) - max(start, (i - 1) * self.period_ns)
+                means[i] += watts * overlap_ns / self.period_ns
         return means
 
     def rows(self):
         counter_mj = 0
         for i, watts in enumerate(self.mean_watts()):
-            counter_mj += watts * PERIOD_NS / 1e6
+            counter_mj += watts * self.period_ns / 1e6
             value = counter_mj if self.channel == "energy_mj" else watts * 1000
             for channel, reading in ({self.channel: round(value)} | self.conditions).items():
-                yield channel, START_NS + i * PERIOD_NS, reading, self.info["id"]
+                yield channel, START_NS + i * self.period_ns, reading, self.info["id"]
 
 
 class Process:

@@ -1,9 +1,9 @@
 """Every view, format and export of a recording, as text that can be compared.
 
-    python3 tests/golden.py --update
-        rewrites tests/data/golden/, after a change that is meant to alter the results
-    python3 tests/golden.py --binary ERGTRACE --into FOLDER RECORDING...
-        writes each output in full, to compare two builds with `diff -r`
+python3 tests/golden.py --update
+    rewrites tests/data/golden/, after a change that is meant to alter the results
+python3 tests/golden.py --binary ERGTRACE --into FOLDER RECORDING...
+    writes each output in full, to compare two builds with `diff -r`
 """
 
 import argparse

@@ -70,7 +70,7 @@ static void occupy_closed_streams(void)
 static void open_debug_log(void)
 {
     struct error error = {""};
-    if (!debug_log_open(launcher_own_rank()))
+    if (!debug_log_open(launcher_own_rank(), false))
         error_set(&error, ENV_LOG " is '%s', so nothing is logged; set it to debug or off",
                   getenv(ENV_LOG));
     else if (debug_log_is_on && !debug_log_is_writable())

@@ -15,7 +15,7 @@ typedef VEC(struct power_point) power_point_vec;
 struct power_curve {
     struct reading last;
     bool has_last;
-    struct counter_window window;
+    struct counter_windows windows;
     power_point_vec points;
     size_t ready; /* how many points are final; the caller consumes and removes them */
 };

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "power/counter_window.h"
-
 #define GAP_PERIODS 8.0     /* an interval of this many usual periods is a gap */
 #define POLLED_REPEAT_S 1.5 /* a polled value that does not change is logged once a second */
 /* A counter was frozen if a step this long shows less than this share of the mean power so far. */
@@ -28,14 +26,11 @@ static size_t bin_of(int64_t interval_ns)
     return MIN((size_t)exponent * 64 + (size_t)((mantissa - 0.5) * 128), INTERVAL_BINS - 1);
 }
 
-static void add_to_window(struct energy_source *source, struct reading before, struct reading now)
+static void add_window(struct energy_source *source, struct counter_window window)
 {
-    if (!counter_window_add(&source->window, before, now))
-        return;
-    struct reading from = source->window.from, last = source->last_window_w;
-    double seconds = ns_to_s(now.t_ns - from.t_ns);
-    struct reading watts = {from.t_ns + (now.t_ns - from.t_ns) / 2,
-                            (now.value - from.value) / seconds};
+    struct reading from = window.from, until = window.until, last = source->last_window_w;
+    double seconds = ns_to_s(until.t_ns - from.t_ns);
+    struct reading watts = {from.t_ns + (until.t_ns - from.t_ns) / 2, counter_watts(from, until)};
     if (source->watts.weight > 0)
         source->window_ramp_w_per_s =
             fmax(source->window_ramp_w_per_s,
@@ -67,7 +62,11 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
     bin->seconds += ns_to_s(reading.t_ns - before.t_ns);
     bin->count++;
     if (reading_kind_of(channel) == READING_JOULES) {
-        add_to_window(source, before, reading);
+        struct counter_window finished[MAX_FINISHED_WINDOWS];
+        size_t count =
+            counter_windows_add(&source->windows, sensor->range, before, reading, finished);
+        for (size_t i = 0; i < count; i++)
+            add_window(source, finished[i]);
         double mean_w =
             source->joules / seconds_within(sensor->range, source->first.t_ns, reading.t_ns);
         if (seconds > FROZEN_S && source->filter.last_watts < FROZEN_SHARE * mean_w)
@@ -185,7 +184,10 @@ static double steepest_w_per_s(const struct energy_source *source, double period
 
 static void find_extremes(struct sensor_stats *sensor)
 {
-    const struct energy_source *best = &sensor->sources[sensor->best];
+    struct energy_source *best = &sensor->sources[sensor->best];
+    struct counter_window last;
+    if (counter_windows_flush(&best->windows, &last))
+        add_window(best, last);
     sensor->peak_w = quantiles_at(&best->watts, 1);
     sensor->p99_w = quantiles_at(&best->watts, 0.99);
     if (reading_kind_of(sensor->best) == READING_WATTS)

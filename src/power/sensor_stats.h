@@ -25,7 +25,7 @@ struct energy_source {
         double largest_step_w;
     } * intervals;          /* a histogram of the times between readings */
     struct quantiles watts; /* weighted by time */
-    struct counter_window window;
+    struct counter_windows windows;
     struct reading last_window_w; /* stamped with the window's middle */
     double window_ramp_w_per_s;
 };

@@ -8,19 +8,20 @@ import sqlite3
 
 import golden
 import pytest
-from generated import PERIOD_NS, START_NS, Recorder, write
+from generated import START_NS, Recorder, write
 from test_viewers import Perfetto
 
 RANGES = [(), ("--since", "0.51", "--until", "3.33")]
 
 
-def turbo_package(jitter_ns=0):
+def turbo_package(period_ms, jitter_ns=0):
     """RAPL's limit is a long-term mean, which a CPU in turbo passes severalfold."""
     node = Recorder(seconds=5)
     cpu = node.package(0, watts=18, limit_w=15)
+    cpu.period_ns = period_ms * 10**6
     cpu.load(0.6, 4.6, watts=70)
     generator, exact = random.Random(1), list(cpu.rows())
-    inner = range(START_NS + PERIOD_NS, START_NS + node.end_ns())
+    inner = range(START_NS + 1, START_NS + node.end_ns())
     cpu.rows = lambda: [
         (channel, t_ns + generator.randint(0, jitter_ns) * (t_ns in inner), *rest)
         for channel, t_ns, *rest in exact
@@ -34,21 +35,52 @@ def sql_power(erg, *flags):
         return database.execute("SELECT t_s, watts FROM power ORDER BY t_s").fetchall()
 
 
-def test_a_package_far_above_its_limit_is_measured_in_full(erg):
-    node, cpu = turbo_package()
+def area_j(power):
+    return sum((b[0] - a[0]) * b[1] for a, b in itertools.pairwise([(0, 0), *power]))
+
+
+@pytest.mark.parametrize("period_ms", [20, 100, 1000])
+def test_a_package_far_above_its_limit_is_measured_in_full(erg, period_ms):
+    node, cpu = turbo_package(period_ms)
     write(erg, node)
     row = erg.report("--by", "sensor")["cpu0"]
     assert (row["joules"], row["peak_watts"]) == pytest.approx((cpu.joules(), 70))
     power = sql_power(erg)
-    assert len(power) == 250  # a steady counter keeps every step
-    steps = itertools.pairwise([(0, 0), *power])
-    assert sum((b[0] - a[0]) * b[1] for a, b in steps) == pytest.approx(cpu.joules())
+    assert len(power) == 5000 // period_ms  # a steady counter keeps every step
+    assert area_j(power) == pytest.approx(cpu.joules())
+
+
+@pytest.mark.parametrize(("period_ms", "steps"), [(20, 1), (20, 3), (20, 4), (100, 2), (1000, 3)])
+def test_a_load_in_a_counters_last_steps_is_in_the_peak_and_the_curve(erg, period_ms, steps):
+    calm_s, end_s = 20 * period_ms / 1000, (20 + steps) * period_ms / 1000
+    node = Recorder(seconds=end_s)
+    cpu = node.package(0, watts=50)
+    cpu.period_ns = period_ms * 10**6
+    cpu.load(calm_s, end_s, watts=250)
+    write(erg, node)
+    row, power = erg.report("--by", "sensor")["cpu0"], sql_power(erg)
+    assert row["watts"] < row["peak_watts"] <= 250
+    assert max(watts for _, watts in power) == pytest.approx(row["peak_watts"])
+    assert area_j(power) == pytest.approx(cpu.joules())
+
+
+def test_a_gap_is_not_averaged_into_the_readings_around_it(erg):
+    node = Recorder(seconds=10)
+    cpu = node.package(0, watts=300)
+    cpu.load(1.04, 9, watts=100)
+    kept = [row for row in cpu.rows() if not 1.04e9 < row[1] - START_NS < 9e9]
+    cpu.rows = lambda: kept
+    write(erg, node)
+    power = sql_power(erg)
+    assert [t_s for t_s, watts in power if watts != pytest.approx(300)] == [9]
+    assert area_j(power) == pytest.approx(cpu.joules())
 
 
 @pytest.mark.parametrize("flags", RANGES)
 @pytest.mark.parametrize("jitter_ns", [0, 9_000_000], ids=["steady", "jittered"])
-def test_exports_have_the_reports_joules_and_peak(erg, jitter_ns, flags):
-    recording = write(erg, turbo_package(jitter_ns)[0])
+@pytest.mark.parametrize("period_ms", [20, 100, 1000])
+def test_exports_have_the_reports_joules_and_peak(erg, period_ms, jitter_ns, flags):
+    recording = write(erg, turbo_package(period_ms, jitter_ns)[0])
     row = erg.report("--by", "sensor", *flags)["cpu0"]
     expected = pytest.approx((row["joules"], row["peak_watts"]))
     assert row["peak_watts"] == pytest.approx(70, rel=0.1)
@@ -57,8 +89,8 @@ def test_exports_have_the_reports_joules_and_peak(erg, jitter_ns, flags):
     power = counters["cpu0 measured power"]
     peak_w = max(watts for _, watts in power)
     assert (counters["cpu0 energy"][-1][1], peak_w) == expected
-    area_j = sum((b[0] - a[0]) * a[1] / 1e9 for a, b in itertools.pairwise(power))
-    assert area_j == pytest.approx(row["joules"], rel=1e-3)
+    drawn_j = sum((b[0] - a[0]) * a[1] / 1e9 for a, b in itertools.pairwise(power))
+    assert drawn_j == pytest.approx(row["joules"])
 
     assert max(watts for _, watts in sql_power(erg, *flags)) == pytest.approx(row["peak_watts"])
 

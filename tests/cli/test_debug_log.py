@@ -142,6 +142,23 @@ print(os.path.samestat(os.fstat(2), os.stat('data')))"""
     assert (logged.folder / "data").read_text() == ""
 
 
+def test_a_probe_without_a_recorder_writes_to_no_file(logged):
+    with (logged.folder / "data").open("w") as file:
+        code = PRELUDE + "note(b'stray')"
+        subprocess.run([sys.executable, "-c", code], env=logged.env, stderr=file, check=True)
+    assert (logged.folder / "data").read_text() == ""
+
+
+def test_a_named_pipe_that_took_descriptor_2_is_not_written(logged):
+    code = """
+os.mkfifo('data')
+os.dup2(os.open('data', os.O_RDWR), 2)
+note(b'stray')
+os.write(2, b'own')
+print(os.read(2, 4096))"""
+    assert record_python(logged, code).stdout == "b'own'\n"
+
+
 def test_the_recorders_own_stderr_may_be_a_file(logged):
     with (logged.folder / "job.err").open("w") as file:
         logged.record(STEPS, "-q", stderr=file)

@@ -54,6 +54,51 @@ def test_a_stuck_counter_that_spoils_the_total_is_in_every_view(erg, working):
         assert "cpu0's energy counter" in erg.run("report", "--by", view).stdout
 
 
+def test_a_stuck_package_is_a_warning_if_another_host_has_a_working_one(erg):
+    hosts = [healthy_virtual_machine(host=f"n{rank}", rank=rank)[0] for rank in range(2)]
+    hosts[0].package(0, watts=0)
+    hosts[1].package(0, watts=80)
+    write(erg, *hosts)
+    (note,) = notes_in(erg.run("report").stdout)
+    assert note.startswith("n0/cpu0's energy counter")
+
+
+@pytest.mark.parametrize(("package_w", "shown"), [(80, 1), (0, 0)])
+def test_stuck_dram_is_a_warning_unless_the_headline_says_enough(erg, package_w, shown):
+    node, _ = healthy_virtual_machine()
+    node.package(0, watts=package_w)
+    node.sensor("dram0", "dram", watts=0)
+    write(erg, node)
+    text = erg.run("report").stdout
+    assert (len(notes_in(text)), "CPU not measured" in text) == (shown, not shown)
+
+
+def test_regions_get_the_caveats_on_their_kernels(erg):
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    app.sleep(0.3)
+    with app.region("reduce"):
+        app.launch("ncclDevKernel_AllReduce", seconds=0.5, watts=150)
+    for _ in range(3000):
+        for name, watts in (("a", 200), ("b", 500)):
+            with app.region(name):
+                app.launch(name, seconds=0.0005, watts=watts)
+    app.sleep(0.3)
+    write(erg, node)
+    notes = " ".join(notes_in(erg.run("report", "--by", "region").stdout))
+    assert "split by time" in notes
+    assert "modelled by duration" in notes
+
+
+def test_unrelated_messages_of_the_recorder_are_all_shown(erg):
+    node, _ = healthy_virtual_machine()
+    remarks = [f"remark {i}" for i in range(6)]
+    for remark in remarks:
+        node.fact("note", text=remark)
+    write(erg, node)
+    assert notes_in(erg.run("report").stdout) == remarks
+
+
 def test_a_view_shows_its_own_notes_after_the_worst(erg):
     node, app = healthy_virtual_machine()
     app.stop_range(7)

@@ -1,6 +1,5 @@
 """Parallel jobs: under the real mpirun, and under the variables of the other launchers."""
 
-import os
 import re
 import shutil
 import signal

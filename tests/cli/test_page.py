@@ -360,6 +360,7 @@ def test_themes_and_the_picture(erg, show):
 def test_a_package_far_above_its_limit_is_drawn_in_full(erg, show):
     node = Recorder(seconds=5)
     cpu = node.package(0, watts=18, limit_w=15)
+    cpu.period_ns = 100 * 10**6
     cpu.load(0.6, 4.6, watts=70)
     page = show(write(erg, node))
     (in_table,), (under_curve,) = page.rows("sensors"), page.rows("range-sensors")

@@ -87,7 +87,7 @@
     X(launches_unmeasured, WARNING, TOPIC_ALL,                                                     \
       "%s launches ran where or when no sensor was read, wholly or in part; that energy is in "    \
       "no row")                                                                                    \
-    X(split_by_time, WARNING, TOPIC_KERNELS,                                                       \
+    X(split_by_time, WARNING, TOPIC_KERNELS | TOPIC_REGIONS,                                       \
       "%.0f%% of the kernels' energy is split by time: %s")                                        \
     X(dither_idle, WARNING, TOPIC_LAUNCHES,                                                        \
       "--dither made no pause: the kernels were not CUDA's, the run was too short, the driver "    \
@@ -100,7 +100,7 @@
     X(kernels_fenced, INFO, TOPIC_LAUNCHES,                                                        \
       "%s Kokkos kernels ran on a device that is not traced, so each was fenced and timed on "     \
       "the host")                                                                                  \
-    X(communication_modelled, INFO, TOPIC_KERNELS | TOPIC_JOB,                                     \
+    X(communication_modelled, INFO, TOPIC_LAUNCHES,                                                \
       "communication kernels mostly wait for other GPUs, so their energy is modelled by "          \
       "duration")                                                                                  \
     X(calibration_unused, WARNING, TOPIC_ALL,                                                      \

@@ -3,8 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define MAX_SHOWN_OF_A_CODE 3 /* a large job can have one for each host */
-#define MAX_SHOWN_WITH_INFO 3 /* mere information never makes the list longer than this */
+#define MAX_SHOWN_OF_A_CODE 3  /* a large job can have one for each host */
+#define MAX_SHOWN_FREE_TEXT 12 /* for a code whose notes are about unrelated things */
+#define MAX_SHOWN_WITH_INFO 3  /* mere information never makes the list longer than this */
 
 #define CODE_LABEL(name, severity, topics, format) #name,
 #define CODE_ROW(name, severity, topics, format) {SEVERITY_##severity, topics},
@@ -53,13 +54,20 @@ bool diagnostics_say_complete(const struct diagnostics *list)
     return !list->all.count || list->all.items[0].severity != SEVERITY_INCOMPLETE;
 }
 
+static size_t max_shown(enum diagnostic_code code)
+{
+    bool is_free_text = code == DIAGNOSTIC_recorder_failure || code == DIAGNOSTIC_recorder_note ||
+                        code == DIAGNOSTIC_import_note;
+    return is_free_text ? MAX_SHOWN_FREE_TEXT : MAX_SHOWN_OF_A_CODE;
+}
+
 size_t diagnostics_select(const struct diagnostics *list, unsigned topics, bool *shown)
 {
     size_t of_code[COUNT_OF(codes)] = {0}, count = 0, left_out = 0;
     for (size_t i = 0; i < list->all.count; i++) {
         const struct diagnostic *diagnostic = &list->all.items[i];
         bool matters = codes[diagnostic->code].topics & topics;
-        shown[i] = matters && of_code[diagnostic->code]++ < MAX_SHOWN_OF_A_CODE &&
+        shown[i] = matters && of_code[diagnostic->code]++ < max_shown(diagnostic->code) &&
                    (diagnostic->severity != SEVERITY_INFO || count < MAX_SHOWN_WITH_INFO);
         count += shown[i];
         left_out += matters && !shown[i];

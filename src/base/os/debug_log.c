@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -109,16 +111,22 @@ static struct buffer stderr_identity(void)
     return identity;
 }
 
+static bool stderr_is_unnamed_pipe(void)
+{
+    struct statfs file_system;
+    return fstatfs(STDERR_FILENO, &file_system) == 0 && file_system.f_type == PIPEFS_MAGIC;
+}
+
 /* A program that closes stderr gets descriptor 2 for the next file that it opens, perhaps before a
- * probe is loaded. So a file or a socket is trusted only if it is the recorder's stderr too. */
-static bool check_stderr(void)
+ * probe is loaded. So a probe trusts only a terminal, an unnamed pipe, or the recorder's stderr. */
+static bool check_stderr(bool in_program)
 {
     if (fcntl(STDERR_FILENO, F_GETFD) != 0 || fstat(STDERR_FILENO, &settings.stderr_status) != 0)
         return false;
     const char *recorders = getenv(ENV_LOG_STDERR);
-    mode_t mode = settings.stderr_status.st_mode;
     struct buffer identity = stderr_identity();
-    return S_ISFIFO(mode) || S_ISCHR(mode) || !recorders || text_equal(recorders, identity.text);
+    return !in_program || isatty(STDERR_FILENO) || stderr_is_unnamed_pipe() ||
+           (recorders && text_equal(recorders, identity.text));
 }
 
 /* Absolute, since the program may change its directory. */
@@ -130,7 +138,7 @@ static void set_path(const char *path)
     strncat(settings.path, path, PATH_MAX - 1 - length);
 }
 
-bool debug_log_open(long rank)
+bool debug_log_open(long rank, bool in_program)
 {
     const char *level = secure_getenv(ENV_LOG), *path = getenv(ENV_LOG_FILE);
     if (!level || !text_equal(level, "debug"))
@@ -140,7 +148,7 @@ bool debug_log_open(long rank)
     uname(&settings.machine);
     if (path && *path)
         set_path(path);
-    settings.has_stderr = check_stderr();
+    settings.has_stderr = check_stderr(in_program);
     errno = saved_errno;
     return debug_log_is_on = true;
 }

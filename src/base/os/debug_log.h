@@ -12,8 +12,9 @@
 extern bool debug_log_is_on;
 
 /* Reads the variables. Call it once, before any thread logs. `rank` is negative outside a job.
- * Returns false, and leaves the log off, if ERGTRACE_LOG has an unknown value. */
-bool debug_log_open(long rank);
+ * `in_program` is true for a probe. Returns false, and leaves the log off, if ERGTRACE_LOG has an
+ * unknown value. */
+bool debug_log_open(long rank, bool in_program);
 /* Returns whether a line can be written now, and sets errno if not. */
 bool debug_log_is_writable(void);
 /* Sets the variables that give a child process the same log. */

@@ -12,7 +12,7 @@ __attribute__((constructor(101))) static void open_log(void)
         return;
     int saved_errno = errno;
     Dl_info self;
-    debug_log_open(launcher_own_rank());
+    debug_log_open(launcher_own_rank(), true);
     if (debug_log_is_on && dladdr((void *)open_log, &self))
         DEBUG_LOG("probe", "%s was loaded into %s", self.dli_fname, program_invocation_name);
     errno = saved_errno;

@@ -46,18 +46,22 @@ static void check_file(struct diagnostics *notes, const struct trace_host *host,
     check_losses(notes, host, file, true);
 }
 
-/* Virtual machines offer whole scopes of counters that never move. The headline shows that such a
- * scope was not measured. One silent sensor among others of its scope makes the total too low. */
-static bool is_optional(const struct host_info *info, const struct sensor_stats *sensor)
+/* Virtual machines offer counters that never move. That needs no warning if no psys works at all,
+ * since psys is optional, or if no CPU sensor does, which the headline says. Any other silent
+ * sensor makes the total too low. */
+static bool is_optional(const struct analysis *analysis, const struct sensor_info *silent)
 {
-    VEC_EACH (other, &info->sensors)
-        if (other->has_energy && text_equal(other->info.scope, sensor->info.scope))
-            return false;
-    return !sensor_is_gpu(&sensor->info);
+    bool is_psys = sensor_has_scope(silent, SCOPE_PLATFORM);
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (other, &host->info.sensors)
+            if (other->has_energy && (is_psys ? sensor_has_scope(&other->info, SCOPE_PLATFORM)
+                                              : sensor_is_of_cpu(&other->info)))
+                return false;
+    return is_psys || sensor_is_of_cpu(silent);
 }
 
-static void check_sensor(struct diagnostics *notes, const struct host_info *info, uint32_t index,
-                         bool has_total)
+static void check_sensor(struct diagnostics *notes, const struct analysis *analysis,
+                         const struct host_info *info, uint32_t index, bool has_total)
 {
     const struct sensor_stats *sensor = &info->sensors.items[index];
     bool changes_no_figure = sensor->unused || sensor->info.repeats ||
@@ -66,7 +70,8 @@ static void check_sensor(struct diagnostics *notes, const struct host_info *info
     if (changes_no_figure && sensor->role != SENSOR_COUNTED && has_total)
         return;
     char *name = host_info_sensor_name(info, index);
-    sensor_check(notes, sensor, name, has_total && is_optional(info, sensor));
+    sensor_check(notes, sensor, name,
+                 has_total && !sensor->has_energy && is_optional(analysis, &sensor->info));
     if (!host_info_uses(info, index) && !sensor->unused && !info->imported && !info->monitored &&
         sensor_is_gpu(&sensor->info) && sensor->has_energy)
         DIAGNOSE(notes, no_gpu_seen);
@@ -96,7 +101,7 @@ void check_recording(struct diagnostics *notes, const struct analysis *analysis)
                 DIAGNOSE(notes, trace_cut_off, process->name, (long long)process->pid,
                          time_into(info->host, process->complete_until_ns).text);
         for (uint32_t i = 0; i < info->sensors.count; i++)
-            check_sensor(notes, info, i, has_counted_sensor(info));
+            check_sensor(notes, analysis, info, i, has_counted_sensor(info));
     }
     VEC_EACH (file, &analysis->recording->files)
         if (file->damaged_bytes)
