@@ -1,7 +1,7 @@
 #include "attribute/attribution_sink.h"
 
-#include "attribute/sensor_fit.h"
-#include "resolve/stream.h"
+#include "attribute/sensor_estimator.h"
+#include "resolve/stream_recording.h"
 #include "symbol/kernel_names.h"
 
 /* Where the launches of one site go: to their GPU's sensor, or to all those of the host. */

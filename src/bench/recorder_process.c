@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/os/exit_status.h"
-#include "bench/protocol/journal.h"
+#include "bench/protocol/trial_messages.h"
 
 static _Noreturn void exec_in_child(char *const *command, int journal_fd, pid_t parent)
 {

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/range_checks.h"
+#include "cli/time_range_checks.h"
 #include "diff/comparability.h"
 #include "diff/render.h"
 #include "report/profile_build.h"

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "doctor/probe_check.h"
-#include "doctor/sensor_check.h"
+#include "doctor/sensor_timing.h"
 #include "sensor/discovery.h"
 #include "sensor/selection.h"
 #include "table/grid.h"

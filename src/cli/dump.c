@@ -5,7 +5,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/range_checks.h"
+#include "cli/time_range_checks.h"
 #include "resolve/event_sequence.h"
 #include "symbol/kernel_names.h"
 

@@ -1,10 +1,10 @@
 #include "export/registry.h"
 
 #include "base/text.h"
-#include "bench/results/calibration.h"
+#include "bench/results/load_calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/range_checks.h"
+#include "cli/time_range_checks.h"
 
 static struct analysis_options options;
 static const char *format_name, *destination, *by, *calibration_folder;

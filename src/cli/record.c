@@ -8,7 +8,7 @@
 #include "base/os/exit_status.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bench/results/calibration.h"
+#include "bench/results/load_calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "record/injection/backends.h"

@@ -1,9 +1,9 @@
 #include <errno.h>
 
-#include "bench/results/calibration.h"
+#include "bench/results/load_calibration.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "cli/range_checks.h"
+#include "cli/time_range_checks.h"
 #include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/render.h"

@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "base/os/dlsym_table.h"
-#include "base/os/install.h"
+#include "base/os/install_paths.h"
 #include "base/text.h"
 #include "probe/backends/cuda/cupti_search.h"
 #include "record/injection/backends.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hardware/calibration.h"
-#include "energy/model/fit.h"
+#include "energy/model/fit_state.h"
 #include "energy/model/sensor_state.h"
 
 /* Starts a zeroed state from a saved response, ignoring values that are out of range. */

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "export/exporter.h"
 #include "export/output_file.h"
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 
 /* A range keeps one sample beyond each end, so that the energy up to that end is known. */
 struct series_state {

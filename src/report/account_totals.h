@@ -1,7 +1,7 @@
 /* The energy and time of a set of accounts, such as those of a region or of one instance. */
 #pragma once
 
-#include "attribute/analysis.h"
+#include "attribute/analysis_sums.h"
 
 struct account_totals {
     double joules;

@@ -3,7 +3,7 @@
 
 #include "attribute/options.h"
 #include "base/diagnostics/diagnostics.h"
-#include "table/tally.h"
+#include "table/common_columns.h"
 
 struct run_row {
     const char *command;

@@ -2,7 +2,7 @@
  * their columns are all that CSV, JSON, the cache, SQL and the HTML page need to know of it. */
 #pragma once
 
-#include "attribute/analysis.h"
+#include "attribute/analysis_sums.h"
 #include "report/profile.h"
 #include "table/text_table.h"
 

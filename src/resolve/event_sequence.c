@@ -1,6 +1,6 @@
 #include "resolve/event_sequence.h"
 
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 
 struct pass {
     struct sequence *sequence;

@@ -1,7 +1,7 @@
 /* Tables: rows of one struct, whose columns are declared once for CSV, JSON, SQL, text and HTML. */
 #pragma once
 
-#include "base/fields.h"
+#include "base/struct_json.h"
 
 /* A field with a heading and a unit for display. Scripts depend on columns, so add them at the end
  * of a table, and never rename one. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
+#include "table/common_columns.h"
 #include "table/grid.h"
-#include "table/tally.h"
 
 #define MAX_TEXT_COLUMNS 16
 

@@ -1,6 +1,6 @@
 #include "trace/metadata.h"
 
-#include "base/fields.h"
+#include "base/struct_json.h"
 #include "base/text.h"
 
 #define OF(kind, member) FIELD_AS(#member, struct metadata, kind.member)

@@ -2,7 +2,7 @@
 #include "base/os/scratch.h"
 #include "base/stats/random.h"
 #include "bench/benchmarks.h"
-#include "bench/workload/pulse_train.h"
+#include "bench/workload/pulse_times.h"
 #include "simulation/simulation.h"
 #include "unit/unit.h"
 

@@ -3,7 +3,7 @@
  * copied as raw memory, so only the same build can read them. */
 #pragma once
 
-#include "attribute/analysis.h"
+#include "attribute/analysis_sums.h"
 
 /* Attributes the next surveyed host of `whole`. Returns false if the deadline passed. */
 bool attribute_and_merge(struct analysis *whole, struct host_analysis *host);

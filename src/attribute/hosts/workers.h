@@ -1,7 +1,7 @@
 /* Other processes that each attribute some of a recording's hosts. The caller moves the bytes. */
 #pragma once
 
-#include "attribute/analysis.h"
+#include "attribute/analysis_sums.h"
 
 struct workers {
     size_t count;

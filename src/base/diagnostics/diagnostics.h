@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/diagnostics/diagnostic_table.h"
-#include "base/fields.h"
 #include "base/intern.h"
+#include "base/struct_json.h"
 
 /* The worst first. */
 enum severity {

@@ -1,7 +1,7 @@
 /* Each benchmark's analysis, which turns its recording and journal into results. */
 #pragma once
 
-#include "bench/analysis/analysis.h"
+#include "bench/analysis/add_results.h"
 
 typedef void analyser(struct bench_analysis *analysis);
 

@@ -2,8 +2,8 @@
  * model, this one has closed forms, and its delay is relative to the readings' own timestamps. */
 #pragma once
 
-#include "bench/analysis/capture.h"
-#include "bench/protocol/journal.h"
+#include "bench/analysis/loaded_recording.h"
+#include "bench/protocol/trial_messages.h"
 
 struct lag {
     bool box;

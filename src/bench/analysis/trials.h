@@ -1,7 +1,7 @@
 /* Measures steady-state trials, and summarises their repeats. */
 #pragma once
 
-#include "bench/analysis/analysis.h"
+#include "bench/analysis/add_results.h"
 
 /* All but `joules` and `seconds` are of the trial's middle. */
 struct trial_row {

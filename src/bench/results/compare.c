@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "bench/results/folder.h"
+#include "bench/results/write_folder.h"
 
 #define PLOT_FILE "compare.svg"
 #define NAME_WIDTH 40

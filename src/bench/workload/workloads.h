@@ -1,8 +1,8 @@
 /* Each benchmark's workload, which runs under `ergtrace record` and writes the journal. */
 #pragma once
 
-#include "bench/protocol/journal.h"
-#include "bench/protocol/plan.h"
+#include "bench/protocol/trial_messages.h"
+#include "bench/protocol/workload_plan.h"
 
 #define WITHOUT_CONTEXT "no context"
 #define WITH_CONTEXT "with context"

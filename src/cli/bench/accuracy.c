@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "base/os/scratch.h"
 #include "base/units.h"
-#include "bench/accuracy/cases.h"
-#include "bench/target.h"
+#include "bench/accuracy/record_cases.h"
+#include "bench/select_devices.h"
 #include "cli/bench/verbs.h"
 #include "table/grid.h"
 

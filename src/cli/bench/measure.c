@@ -3,7 +3,7 @@
 
 #include "base/os/stop_signal.h"
 #include "bench/results/tables.h"
-#include "bench/session.h"
+#include "bench/run_benchmarks.h"
 #include "cli/bench/measure.h"
 #include "table/csv.h"
 

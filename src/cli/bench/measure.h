@@ -2,7 +2,7 @@
  * before the verb. */
 #pragma once
 
-#include "bench/analysis/analysis.h"
+#include "bench/analysis/add_results.h"
 #include "cli/command.h"
 
 extern struct bench_options {

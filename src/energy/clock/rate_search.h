@@ -1,7 +1,7 @@
 /* Finds candidates for the converter's rate in the residuals of a fit without a clock. */
 #pragma once
 
-#include "energy/model/fit.h"
+#include "energy/model/fit_state.h"
 
 #define MIN_CLOCK_HZ 150.0
 #define MAX_CLOCK_HZ 4500.0

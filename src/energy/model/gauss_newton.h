@@ -1,7 +1,7 @@
 /* Minimises a fit's negative log posterior, by Gauss-Newton steps with reweighting. */
 #pragma once
 
-#include "energy/model/fit.h"
+#include "energy/model/fit_state.h"
 
 enum free_parameters {
     FREE_WATTS,

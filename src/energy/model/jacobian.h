@@ -1,7 +1,7 @@
 /* The derivatives of the predicted readings with respect to the free parameters. */
 #pragma once
 
-#include "energy/model/fit.h"
+#include "energy/model/fit_state.h"
 
 /* The free parameters lie in this order: response, knots, columns. */
 struct layout {

@@ -1,7 +1,7 @@
 /* What one window's readings say about its columns' watts, without the prior. */
 #pragma once
 
-#include "energy/model/fit.h"
+#include "energy/model/fit_state.h"
 
 /* A Gaussian in information form: the most likely watts x solve H x = b. H may be singular. */
 struct likelihood {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fields.h"
+#include "base/struct_json.h"
 #include "base/vec.h"
 
 struct sql_value {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "report/row_index.h"
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 
 struct power_row {
     const char *sensor;

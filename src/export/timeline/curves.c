@@ -5,7 +5,7 @@
 #include "report/profile_build.h"
 #include "report/row_index.h"
 #include "report/views/sensor.h"
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 
 static const struct {
     const char *name, *unit;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 
 /* What the launches of one site have in common. */
 struct route {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "import/session.h"
-#include "import/text/stream.h"
+#include "import/text/decoded_input.h"
 
 /* An importer returns false, with no error and nothing added, if the input is not in its format. */
 typedef bool file_importer(struct import_session *session, struct stream *stream,

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
-#include "import/text/stream.h"
+#include "import/text/decoded_input.h"
 
 struct csv_position {
     long offset;

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "import/text/stream.h"
+#include "import/text/decoded_input.h"
 
 char *folder_find_file(const char *folder, const char *name)
 {

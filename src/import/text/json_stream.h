@@ -2,7 +2,7 @@
  * stay text, since a double cannot hold a time to the nanosecond. */
 #pragma once
 
-#include "import/text/stream.h"
+#include "import/text/decoded_input.h"
 
 #define JSON_KEPT_DEPTH 6
 

@@ -1,6 +1,6 @@
 #include "record/injection/environment.h"
 
-#include "base/os/install.h"
+#include "base/os/install_paths.h"
 #include "base/text.h"
 #include "trace/ipc/messages.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/os/debug_log.h"
-#include "base/os/install.h"
+#include "base/os/install_paths.h"
 #include "base/text.h"
 #include "record/injection/backends.h"
 #include "record/injection/elf_deps.h"

@@ -1,7 +1,7 @@
 /* The checks that find the diagnostics common to all views. A view adds those of its own. */
 #pragma once
 
-#include "attribute/analysis.h"
+#include "attribute/analysis_sums.h"
 #include "report/profile.h"
 
 /* Ranks and hosts that are missing, were lost, or failed. */

@@ -4,7 +4,7 @@
 #include "report/tree/bottom_up.h"
 #include "report/tree/tree_table.h"
 #include "report/tree/tree_text.h"
-#include "report/views/roofline.h"
+#include "report/views/region_roofline.h"
 
 #define DEFAULT_WORK_ROWS 10
 #define MIN_UNTRACED_SHARE 0.01 /* of the run's energy, for a note */

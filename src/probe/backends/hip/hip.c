@@ -5,8 +5,8 @@
 
 #include "base/os/debug_log.h"
 #include "probe/backend.h"
-#include "probe/device/commands.h"
 #include "probe/device/handle_map.h"
+#include "probe/device/timed_commands.h"
 #include "probe/support/environment.h"
 
 #define MAX_DEVICES 256

@@ -7,7 +7,7 @@
 #include "probe/backend.h"
 #include "probe/backends/kokkos/standalone.h"
 #include "probe/connection.h"
-#include "probe/device/commands.h"
+#include "probe/device/timed_commands.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
 #include "probe/support/environment.h"

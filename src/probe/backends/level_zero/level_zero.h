@@ -1,7 +1,7 @@
 /* What the files of the Level Zero probe share. */
 #pragma once
 
-#include "probe/device/commands.h"
+#include "probe/device/timed_commands.h"
 #include "wrappers/level_zero.h"
 
 /* The loader's functions. Called from inside a callback, they bypass the tracing layer. */

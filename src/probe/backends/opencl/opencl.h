@@ -2,7 +2,7 @@
  * to `opencl_next`, which hides what the probe has changed, and to `opencl_vendor`. */
 #pragma once
 
-#include "probe/device/commands.h"
+#include "probe/device/timed_commands.h"
 #include "wrappers/opencl.h"
 
 extern union opencl_functions opencl_vendor;

@@ -5,7 +5,7 @@
 #include "report/row_index.h"
 #include "report/views/api/objects.h"
 #include "report/views/kernel.h"
-#include "resolve/stream.h"
+#include "resolve/stream_recording.h"
 #include "symbol/kernel_names.h"
 
 #define ROW(member) FIELD(struct api_row, member)

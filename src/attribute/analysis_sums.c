@@ -1,0 +1,87 @@
+#include "attribute/analysis_sums.h"
+
+#include <math.h>
+
+#define KERNEL(member) FIELD(struct kernel_sums, member)
+#define PROCESS(member) FIELD(struct process_sums, member)
+#define ACCOUNT(member) FIELD(struct account, member)
+#define ANALYSIS(member) FIELD(struct analysis, member)
+
+/* clang-format off */
+const struct field kernel_sum_fields[] = {
+    KERNEL(calls), KERNEL(graph_calls), KERNEL(seconds), KERNEL(bytes), KERNEL(measured_s), {0}};
+const struct field process_sum_fields[] = {
+    PROCESS(calls), PROCESS(seconds), PROCESS(joules), PROCESS(communication_s),
+    PROCESS(communication_j), PROCESS(computing_s), {0}};
+const struct field account_sum_fields[] = {
+    ACCOUNT(calls), ACCOUNT(seconds), ACCOUNT(waiting_j), ACCOUNT(waiting_s), ACCOUNT(untraced_j),
+    ACCOUNT(untraced_s), ACCOUNT(host_j), {0}};
+const struct field analysis_sum_fields[] = {
+    ANALYSIS(untimed_calls), ANALYSIS(unmeasured_calls), ANALYSIS(fenced_calls),
+    ANALYSIS(regions.unended), ANALYSIS(regions.stray_ends), ANALYSIS(regions.too_deep),
+    ANALYSIS(regions.stray_work), ANALYSIS(regions.too_many), {0}};
+/* clang-format on */
+
+struct analysis analysis_create(struct recording *recording, const struct analysis_options *options)
+{
+    struct analysis analysis = {.recording = recording,
+                                .options = options,
+                                .ledger = ledger_create(),
+                                .regions.listed = options->each};
+    accounts_open(&analysis.accounts, (struct account_key){ACCOUNT_PAUSES});
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts) {
+        host_info_free(&host->info);
+        VEC_FREE(&host->fits);
+        VEC_FREE(&host->processes);
+    }
+    VEC_FREE(&analysis->hosts);
+    VEC_FREE(&analysis->kernels);
+    intern_free(&analysis->symbols);
+    ledger_free(analysis->ledger);
+    region_tree_free(&analysis->regions);
+    intern_free(&analysis->accounts.keys);
+    VEC_FREE(&analysis->accounts.all);
+    instruction_samples_free(&analysis->instructions);
+}
+
+double analysis_joules(const struct analysis *analysis)
+{
+    double joules = NAN;
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->role == SENSOR_COUNTED)
+                joules = (isnan(joules) ? 0 : joules) + sensor_stats_joules(sensor);
+    return joules;
+}
+
+const struct calibration *analysis_calibration(const struct analysis *analysis,
+                                               const struct host_info *info)
+{
+    if (analysis->options->calibration.model[0])
+        return &analysis->options->calibration;
+    VEC_EACH (file, &info->host->files)
+        VEC_EACH (meta, &analysis->recording->files.items[*file].metadata)
+            if (meta->kind == METADATA_CALIBRATION)
+                return &meta->calibration.saved;
+    return NULL;
+}
+
+const struct sensor_info *analysis_uncalibrated_gpu(const struct analysis *analysis,
+                                                    const struct calibration *saved,
+                                                    bool check_limit)
+{
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors) {
+            const struct sensor_info *info = &sensor->info;
+            bool other_limit = info->limit_w > 0 && fabs(info->limit_w - saved->limit_w) > 0.5;
+            if (sensor->domain == DOMAIN_DEVICE &&
+                (!text_equal(info->model, saved->model) || (check_limit && other_limit)))
+                return info;
+        }
+    return NULL;
+}

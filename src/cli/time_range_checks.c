@@ -1,0 +1,21 @@
+#include "cli/time_range_checks.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+bool range_is_ordered(struct time_range range, struct error *error)
+{
+    return !range.until_ns || range.until_ns > range.since_ns ||
+           error_set(error, "--until must be later than --since");
+}
+
+bool range_is_inside(struct time_range range, const struct recording *recording,
+                     struct error *error)
+{
+    int64_t longest_ns = 0;
+    VEC_EACH (host, &recording->hosts)
+        longest_ns = MAX(longest_ns, host->end_ns - host->begin_ns);
+    return !range.since_ns || range.since_ns < longest_ns ||
+           error_set(error, "--since lies beyond the run, which took %s",
+                     format_seconds(ns_to_s(longest_ns)).text);
+}

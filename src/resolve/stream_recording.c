@@ -1,0 +1,35 @@
+#include "resolve/stream_recording.h"
+
+#include "resolve/resolver.h"
+#include "resolve/sensor_survey.h"
+
+bool stream_host(struct host_info *info, struct region_tree *regions, struct progress progress,
+                 const struct event_sink *sink)
+{
+    struct resolver *resolver = resolver_create(info, regions, progress, sink);
+    struct walker input = resolver_input(resolver);
+    if (sink->begin_host)
+        sink->begin_host(sink->context, info, regions);
+    bool finished = walk_host(info->recording, info->host, &input);
+    if (sink->end_host)
+        sink->end_host(sink->context);
+    resolver_free(resolver);
+    return finished;
+}
+
+void stream_recording(struct recording *recording, struct time_range range,
+                      struct progress progress, const struct event_sink *sink)
+{
+    struct region_tree regions = {0};
+    bool going = true;
+    for (size_t i = 0; going && i < recording->hosts.count; i++) {
+        struct host_info info;
+        host_info_build(&info, recording, &recording->hosts.items[i], range);
+        if (sink->power)
+            sensor_survey(&info, 0);
+
+        going = stream_host(&info, &regions, progress, sink);
+        host_info_free(&info);
+    }
+    region_tree_free(&regions);
+}
