@@ -14,6 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c api/*.c device/*.c stack/*.c support/got
 add_probe(probe ${sources} ../trace/ipc/ring.c ../base/hash.c)
 target_compile_definitions(probe PRIVATE UNWINDER_FILE_NAME="${unwind_FILE_NAME}")
 set_target_properties(probe PROPERTIES OUTPUT_NAME ergtrace)
+target_link_options(probe PRIVATE -Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/local_symbols.map)
 # A mark passes through several files, and has tens of nanoseconds to do it in.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_inline_across_files)
