@@ -29,11 +29,11 @@ enum field_unit {
 
 struct field {
     const char *name; /* NULL ends a table */
-    enum field_type type;
     size_t offset, size;
+    enum field_type type;
+    enum field_unit unit;
     const char *const *labels; /* of an enum, by value; NULL ends them */
     const char *heading;       /* if it is a column that people read */
-    enum field_unit unit;
 };
 
 /* clang-format off */
@@ -41,9 +41,9 @@ struct field {
 #define FIELD_TYPE(type, member)                                                                   \
     _Generic(&((type *)0)->member, int64_t *: FIELD_INTEGER, double *: FIELD_REAL,                 \
              bool *: FIELD_FLAG, const char **: FIELD_STRING, default: FIELD_CHARS)
-#define FIELD_AS(name, type, member) {name, FIELD_TYPE(type, member), FIELD_PLACE(type, member)}
+#define FIELD_AS(name, type, member) {name, FIELD_PLACE(type, member), FIELD_TYPE(type, member)}
 #define FIELD(type, member) FIELD_AS(#member, type, member)
-#define ENUM_FIELD(type, member, labels) {#member, FIELD_ENUM, FIELD_PLACE(type, member), labels}
+#define ENUM_FIELD(type, member, names) {#member, FIELD_PLACE(type, member), FIELD_ENUM, .labels = names}
 /* clang-format on */
 
 /* The value of a string, array or enum. Never NULL. */

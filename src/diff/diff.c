@@ -199,7 +199,8 @@ void diff_free(struct diff *diff)
         FIELD_AS(unit "_percent", struct diff_row, member.percent),                                \
         FIELD_AS(unit "_margin", struct diff_row, member.margin),                                  \
     {                                                                                              \
-        unit "_verdict", FIELD_ENUM, FIELD_PLACE(struct diff_row, member.verdict), verdict_labels  \
+        unit "_verdict", FIELD_PLACE(struct diff_row, member.verdict), FIELD_ENUM,                 \
+            .labels = verdict_labels                                                               \
     }
 
 struct table diff_table(const struct diff *diff)

@@ -59,12 +59,12 @@ static bool sample_is_in_range(const struct resolver *resolver, int64_t t_ns)
 static void push_power(struct resolver *resolver, uint32_t sensor)
 {
     struct power_curve *curve = &resolver->sensors.items[sensor].curve;
-    for (const struct power_point *point = curve->points.items;
-         point && point < curve->points.items + curve->ready; point++)
-        resolver->sink->power(
-            resolver->sink->context,
-            &(struct power_event){sensor, *point,
-                                  sample_is_in_range(resolver, point->reading.t_ns)});
+    for (size_t i = 0; i < curve->ready; i++) {
+        struct power_point point = curve->points.items[i];
+        bool in_range = sample_is_in_range(resolver, point.reading.t_ns);
+        resolver->sink->power(resolver->sink->context,
+                              &(struct power_event){sensor, point, in_range});
+    }
     VEC_DROP_FRONT(&curve->points, curve->ready);
     curve->ready = 0;
 }

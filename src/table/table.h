@@ -7,7 +7,7 @@
  * of a table, and never rename one. */
 /* clang-format off */
 #define COLUMN_AS(name, type, member, heading, unit)                                               \
-    {name, FIELD_TYPE(type, member), FIELD_PLACE(type, member), NULL, heading, unit}
+    {name, FIELD_PLACE(type, member), FIELD_TYPE(type, member), unit, NULL, heading}
 /* clang-format on */
 #define COLUMN(type, member, heading, unit) COLUMN_AS(#member, type, member, heading, unit)
 

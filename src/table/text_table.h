@@ -14,8 +14,8 @@ struct text_column {
     const char *name;    /* of a declared column; NULL if `write` derives the cell */
     const char *heading; /* replaces the declared one */
     void (*write)(struct text_table *table, const void *row); /* adds one cell to the grid */
-    enum field_unit unit;                                     /* replaces the declared one */
     size_t width;                                             /* text is truncated to this */
+    enum field_unit unit;                                     /* replaces the declared one */
     bool left;                                                /* left-aligns a derived cell */
 };
 
