@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -374,6 +375,28 @@ def test_a_folder_grows_keeps_what_is_replaced_and_is_about_one_gpu(tiny):
         path: path.read_bytes() for path in (tiny.folder / "out").rglob("*") if path.is_file()
     }
     assert "another GPU" in tiny.run("bench", "idle", "-oout", "-g1", env=env, status=1).stderr
+
+
+def test_a_folder_of_version_1_loads_calibrates_and_grows(tiny):
+    folder = shutil.copytree(ROOT / "tests/data/bench-1", tiny.folder / "old")
+    stored = json.loads((folder / "results.json").read_text())["results"]
+    figures = [(row["name"], row["metric"], row["value"]) for row in stored]
+
+    tiny.run("bench", "load", "old", "-o", "x.db")
+    with closing(sqlite3.connect(tiny.folder / "x.db")) as connection:
+        loaded = connection.execute("SELECT name, metric, value FROM bench_results").fetchall()
+    assert sorted(loaded) == sorted(figures)
+    assert "x1.000" in tiny.run("bench", "compare", "old", ROOT / "tests/data/bench-1").stdout
+    for recording in ("old/hammer.erg", "old/sensor.erg"):
+        assert json.loads(tiny.run("report", recording, "--format=json").stdout)["complete"]
+
+    tiny.record("device 0", "--calibration=old")
+    assert re.search(r"calibration.*smoothing_s\W+0\.01273", tiny.run("dump").stdout)
+
+    tiny.run("bench", "idle", *BRIEFLY, "-o", "old")
+    grown = json.loads((folder / "results.json").read_text())["results"]
+    assert [row for row in grown if row["benchmark"] != "idle"] == stored
+    assert len(grown) > len(stored)
 
 
 def models(erg, *words):
