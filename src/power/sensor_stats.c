@@ -4,7 +4,7 @@
 
 #define GAP_PERIODS 8.0     /* an interval of this many usual periods is a gap */
 #define POLLED_REPEAT_S 1.5 /* a polled value that does not change is logged once a second */
-/* A counter was frozen if a step this long shows less than this share of the mean power so far. */
+/* A counter was frozen if a step this long shows less than this share of the earlier mean power. */
 #define FROZEN_S 0.5
 #define FROZEN_SHARE 0.1
 #define LISTING_PERIOD_NS NS_PER_S /* of the processes on a device */
@@ -54,6 +54,7 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
     double seconds = seconds_within(sensor->range, before.t_ns, reading.t_ns);
     if (source->filter.accepted == 1 || seconds == 0)
         return;
+    double earlier_j = source->joules;
     source->joules += joules_between(reading_kind_of(channel), before, reading,
                                      sensor->range.from_ns, sensor->range.until_ns);
     source->first_w = source->peak_w > 0 ? source->first_w : source->filter.last_watts;
@@ -67,9 +68,8 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
             counter_windows_add(&source->windows, sensor->range, before, reading, finished);
         for (size_t i = 0; i < count; i++)
             add_window(source, finished[i]);
-        double mean_w =
-            source->joules / seconds_within(sensor->range, source->first.t_ns, reading.t_ns);
-        if (seconds > FROZEN_S && source->filter.last_watts < FROZEN_SHARE * mean_w)
+        double earlier_s = seconds_within(sensor->range, source->first.t_ns, before.t_ns);
+        if (seconds > FROZEN_S && source->filter.last_watts * earlier_s < FROZEN_SHARE * earlier_j)
             source->frozen_s += seconds;
         return;
     }

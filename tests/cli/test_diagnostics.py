@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 from conftest import ROOT
-from generated import Recorder, write
+from generated import START_NS, Recorder, write
 
 
 def notes_in(text):
@@ -71,6 +71,21 @@ def test_stuck_dram_is_a_warning_unless_the_headline_says_enough(erg, package_w,
     write(erg, node)
     text = erg.run("report").stdout
     assert (len(notes_in(text)), "CPU not measured" in text) == (shown, not shown)
+
+
+@pytest.mark.parametrize(
+    ("end_s", "watts_meanwhile", "froze"),
+    [(2, 0, True), (2, 7, True), (30, 1, True), (2, 20, False)],
+    ids=["plain", "a late poll adds some energy", "most of the run", "a gap at low power"],
+)
+def test_a_counter_that_stands_still_and_resumes_is_noted(erg, end_s, watts_meanwhile, froze):
+    node = Recorder(seconds=end_s + 0.6)
+    cpu = node.package(0, watts=100)
+    cpu.load(0.6, end_s, watts=watts_meanwhile)
+    kept = [row for row in cpu.rows() if not 0.6e9 < row[1] - START_NS <= end_s * 1e9]
+    cpu.rows = lambda: kept
+    write(erg, node)
+    assert (("counter_froze", "warning") in codes(erg.report("--by", "sensor"))) == froze
 
 
 def test_regions_get_the_caveats_on_their_kernels(erg):

@@ -111,15 +111,15 @@ class TestPowercap:
         assert counted(measure(fake, seconds=1.5)) == total
 
     def test_faults_are_bridged_and_told(self, fake, sysfs):
-        back, ones, frozen, paused = (sysfs.package(n, 100, joules=9000) for n in range(4))
+        back, ones, frozen = (sysfs.package(n, 100, joules=9000) for n in range(3))
         with fake.start_recording("say up wait") as recorder:
             recorder.stdout.readline()
             time.sleep(0.6)
             with sysfs.lock:
-                back.joules, ones.reads, frozen.watts, paused.watts = 10, 2**64 - 1, 0, 0
+                back.joules, ones.reads, frozen.watts = 10, 2**64 - 1, 0
             time.sleep(1.2)
             with sysfs.lock:
-                ones.reads, paused.watts, paused.at = None, 100, time.monotonic()
+                ones.reads = None
             time.sleep(0.6)
             recorder.communicate("\n")
         report = fake.report("--by", "sensor")
@@ -127,7 +127,6 @@ class TestPowercap:
         assert "cpu0 gave 1 impossible" in report.notes
         assert "cpu1 failed" in report.notes
         assert "cpu2 gave readings for only" in report.notes
-        assert "cpu3's energy counter stood still" in report.notes
 
     def test_refused_is_told_with_the_remedy(self, fake, sysfs):
         sysfs.package(0, 100).path.chmod(0)
