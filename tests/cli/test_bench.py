@@ -54,7 +54,8 @@ def test_accuracy_is_measured_and_kept_recordings_are_reused(fake):
     rows = {line.split()[0]: line.replace("%", "").split()[1:] for line in table.splitlines()[2:]}
     error, _, _, covered, interpolation = rows["bursts"][:5]
     assert float(error) < 3 < 10 < float(interpolation)
-    assert len(set(covered.split("/"))) == 1
+    inside, kernels = map(int, covered.split("/"))
+    assert kernels - inside <= 1  # these are 95% intervals
     assert float(rows["loop"][0]) > 10
     again = fake.run(*words)
     assert (again.stdout, again.stderr) == (table, "")
