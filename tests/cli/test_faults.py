@@ -100,8 +100,10 @@ def test_clock_step_moves_no_time_and_no_energy(troubled, direction):
     report = troubled.report()
     assert f"jumped {direction} by" in report.notes
     assert report.data["seconds"] < 600
-    assert report["k@300"]["seconds"] == pytest.approx(3)
-    assert report["k@300"]["watts"] == pytest.approx(420, rel=0.05)
+    kernel = report["k@300"]
+    assert kernel["seconds"] == pytest.approx(3)
+    # The bridged readings may start from the idle moment between the two halves.
+    assert kernel["watts"] == pytest.approx(420, rel=0.15)
 
 
 def amounts_recorded(fake):

@@ -39,8 +39,12 @@ def counted(report):
 
 
 def first_row(fake, *flags, **options):
-    rows = fake.run("monitor", "-d", "50ms", "--fields", "all", *flags, **options).stdout
-    return next(csv.DictReader(rows.splitlines()))
+    with fake.start("monitor", "--fields", "all", *flags, **options) as monitor:
+        row = next(csv.DictReader(monitor.stdout))
+        monitor.terminate()
+        monitor.communicate()
+    assert monitor.returncode == 0
+    return row
 
 
 def words_of(text):

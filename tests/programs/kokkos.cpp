@@ -2,9 +2,11 @@
 //   kokkos              one of each event that Kokkos reports to a tool
 //   kokkos PARTS TURNS  the regions "compute" and "memory", as far as PARTS names them, unfenced
 #include <Kokkos_Core.hpp>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "ergtrace.h"
 
@@ -47,6 +49,8 @@ void everything()
     Kokkos::parallel_for(size, Unlabelled());
     Kokkos::fence();
     std::printf("%.0f\n", sum);
+    // The loops take milliseconds, and an energy counter needs longer to advance.
+    std::this_thread::sleep_for(std::chrono::milliseconds(400));
 }
 
 void compute_and_memory(const char *parts, long turns)
