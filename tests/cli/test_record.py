@@ -118,7 +118,7 @@ class TestWhichDevice:
 
     def test_renumbered_gpu_is_joined_by_uuid_and_others_are_listed_apart(self, fake):
         env = {"CUDA_VISIBLE_DEVICES": "2,0", "FAKE_QUIRKS": "odd-pci"}
-        summary = fake.record("device 0 launch k@400 800 1000 sync sleep 100", env=env).stderr
+        summary = fake.record("device 0 launch k@400 1 800000 sync sleep 100", env=env).stderr
         sensors = fake.report("--by", "sensor")
         assert [row["name"] for row in sensors.rows if row["counted"]] == ["gpu2"]
         assert sensors["[total]"]["joules"] == sensors["gpu2"]["joules"]
