@@ -1,5 +1,6 @@
 """Call paths, CPU samples and source lines."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -42,15 +43,20 @@ def test_one_kernel_from_two_callers_with_inlined_frames_and_lines(fake):
     assert turned.adds_up()
 
 
+def spun_s(result):
+    """The CPU time of each busy loop, as the program measured it. A paused VM adds to it."""
+    return [float(seconds) for seconds in re.findall(r"spun (\S+) s", result.stderr)]
+
+
 def test_cpu_samples_show_what_ran_while_the_gpu_sat_idle(fake):
     with FakeSysfs(fake.folder / "sys") as sysfs:
         sysfs.package(0, watts=80)
-        fake.run("record", "--cpu-sampling", CALLERS)
+        (spun,) = spun_s(fake.run("record", "--cpu-sampling", CALLERS))
     report = fake.report("--by", "callpath")
     busy = report["main/prepare_input"]
-    assert busy["cpu_seconds"] == pytest.approx(0.4, rel=0.15)
-    assert busy["waiting_joules"] == pytest.approx(0.4 * 120, rel=0.4)
-    assert busy["cpu_joules"] == pytest.approx(0.4 * 80, rel=0.4)
+    assert busy["cpu_seconds"] == pytest.approx(spun, rel=0.15)
+    assert busy["waiting_joules"] == pytest.approx(spun * 120, rel=0.4)
+    assert busy["cpu_joules"] == pytest.approx(spun * 80, rel=0.4)
     assert report[OFTEN]["calls"] == 3000
     assert report.adds_up()
 
@@ -59,8 +65,9 @@ def test_sampling_follows_threads_and_forks_of_python(fake):
     script = """
 import os, threading, time
 def spin():
-    until = time.thread_time() + 0.3
-    while time.thread_time() < until: sum(range(1000))
+    began = time.thread_time()
+    while time.thread_time() < began + 0.3: sum(range(1000))
+    os.write(2, b"spun %f s\\n" % (time.thread_time() - began))
 def on_thread(): spin()
 def in_child(): spin()
 if os.fork() == 0:
@@ -68,12 +75,13 @@ if os.fork() == 0:
 os.wait()
 thread = threading.Thread(target=on_thread); thread.start(); thread.join()
 """
-    fake.run("record", "--cpu-sampling", sys.executable, "-c", script)
+    result = fake.run("record", "-q", "--cpu-sampling", sys.executable, "-c", script)
     rows = fake.report("--by", "callpath").rows
-    for name in "on_thread", "in_child":
-        assert sum(row["cpu_seconds"] for row in rows if row["name"] == name) == pytest.approx(
-            0.3, rel=0.2
-        )
+    sampled_s = [
+        sum(row["cpu_seconds"] for row in rows if row["name"] == name)
+        for name in ("in_child", "on_thread")
+    ]
+    assert sampled_s == pytest.approx(spun_s(result), rel=0.2)
 
 
 HAZARDS = ("descriptors", "small-stacks", "own-signal-stack", "forks", "libraries")
@@ -82,18 +90,19 @@ HAZARDS += ("cancellation", "memory", "own-handler", "exit")
 
 @pytest.mark.parametrize("case", HAZARDS)
 def test_sampling_and_marking_upset_no_program(fake, case):
-    assert fake.run("record", "-q", "--cpu-sampling", AWKWARD, case).stdout == "fine\n"
+    result = fake.run("record", "-q", "--cpu-sampling", AWKWARD, case)
+    assert result.stdout == "fine\n"
     report = fake.report("--by", "callpath")
     assert ("its own action for SIGURG" in report.notes) == (case == "own-handler")
     if case == "small-stacks":
         spins = [row["cpu_seconds"] for row in report.rows if row["name"] == "spin"]
-        assert sum(spins) == pytest.approx(0.2, rel=0.25)
+        assert [sum(spins)] == pytest.approx(spun_s(result), rel=0.25)
 
 
 def test_recursion_is_one_row(fake):
-    fake.run("record", "--cpu-sampling", AWKWARD, "recursion")
+    (spun,) = spun_s(fake.run("record", "--cpu-sampling", AWKWARD, "recursion"))
     report = fake.report("--by", "callpath")
-    assert report["main/recursion/descend"]["cpu_seconds"] == pytest.approx(0.3, rel=0.2)
+    assert report["main/recursion/descend"]["cpu_seconds"] == pytest.approx(spun, rel=0.2)
     assert not any("descend/descend" in path for path in report.calls())
 
 

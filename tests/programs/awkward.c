@@ -24,6 +24,7 @@
 
 static volatile long after; /* prevents tail calls */
 static atomic_bool done;
+static _Atomic int64_t spun_ns;
 
 static void require(bool holds)
 {
@@ -38,9 +39,11 @@ static int64_t cpu_ns(void)
 
 APART void spin(long ms)
 {
-    for (int64_t until_ns = cpu_ns() + ms * NS_PER_MS; cpu_ns() < until_ns;)
+    int64_t began_ns = cpu_ns();
+    while (cpu_ns() < began_ns + ms * NS_PER_MS)
         for (int i = 0; i < 10000; i++)
             after++;
+    spun_ns += cpu_ns() - began_ns;
 }
 
 static pthread_t start(void *(*run)(void *), size_t stack_bytes)
@@ -77,9 +80,11 @@ static void *wander(void *unused)
 static void recursion(void)
 {
     uint64_t random = 1;
-    for (int64_t until_ns = cpu_ns() + 300 * NS_PER_MS; cpu_ns() < until_ns;)
+    int64_t began_ns = cpu_ns();
+    while (cpu_ns() < began_ns + 300 * NS_PER_MS)
         for (int i = 0; i < 100; i++) /* so that reading the clock takes next to none of the time */
             descend(40, random_bits(&random));
+    spun_ns += cpu_ns() - began_ns;
 }
 
 /* Closes all descriptors, as a daemon does, and opens files under the same numbers. */
@@ -245,6 +250,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (argc > 1 && strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();
+            fprintf(stderr, "spun %f s\n", ns_to_s(spun_ns));
             puts("fine");
         }
 }

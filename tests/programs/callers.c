@@ -1,6 +1,7 @@
 /* Launches one kernel from two callers, three to one, and then keeps the CPU busy while the GPU has
  * nothing to do. Built without frame pointers. Tests find its lines by the comments. */
 #include <cuda.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "bench/cuda/kernel_abi.h"
@@ -36,10 +37,11 @@ APART void seldom(void)
 
 APART void prepare_input(void)
 {
-    int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + 400 * NS_PER_MS;
-    while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
+    int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), spun_ns = 0;
+    for (; spun_ns < 400 * NS_PER_MS; spun_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns)
         for (int i = 0; i < 100000; i++)
             after++;
+    fprintf(stderr, "spun %f s\n", ns_to_s(spun_ns));
 }
 
 int main(void)
