@@ -3,18 +3,21 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 #define MAX_SHOWN_OF_A_CODE 3  /* a large job can have one for each host */
 #define MAX_SHOWN_FREE_TEXT 12 /* for a code whose notes are about unrelated things */
 #define MAX_SHOWN_WITH_INFO 3  /* mere information never makes the list longer than this */
 
 #define CODE_LABEL(name, severity, topics, format) #name,
-#define CODE_ROW(name, severity, topics, format) {SEVERITY_##severity, topics},
+#define CODE_ROW(name, severity, topics, format) {SEVERITY_##severity, topics, format},
 
 static const char *const code_labels[] = {DIAGNOSTICS(CODE_LABEL) NULL};
 static const char *const severity_labels[] = {"incomplete", "warning", "info", NULL};
 static const struct {
     enum severity severity;
     unsigned topics;
+    const char *format;
 } codes[] = {DIAGNOSTICS(CODE_ROW)};
 
 const struct field diagnostic_fields[] = {FIELD(struct diagnostic, text),
@@ -56,8 +59,7 @@ bool diagnostics_say_complete(const struct diagnostics *list)
 
 static size_t max_shown(enum diagnostic_code code)
 {
-    bool is_free_text = code == DIAGNOSTIC_recorder_failure || code == DIAGNOSTIC_recorder_note ||
-                        code == DIAGNOSTIC_import_note;
+    bool is_free_text = text_equal(codes[code].format, "%s");
     return is_free_text ? MAX_SHOWN_FREE_TEXT : MAX_SHOWN_OF_A_CODE;
 }
 
