@@ -95,15 +95,15 @@ def test_unwritable_folder_is_refused_before_the_run(fake):
 
 @pytest.mark.parametrize("direction", ["ahead", "back"])
 def test_clock_step_moves_no_time_and_no_energy(troubled, direction):
-    steps = HALVES.replace("500 1000 sync say ready", "1500 1000 sync say ready", 1)
+    # One long launch spans the step, so that the bridged readings never start from an idle moment.
+    steps = "device 0 launch k@300 1 2800000 sleep 1500 say ready wait "
+    steps += "launch k@300 200 1000 sync say done"
     record_with_fault(troubled, direction, steps).communicate()
     report = troubled.report()
     assert f"jumped {direction} by" in report.notes
     assert report.data["seconds"] < 600
-    kernel = report["k@300"]
-    assert kernel["seconds"] == pytest.approx(3)
-    # The bridged readings may start from the idle moment between the two halves.
-    assert kernel["watts"] == pytest.approx(420, rel=0.15)
+    assert report["k@300"]["seconds"] == pytest.approx(3)
+    assert report["k@300"]["watts"] == pytest.approx(420, rel=0.05)
 
 
 def amounts_recorded(fake):
