@@ -47,12 +47,17 @@ class Sensor:
     def __init__(self, recorder, watts, channel, info):
         self.recorder, self.watts, self.channel, self.info = recorder, watts, channel, info
         self.period_ns = PERIOD_NS
+        self.lost_ns = range(0)
         self.loads = []  # (start_ns, end_ns, extra watts)
         self.conditions = {}  # channels with a constant value, such as {"temp_c": 40}
 
     def load(self, start_s, end_s, watts):
         """Draws `watts` in all between two times."""
         self.loads.append((to_ns(start_s), to_ns(end_s), watts - self.watts))
+
+    def lose_readings(self, start_s, end_s):
+        """Leaves out the readings between two times, but not those at the times."""
+        self.lost_ns = range(to_ns(start_s) + 1, to_ns(end_s))
 
     def joules(self):
         """The true energy of the run. A report has exactly this if no load touches the last
@@ -73,6 +78,8 @@ class Sensor:
         counter_mj = 0
         for i, watts in enumerate(self.mean_watts()):
             counter_mj += watts * self.period_ns / 1e6
+            if i * self.period_ns in self.lost_ns:
+                continue
             value = counter_mj if self.channel == "energy_mj" else watts * 1000
             for channel, reading in ({self.channel: round(value)} | self.conditions).items():
                 yield channel, START_NS + i * self.period_ns, reading, self.info["id"]

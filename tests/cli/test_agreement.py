@@ -68,8 +68,7 @@ def test_a_gap_is_not_averaged_into_the_readings_around_it(erg):
     node = Recorder(seconds=10)
     cpu = node.package(0, watts=300)
     cpu.load(1.04, 9, watts=100)
-    kept = [row for row in cpu.rows() if not 1.04e9 < row[1] - START_NS < 9e9]
-    cpu.rows = lambda: kept
+    cpu.lose_readings(1.04, 9)
     write(erg, node)
     power = sql_power(erg)
     assert [t_s for t_s, watts in power if watts != pytest.approx(300)] == [9]

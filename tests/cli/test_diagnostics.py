@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 from conftest import ROOT
-from generated import START_NS, Recorder, write
+from generated import Recorder, write
 
 
 def notes_in(text):
@@ -82,8 +82,7 @@ def test_a_counter_that_stands_still_and_resumes_is_noted(erg, end_s, watts_mean
     node = Recorder(seconds=end_s + 0.6)
     cpu = node.package(0, watts=100)
     cpu.load(0.6, end_s, watts=watts_meanwhile)
-    kept = [row for row in cpu.rows() if not 0.6e9 < row[1] - START_NS <= end_s * 1e9]
-    cpu.rows = lambda: kept
+    cpu.lose_readings(0.6, end_s + 0.02)
     write(erg, node)
     assert (("counter_froze", "warning") in codes(erg.report("--by", "sensor"))) == froze
 
