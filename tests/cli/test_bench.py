@@ -49,13 +49,13 @@ def read_csv(path):
 
 
 def test_accuracy_is_measured_and_kept_recordings_are_reused(fake):
+    fake.env["FAKE_QUIRKS"] = "deep-queue"
     words = ("bench", "accuracy", "--cases", "bursts,loop", "-d", "4s", "--keep", "kept")
     table = fake.run(*words).stdout
     rows = {line.split()[0]: line.replace("%", "").split()[1:] for line in table.splitlines()[2:]}
     error, _, _, covered, interpolation = rows["bursts"][:5]
     assert float(error) < 3 < 10 < float(interpolation)
-    inside, kernels = map(int, covered.split("/"))
-    assert kernels - inside <= 1  # these are 95% intervals
+    assert len(set(covered.split("/"))) == 1
     assert float(rows["loop"][0]) > 10
     again = fake.run(*words)
     assert (again.stdout, again.stderr) == (table, "")

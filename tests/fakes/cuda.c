@@ -9,7 +9,9 @@
 #include "fakes/board.h"
 #include "fakes/hooks.h"
 
-#define QUEUE_NS (30 * NS_PER_MS) /* how far the host can run ahead */
+/* How far the host can run ahead. A deep queue keeps the GPU busy while a virtual machine pauses,
+ * but a short program is then over before the recorder can start or stop its tracing. */
+#define QUEUE_NS ((fake_quirk("deep-queue") ? 400 : 30) * NS_PER_MS)
 #define GAP_NS 1200
 #define PER_THREAD_STREAM_ID 99
 
@@ -289,8 +291,9 @@ static CUresult enqueue(CUstream stream, struct fake_work work)
     if (fake_observer)
         fake_observer(&work);
     pthread_mutex_unlock(&lock);
-    if (work.start_ns - now_ns > QUEUE_NS)
-        clock_sleep_ns(work.start_ns - now_ns - QUEUE_NS / 2);
+    int64_t queue_ns = QUEUE_NS;
+    if (work.start_ns - now_ns > queue_ns)
+        clock_sleep_ns(work.start_ns - now_ns - queue_ns / 2);
     return CUDA_SUCCESS;
 }
 
