@@ -57,6 +57,7 @@ def test_a_model_gives_the_same_bits_and_its_kernels_add_up(erg, model, steps):
         pytest.importorskip("jax", reason="needs JAX")
     command = (*MODELS, model, str(steps))
     untraced = subprocess.check_output(command, text=True)
+    print(model, untraced)
     assert erg.run("record", "--replay", "--", *command).stdout == untraced
     report = erg.report()
     assert report.data["held_seconds"] <= 10
