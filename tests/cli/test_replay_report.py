@@ -177,6 +177,18 @@ def test_a_moving_clock_or_another_duration_widens_a_measurement(erg):
     assert steady < 0.04 < 0.12 < min(moving, longer)
 
 
+@pytest.mark.parametrize("joules", [0.060, 0.090, 0.120])
+def test_bursts_bound_a_launch_whose_duration_cannot_tell_hot_from_cold(erg, joules):
+    unsure = Kernel("unsure", 200e-6, joules, hot=(200e-6, 0.040), cold=(200e-6, 0.120))
+    run = Run((unsure, STEP[3])).run()
+    write(erg, run.node)
+    launch = erg.report("--by", "replay")["unsure"]
+    assert launch["launch_joules_sd"] > 0.025
+    report = erg.report()
+    assert report["unsure"]["basis"] == "replayed"
+    assert_intervals_hold(report, run)
+
+
 def test_a_clock_that_the_gpu_reads_on_another_scale_is_no_change_of_clock(erg):
     run = Run().run(start_mhz=2090, end_mhz=2090)
     run.gpu.conditions["sm_mhz"] = 1980

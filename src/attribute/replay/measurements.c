@@ -29,7 +29,7 @@
 
 #define MAX_LOG_MISS 1.0 /* beyond this, the bursts did other work than the program's launch */
 /* Shares of the power limit. */
-#define MAX_SD 0.15 /* a wider measurement says no more than the launch's shape does */
+#define MAX_SD 0.15 /* a noisier measurement says no more than the launch's shape does */
 #define MAX_POWER 3.0
 
 struct normal {
@@ -130,9 +130,10 @@ static struct normal cold_share(double hot, double cold, double duration_sd)
 }
 
 /* hot + share * (cold - hot). A prior on the difference keeps the flush's noise out of the result
- * for a brief kernel. It expects the extra energy to follow the extra time. */
+ * for a brief kernel. It expects the extra energy to follow the extra time. The share's own
+ * uncertainty is returned apart, in `share_sd_w`. */
 static struct normal weigh(struct normal hot, struct normal cold, double extra_time,
-                           struct normal share)
+                           struct normal share, double *share_sd_w)
 {
     double size_w = hypot(hot.mean, hot.sd);
     struct normal prior = {hot.mean * extra_time, size_w * (COLD_EXTRA_SD + extra_time)};
@@ -143,8 +144,9 @@ static struct normal weigh(struct normal hot, struct normal cold, double extra_t
     double extra_w = prior.mean + prior_variance / variance * innovation;
     double result_variance =
         hot_variance + pow(share.mean, 2) * prior_variance - covariance * covariance / variance;
+    *share_sd_w = share.sd * fabs(extra_w);
     return (struct normal){hot.mean + share.mean * prior.mean + covariance / variance * innovation,
-                           sqrt(fmax(result_variance, 0) + pow(share.sd * extra_w, 2))};
+                           sqrt(fmax(result_variance, 0))};
 }
 
 /* How far the usual duration lies outside the bursts', beyond the error of timing. */
@@ -164,9 +166,10 @@ static bool measure(const struct target_sums *sums, double limit_w, struct measu
     double change = KERNEL_CHANGE_S / usual_s;
     bool has_both = !isnan(hot) && !isnan(cold);
     struct normal share = {isnan(hot), 0}, watts = isnan(hot) ? cold_w : hot_w;
+    double share_sd_w = 0;
     if (has_both) {
         share = cold_share(hot + change, cold + change, duration_sd);
-        watts = weigh(hot_w, cold_w, fmax(cold / hot - 1, 0), share);
+        watts = weigh(hot_w, cold_w, fmax(cold / hot - 1, 0), share, &share_sd_w);
     }
     /* Without cold bursts, a little extra time is the only sign that a brief launch misses the
      * cache. */
@@ -176,9 +179,10 @@ static bool measure(const struct target_sums *sums, double limit_w, struct measu
     double relative_sd =
         sqrt(pow(BURST_SD, 2) + pow(LAUNCH_SD, 2) / launches +
              (has_both ? 0 : pow(ONE_SIDED_SD, 2)) + pow(SD_PER_LOG_MISS * miss, 2));
+    double noise_sd_w = hypot(watts.sd, relative_sd * watts.mean);
     const struct replay_burst *info = &all->first->info;
     *result = (struct measurement){{all->first->kernel, NULL, info->blocks, info->threads, usual_s,
-                                    fmax(watts.mean, 0), hypot(watts.sd, relative_sd * watts.mean),
+                                    fmax(watts.mean, 0), hypot(noise_sd_w, share_sd_w),
                                     all->mhz_s / all->clocked_s},
                                    all->key.sensor,
                                    all->bursts,
@@ -190,8 +194,9 @@ static bool measure(const struct target_sums *sums, double limit_w, struct measu
                                    cold * usual_s,
                                    cold_w.mean * usual_s,
                                    share.mean};
-    /* Far below zero, the baseline cannot have been that of these bursts. */
-    return miss < MAX_LOG_MISS && result->launch.sd_w < MAX_SD * limit_w &&
+    /* An uncertain share is no reason to discard: the hot and cold powers still bound the launch's.
+     * Far below zero, the baseline cannot have been that of these bursts. */
+    return miss < MAX_LOG_MISS && noise_sd_w < MAX_SD * limit_w &&
            watts.mean < MAX_POWER * limit_w && watts.mean > -3 * result->launch.sd_w;
 }
 
