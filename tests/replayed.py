@@ -46,10 +46,10 @@ class Run:
         self.joules, self.held_s, self.random = Counter(), 0, random.Random(1)
         self.app.sleep(0.4)
 
-    def run_steps(self, count, in_graph=True):
+    def run_steps(self, count, in_graph=True, factor=1):
         for _ in range(count):
             for k in self.step:
-                watts = IDLE_W + k.joules / k.seconds
+                watts = IDLE_W + factor * k.joules / k.seconds
                 self.app.launch(k.name, k.seconds, watts, blocks=k.blocks, in_graph=in_graph)
                 self.joules[k.name] += watts * k.seconds
 

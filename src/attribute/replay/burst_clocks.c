@@ -1,6 +1,3 @@
-/* On some boards, the cycles in a second of the GPU's timer are a few percent more than the
- * driver's MHz. The estimator would take that for a change of the clock between bursts and program.
- */
 #include "attribute/replay/burst_clocks.h"
 
 #include <math.h>
@@ -9,7 +6,8 @@
 
 #define DRIVER_AGE_NS (100 * NS_PER_MS) /* the driver's reading is at most this old */
 #define MIN_STEADY_BURSTS 5
-#define MAX_LOG_RATIO 0.15 /* a larger difference is not one of scale */
+#define MAX_LOG_RATIO 0.15    /* a larger difference is not one of scale */
+#define MAX_STEADY_RATIO 1.05 /* of the clocks' 90th percentile to their 10th */
 
 typedef VEC(double) ratio_vec;
 
@@ -43,6 +41,9 @@ static double median_ratio(const struct bursts *bursts, uint32_t sensor, const r
     return fabs(log(ratio)) < MAX_LOG_RATIO ? ratio : 1;
 }
 
+/* On some boards, the cycles in a second of the GPU's timer are a few percent more than the
+ * driver's MHz. The estimator would take that for a change of the clock between bursts and program.
+ */
 void burst_clocks_rescale(struct bursts *bursts, uint32_t sensor, const reading_vec *driver_mhz)
 {
     double ratio = driver_mhz->count ? median_ratio(bursts, sensor, driver_mhz) : 1;
@@ -51,4 +52,16 @@ void burst_clocks_rescale(struct bursts *bursts, uint32_t sensor, const reading_
             burst->start_mhz /= ratio;
             burst->end_mhz /= ratio;
         }
+}
+
+bool burst_clocks_vary(const struct bursts *bursts, uint32_t sensor)
+{
+    VEC(double) mhz = {0};
+    VEC_EACH (burst, &bursts->all)
+        if (burst->sensor == sensor && burst->start_mhz > 0)
+            VEC_PUSH(&mhz, burst->start_mhz);
+    bool vary = mhz.count && vector_quantile(mhz.items, mhz.count, 0.9) >
+                                 MAX_STEADY_RATIO * vector_quantile(mhz.items, mhz.count, 0.1);
+    VEC_FREE(&mhz);
+    return vary;
 }

@@ -21,6 +21,9 @@
 /* In one fit; with the named work, they must fit the estimator's columns. */
 #define MAX_GROUPS 280
 #define MAX_OVERLAP 0.01 /* of a burst's time */
+/* Where the program's runs are left out of the fit, the readings this near to a burst are kept. */
+#define KEPT_BEFORE_NS (60 * NS_PER_MS)
+#define KEPT_AFTER_NS (25 * NS_PER_MS)
 
 struct named_launch {
     struct span span;
@@ -195,6 +198,35 @@ static state_vec states_near(const struct pass *pass, uint32_t sensor)
     return states;
 }
 
+static int compare_gaps(const void *left, const void *right)
+{
+    const struct reading_gap *a = left, *b = right;
+    return COMPARE(a->span.from_ns, b->span.from_ns);
+}
+
+/* A GPU at its power limit speeds up during a hold. The program then draws far more than usual for
+ * about 100 ms, and that misfit would blur every burst. So its runs between holds count as gaps. */
+static reading_gap_vec unfitted_readings(const struct bursts *bursts, uint32_t sensor,
+                                         const reading_gap_vec *real_gaps)
+{
+    reading_gap_vec gaps = {0};
+    VEC_EACH (gap, real_gaps)
+        VEC_PUSH(&gaps, *gap);
+    if (!burst_clocks_vary(bursts, sensor))
+        return gaps;
+    int64_t from_ns = TIME_MAX_NS;
+    VEC_EACH (burst, &bursts->all) {
+        if (burst->sensor != sensor)
+            continue;
+        struct span run = {from_ns, burst->span.from_ns - KEPT_BEFORE_NS};
+        if (run.from_ns < run.until_ns && !reading_gaps_overlap_ns(real_gaps, run))
+            VEC_PUSH(&gaps, (struct reading_gap){run, GAP_BY_POWER});
+        from_ns = burst->span.until_ns + KEPT_AFTER_NS;
+    }
+    VEC_SORT(&gaps, compare_gaps);
+    return gaps;
+}
+
 static void add_span(struct estimator *estimator, uint32_t shape, struct span span)
 {
     estimator_add_launch(estimator, shape, span.from_ns, span.until_ns, (struct payer){0});
@@ -211,6 +243,7 @@ static void fit_span(const struct pass *pass, uint32_t sensor, struct span span)
     config.states = states.items;
     config.state_count = states.count;
     config.ledger = pass->ledger;
+    config.gaps = unfitted_readings(pass->bursts, sensor, &config.gaps);
     struct estimator *estimator = estimator_create(&config);
     uint32_t joined = (uint32_t)pass->bursts->groups.count;
     for (uint32_t kernel = 0; kernel <= joined + MAX_NAMED; kernel++)
@@ -231,6 +264,7 @@ static void fit_span(const struct pass *pass, uint32_t sensor, struct span span)
     if (config.begin_ns < config.end_ns)
         estimator_finish(estimator);
     estimator_free(estimator);
+    VEC_FREE(&config.gaps);
     VEC_FREE(&states);
 }
 

@@ -36,6 +36,17 @@ static void check_idle(struct profile *profile, const struct host_analysis *host
     free(name);
 }
 
+static const char *likely_cause_of_misfit(const struct host_analysis *host, uint32_t index)
+{
+    if (host->info.imported)
+        return "if the trace's clock is not the log's, import again with --offset";
+    const struct level *throttled = &host->info.sensors.items[index].throttled;
+    if (throttled->integral > MIN_MISFIT_SHARE * host->fits.items[index].kernel_seconds)
+        return "throttling may have moved the clock faster than the fit can follow, or work that "
+               "was not traced may have run";
+    return "work that was not traced may have run, or a kernel's power changes with its data";
+}
+
 /* Returns whether the fit is poor for so long that it, and not the kernels' order, splits them. */
 static bool check_misfit(struct profile *profile, const struct host_analysis *host, uint32_t index)
 {
@@ -48,12 +59,8 @@ static bool check_misfit(struct profile *profile, const struct host_analysis *ho
             DIAGNOSE(&profile->notes, response_uncertain, name);
         return false;
     }
-    DIAGNOSE(
-        &profile->notes, fit_poor, name, format_si(fit->misfit_w, "W").text,
-        100 * fit->misfit_s / fit->kernel_seconds,
-        host->info.imported
-            ? "if the trace's clock is not the log's, import again with --offset"
-            : "work that was not traced may have run, or a kernel's power changes with its data");
+    DIAGNOSE(&profile->notes, fit_poor, name, format_si(fit->misfit_w, "W").text,
+             100 * fit->misfit_s / fit->kernel_seconds, likely_cause_of_misfit(host, index));
     return fit->misfit_s > fit->kernel_seconds / 2;
 }
 
