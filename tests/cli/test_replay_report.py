@@ -198,8 +198,10 @@ def test_a_clock_that_the_gpu_reads_on_another_scale_is_no_change_of_clock(erg):
     assert launches.data["self_check_ratio"] == pytest.approx(1, abs=0.02)
 
 
-def test_a_surge_after_each_hold_at_the_power_limit_does_not_blur_the_bursts(erg):
-    run = Run((Kernel("product", 1e-3, 0.55), Kernel("attention", 0.5e-3, 0.2)))
+@pytest.mark.parametrize("channel", ["buffered_mw", "energy_mj"])
+def test_a_surge_after_each_hold_at_the_power_limit_does_not_blur_the_bursts(erg, channel):
+    step = (Kernel("product", 1e-3, 0.55), Kernel("attention", 0.5e-3, 0.2))
+    run = Run(step, gpu={"channel": channel})
     run.run_steps(700)
     for turn in range(24):
         mhz = (1700, 1900, 1800)[turn % 3]
@@ -214,7 +216,7 @@ def test_a_surge_after_each_hold_at_the_power_limit_does_not_blur_the_bursts(erg
         row = launches[kernel.name]
         assert row["launch_joules"] == pytest.approx(kernel.joules, rel=0.03)
         assert row["launch_joules_sd"] < 0.04 * kernel.joules
-    assert "throttling may have moved the clock" in notes(erg.report())["fit_poor"]
+    assert "give this recording to --calibration" in notes(erg.report())["fit_poor"]
 
 
 def test_a_burst_without_its_baseline_is_not_used(erg):

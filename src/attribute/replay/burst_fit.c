@@ -205,7 +205,8 @@ static int compare_gaps(const void *left, const void *right)
 }
 
 /* A GPU at its power limit speeds up during a hold. The program then draws far more than usual for
- * about 100 ms, and that misfit would blur every burst. So its runs between holds count as gaps. */
+ * about 100 ms, and that misfit would blur every burst. So its runs between holds count as gaps.
+ * They are interpolated ones, since the estimator fits a counter's steps in any other kind. */
 static reading_gap_vec unfitted_readings(const struct bursts *bursts, uint32_t sensor,
                                          const reading_gap_vec *real_gaps)
 {
@@ -220,7 +221,7 @@ static reading_gap_vec unfitted_readings(const struct bursts *bursts, uint32_t s
             continue;
         struct span run = {from_ns, burst->span.from_ns - KEPT_BEFORE_NS};
         if (run.from_ns < run.until_ns && !reading_gaps_overlap_ns(real_gaps, run))
-            VEC_PUSH(&gaps, (struct reading_gap){run, GAP_BY_POWER});
+            VEC_PUSH(&gaps, (struct reading_gap){run, GAP_INTERPOLATED});
         from_ns = burst->span.until_ns + KEPT_AFTER_NS;
     }
     VEC_SORT(&gaps, compare_gaps);

@@ -6,12 +6,13 @@
 
 #define MIN_BUSY_PERIODS 25.0 /* of a sensor, for the kernels' total to mean anything */
 #define WANTED_BUSY_PERIODS 100.0
-#define MIN_SPLIT_SHARE 0.1    /* of the kernels' energy, for advice on what is split by time */
-#define MAX_IDLE_SHARE 0.4     /* of the power limit */
-#define MIN_ASSUMED_SHARE 0.05 /* of the time, for a note on assumed idle power */
-#define MIN_MISFIT_SHARE 0.05  /* of the kernels' time, for a note on a poor fit */
-#define MIN_RESPONSE_ERROR 0.1 /* of the kernels' energy, for a note on the response */
-#define MIN_DITHERED_S 40e-6   /* --dither does little for briefer kernels; see docs/method.md */
+#define MIN_SPLIT_SHARE 0.1      /* of the kernels' energy, for advice on what is split by time */
+#define MAX_IDLE_SHARE 0.4       /* of the power limit */
+#define MIN_ASSUMED_SHARE 0.05   /* of the time, for a note on assumed idle power */
+#define MIN_MISFIT_SHARE 0.05    /* of the kernels' time, for a note on a poor fit */
+#define MIN_THROTTLED_SHARE 0.05 /* of the kernels' time, to name throttling as its cause */
+#define MIN_RESPONSE_ERROR 0.1   /* of the kernels' energy, for a note on the response */
+#define MIN_DITHERED_S 40e-6     /* --dither does little for briefer kernels; see docs/method.md */
 
 static void check_idle(struct profile *profile, const struct host_analysis *host, uint32_t index)
 {
@@ -40,11 +41,14 @@ static const char *likely_cause_of_misfit(const struct host_analysis *host, uint
 {
     if (host->info.imported)
         return "if the trace's clock is not the log's, import again with --offset";
-    const struct level *throttled = &host->info.sensors.items[index].throttled;
-    if (throttled->integral > MIN_MISFIT_SHARE * host->fits.items[index].kernel_seconds)
-        return "throttling may have moved the clock faster than the fit can follow, or work that "
-               "was not traced may have run";
-    return "work that was not traced may have run, or a kernel's power changes with its data";
+    double throttled_s = sensor_stats_throttled_s(&host->info.sensors.items[index]);
+    if (!(throttled_s > MIN_THROTTLED_SHARE * host->fits.items[index].kernel_seconds))
+        return "work that was not traced may have run, or a kernel's power changes with its data";
+    if (host->measurements.count)
+        return "the holds of --replay move a throttled GPU's clock; record again without --replay, "
+               "and give this recording to --calibration";
+    return "throttling may have moved the clock faster than the fit can follow, or work that was "
+           "not traced may have run";
 }
 
 /* Returns whether the fit is poor for so long that it, and not the kernels' order, splits them. */
