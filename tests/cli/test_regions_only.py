@@ -130,7 +130,32 @@ def test_an_event_of_the_program_ends_a_group(fake):
     assert report["step"]["launches"] == 20
 
 
-@pytest.mark.parametrize("inside", ["sync", "begin inner end", "event"])
+def test_a_group_resumes_after_a_brief_wait(fake):
+    report = record(fake, "device 0 begin step repeat 2000 [ launch k 1 5 stream sync ] end")
+    assert report["step"]["launches"] < 1000
+    assert is_busy_for(report["step"], 0.01)
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        "launch k 1 5 stream sync sleep 2",
+        "launch k 1 5 stream sync event",
+        "launch k 1 5 stream sync begin inner end",
+    ],
+    ids=["idle", "event", "region"],
+)
+def test_a_group_does_not_resume_after_anything_else(fake, turn):
+    assert record(fake, f"device 0 begin step repeat 20 [ {turn} ] end")["step"]["launches"] == 20
+
+
+def test_groups_of_gpus_that_take_turns_do_not_overlap(fake):
+    turn = "device 0 launch k 1 5 stream sync device 1 launch k 1 5 stream sync"
+    report = record(fake, f"begin step repeat 20 [ {turn} ] end", env={"FAKE_GPU_COUNT": "2"})
+    assert report["step"]["launches"] == 40
+
+
+@pytest.mark.parametrize("inside", ["sync", "stream sync", "begin inner end", "event"])
 def test_a_profiler_may_call_back_from_inside_a_launch(fake, inside):
     steps = f"device 0 hook [ {inside} ] begin step launch k 3 1000 end sync"
     assert is_busy_for(record(fake, steps, app=BUILD / "tests/profiled_app")["step"], 0.003)

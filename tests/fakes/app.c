@@ -89,9 +89,14 @@ static void graph(char **words)
         cuGraphLaunch(executable, stream);
 }
 
-/* `blocking`, `non-blocking` or `legacy` makes that the thread's stream. `destroy` ends it. */
+/* `blocking`, `non-blocking` or `legacy` makes that the thread's stream. `sync` waits for it, and
+ * `destroy` ends it. */
 static void choose_stream(char **words)
 {
+    if (text_equal(*words, "sync")) {
+        cuStreamSynchronize(stream);
+        return;
+    }
     if (text_equal(*words, "destroy"))
         cuStreamDestroy(stream);
     stream = NULL;

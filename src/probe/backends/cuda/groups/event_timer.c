@@ -202,9 +202,8 @@ struct command *event_timer_start(struct event_timer *timer, CUstream stream, ui
 
 void event_timer_stop(struct command *command, CUstream stream)
 {
-    if (command->events[0])
-        command->events[1] = record_event(command->queue, stream);
-    command_track(command);
+    return_event(command->queue, command->events[1]);
+    command->events[1] = command->events[0] ? record_event(command->queue, stream) : NULL;
 }
 
 bool event_timer_is_selected(const struct event_timer *timer, struct context_selection selection)

@@ -15,7 +15,8 @@ CUcontext event_timer_context(const struct event_timer *timer);
 /* Records the first event of a new command. Returns NULL if it cannot be timed. */
 struct command *event_timer_start(struct event_timer *timer, CUstream stream, uint32_t number,
                                   struct thread_state *thread);
-/* Records the second event, and hands the command to the collector. Any thread may call it. */
+/* Records the second event, in place of any earlier one. Any thread may call it. The command is
+ * then ready for command_track(). */
 void event_timer_stop(struct command *command, CUstream stream);
 
 /* Which contexts may be about to end. */

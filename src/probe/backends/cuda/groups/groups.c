@@ -3,7 +3,8 @@
  * that runs after its region has ended still belongs to that region.
  *
  * A group also ends when its stream gets an event, is waited for, falls quiet, or has been open for
- * long. */
+ * long. But PyTorch waits after each small copy, and a group for each would slow it. So after a
+ * brief wait, the group resumes. */
 #include "probe/backends/cuda/groups/groups.h"
 
 #include <dlfcn.h>
@@ -21,6 +22,7 @@
 
 #define MAX_STREAMS 1024 /* at one time; on further ones, each launch is a group */
 #define MAX_GROUP_NS (100 * NS_PER_MS)
+#define MAX_RESUME_NS NS_PER_MS /* from the start of the wait */
 #define LAST_EVENT_NS (2 * NS_PER_MS) /* for an idle stream to reach an event */
 
 struct group_stream {
@@ -35,6 +37,8 @@ struct group_stream {
     struct command *group;              /* the open one, or NULL */
     struct thread_state *_Atomic owner; /* of the open group */
     uint64_t task; /* the owner's asyncio region, which changes without a begin or an end */
+    int64_t stopped_ns;     /* when the group got its last event for a wait; 0 while it runs */
+    unsigned starts_before; /* `group_starts` at that time */
     _Atomic int64_t opened_ns;
     atomic_bool inherits; /* its owner has no regions, and so is in those of the main thread */
     atomic_bool launched; /* since the collector last looked */
@@ -50,6 +54,7 @@ THREAD_PART(struct group_thread, groups_of, NULL);
 
 static struct group_stream streams[MAX_STREAMS];
 static atomic_size_t stream_count;
+static atomic_uint group_starts; /* on all streams, with resumptions */
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
 #define EACH_STREAM(stream)                                                                        \
@@ -75,9 +80,12 @@ static void unlock_stream(struct group_stream *stream)
 
 static void end_locked_group(struct group_stream *stream)
 {
-    if (stream->group)
+    if (stream->group && !stream->stopped_ns)
         event_timer_stop(stream->group, stream->handle);
+    if (stream->group)
+        command_track(stream->group);
     stream->group = NULL;
+    stream->stopped_ns = 0;
     stream->owner = NULL;
     stream->expired = false;
 }
@@ -176,6 +184,18 @@ static void begin_locked_group(struct group_stream *stream, struct thread_state 
     stream->opened_ns = stream->group->submitted_ns;
     stream->inherits = !groups_of(thread)->has_regions;
     stream->owner = thread;
+    group_starts++;
+}
+
+/* Not if another stream has begun to work meanwhile, since the two groups would then overlap. */
+static bool resume_locked_group(struct group_stream *stream)
+{
+    if (stream->starts_before != group_starts ||
+        clock_now_ns() - stream->stopped_ns > MAX_RESUME_NS)
+        return false;
+    stream->stopped_ns = 0;
+    group_starts++;
+    return true;
 }
 
 static struct group_stream *before_work(CUstream handle)
@@ -189,7 +209,8 @@ static struct group_stream *before_work(CUstream handle)
     uint64_t task = python_tasks_are_followed ? python_tasks_current() : 0;
     if (!lock_stream(stream, pthread_mutex_lock))
         return NULL;
-    if (stream->owner != thread || stream->task != task || stream->expired) {
+    if (stream->owner != thread || stream->task != task || stream->expired ||
+        (stream->stopped_ns && !resume_locked_group(stream))) {
         end_locked_group(stream);
         begin_locked_group(stream, thread);
         stream->task = task;
@@ -207,14 +228,33 @@ static void after_work(struct group_stream *stream)
     unlock_stream(stream);
 }
 
-static void before_pause(CUstream handle)
+static struct group_stream *pausing_stream(CUstream handle)
 {
     struct thread_state *thread = commands_are_traced() ? thread_state_get() : NULL;
     struct group_stream *stream = thread ? stream_of(handle, thread) : NULL;
-    if (!stream)
+    if (stream)
+        end_groups_in_turn_with(stream);
+    return stream;
+}
+
+static void before_pause(CUstream handle)
+{
+    struct group_stream *stream = pausing_stream(handle);
+    if (stream)
+        end_group(stream);
+}
+
+static void before_stream_wait(CUstream handle)
+{
+    struct group_stream *stream = pausing_stream(handle);
+    if (!stream || !stream->owner || !lock_stream(stream, pthread_mutex_lock))
         return;
-    end_groups_in_turn_with(stream);
-    end_group(stream);
+    if (stream->group && !stream->stopped_ns) {
+        event_timer_stop(stream->group, stream->handle);
+        stream->stopped_ns = clock_now_ns();
+        stream->starts_before = group_starts;
+    }
+    unlock_stream(stream);
 }
 
 static void forget_stream(struct group_stream *stream)
@@ -318,6 +358,7 @@ bool groups_open(void)
     static const struct group_hooks hooks = {before_work,
                                              after_work,
                                              before_pause,
+                                             before_stream_wait,
                                              before_stream_end,
                                              before_context_wait,
                                              before_context_end,

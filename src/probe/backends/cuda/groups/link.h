@@ -14,8 +14,9 @@ struct group_hooks {
     /* Makes sure that a group of this thread's is open on the stream. The result may be NULL. */
     struct group_stream *(*before_work)(CUstream stream);
     void (*after_work)(struct group_stream *stream);
-    /* The stream will wait, be captured, or be waited for, perhaps through an event. */
+    /* The stream will wait, be captured, or be waited for through an event. */
     void (*before_pause)(CUstream stream);
+    void (*before_stream_wait)(CUstream stream);
     void (*before_stream_end)(CUstream stream);
     /* NULL is the current context. */
     void (*before_context_wait)(CUcontext context);

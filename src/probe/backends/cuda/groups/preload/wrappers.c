@@ -89,7 +89,7 @@ STREAM_WRAPPERS(cuMemcpyBatchAsync_v2, before_transfer,
 STREAM_WRAPPERS(cuMemsetD8Async, before_transfer,
     (CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream),
     (dstDevice, uc, N, hStream))
-STREAM_WRAPPERS(cuStreamSynchronize, hooks->before_pause,
+STREAM_WRAPPERS(cuStreamSynchronize, hooks->before_stream_wait,
     (CUstream hStream),
     (hStream))
 /* Work on a side stream ends with an event. A group that stayed open after it would overlap the
