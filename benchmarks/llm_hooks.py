@@ -91,21 +91,21 @@ def repeated(step: Callable[[], object]) -> Run:
 def continuous_batching(hooked: bool) -> Run:
     states = [Object(request_id=i, position_offset=900, initial_tokens=[0]) for i in IDS]
     batch = [Object(state=state, query_length=1) for state in states]
-    io, scheduler = class_with("prepare_batch_tensors"), class_with()
+    io, scheduler = class_with("prepare_batch_tensors", "retrieve_device_outputs"), class_with()
     scheduler.clear_cancelled_requests = lambda _: []
     manager = class_with(
         "__init__",
-        "_generation_step",
         model=None,
         input_queue=Object(put=nothing),
         output_router=Object(deliver=nothing, deliver_batch=nothing),
-        _generation_loop_body=lambda self: (
+        _generation_loop_body=lambda _: (
             scheduler.clear_cancelled_requests(None),
             io.prepare_batch_tensors(None, batch),
-            self._generation_step(),
+            io.retrieve_device_outputs(None),
         ),
     )
     classes = {"ContinuousBatchingManager": manager, "ContinuousBatchingIOs": io}
+    classes["ContinuousBatchingAsyncIOs"] = class_with("retrieve_device_outputs")
     if hooked:
         transformers_batching.instrument(Object(Scheduler=scheduler, **classes))
     return repeated(manager()._generation_loop_body)

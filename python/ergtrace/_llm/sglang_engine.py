@@ -38,7 +38,8 @@ def _rows(batch: Any) -> list[steps.Row]:
 
 
 def _before_batch(_scheduler: Any, batch: Any, *_: Any, **__: Any) -> None:
-    steps.begin_batch(_rows(batch))
+    rows = _rows(batch)
+    steps.begin_batch(rows, [row[3] for row in rows])
 
 
 def _before_queueing(_scheduler: Any, req: Any, is_retracted: bool = False, **_: Any) -> None:

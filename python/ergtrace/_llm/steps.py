@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 
 from .. import _probe
 
@@ -13,7 +14,7 @@ Row = tuple[str, int, int, bool]
 
 class _Thread(threading.local):
     in_step = False
-    rows: list[Row] | None = None  # not yet sent
+    rows: Iterable[Row] | None = None  # not yet sent
 
 
 _thread = _Thread()
@@ -25,11 +26,13 @@ def begin(name: str) -> None:
     _thread.in_step = True
 
 
-def begin_batch(rows: list[Row]) -> None:
-    """Begins a step that is named after its rows. A step that serves nobody is not a region."""
-    if rows:
-        phases = {row[3] for row in rows}
-        begin("mixed" if len(phases) > 1 else "prefill" if rows[0][3] else "decode")
+def begin_batch(rows: Iterable[Row], prefills: list[bool]) -> None:
+    """Begins a step that is named after its rows' phases. A step that serves nobody is no region.
+
+    The rows are read only in `launched`, so a generator costs the GPU no time.
+    """
+    if prefills:
+        begin("decode" if not any(prefills) else "prefill" if all(prefills) else "mixed")
         _thread.rows = rows
 
 
@@ -44,5 +47,7 @@ def end(*_: object, **__: object) -> None:
     """Takes any arguments, so that it can serve as a hook."""
     if _thread.in_step:
         _thread.in_step = False
-        launched()
-        _probe.end()
+        try:
+            launched()
+        finally:
+            _probe.end()

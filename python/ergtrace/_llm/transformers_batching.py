@@ -6,7 +6,7 @@ import functools
 import threading
 from typing import Any
 
-from .. import request_begin, request_end
+from .. import _probe
 from . import steps
 from .hooks import RAISED, Engine
 from .transformers_ids import Scope
@@ -23,7 +23,7 @@ class Requests:
 
     def end(self, output: Any, ok: bool) -> None:
         if self.owned:
-            request_end(
+            _probe.request_end(
                 f"{output.request_id}{self.suffix}",
                 input_tokens=len(output.prompt_ids),
                 output_tokens=len(output.generated_tokens),
@@ -31,7 +31,7 @@ class Requests:
             )
 
     def before_queueing(self, state: Any, *_: Any, **__: Any) -> None:
-        request_begin(f"{state.request_id}{self.suffix}")
+        _probe.request_begin(f"{state.request_id}{self.suffix}")
 
     def after_queueing(self, result: Any, state: Any, *_: Any, **__: Any) -> None:
         if result is RAISED:  # the queue was full
@@ -73,13 +73,15 @@ def _after_turn(*_: Any, **__: Any) -> None:
 def _before_batch(_io: Any, requests_in_batch: list[Any], *_: Any, **__: Any) -> None:
     if not _thread.requests:
         return
-    suffix, rows = _thread.requests.suffix, []
-    for scheduled in requests_in_batch:
-        state = scheduled.state
-        context = state.position_offset
-        prefill = context < len(state.initial_tokens)
-        rows.append((f"{state.request_id}{suffix}", scheduled.query_length, context, prefill))
-    steps.begin_batch(rows)
+    # Only what the step will change is read now, while the GPU waits.
+    suffix, batch = _thread.requests.suffix, list(requests_in_batch)
+    contexts = [scheduled.state.position_offset for scheduled in batch]
+    prefills = [s.state.position_offset < len(s.state.initial_tokens) for s in batch]
+    rows = (
+        (f"{scheduled.state.request_id}{suffix}", scheduled.query_length, context, prefill)
+        for scheduled, context, prefill in zip(batch, contexts, prefills)
+    )
+    steps.begin_batch(rows, prefills)
 
 
 def _after_cancelling(states: Any, _scheduler: Any) -> None:
@@ -92,7 +94,9 @@ def _hook_the_loop(module: Any) -> None:
     manager = module.ContinuousBatchingManager
     ENGINE.hook(
         (manager, "_generation_loop_body", _before_turn, _after_turn),
-        (manager, "_generation_step", None, steps.launched),
+        # The step has been launched by now, and the first of these waits for it.
+        (module.ContinuousBatchingIOs, "retrieve_device_outputs", steps.launched, None),
+        (module.ContinuousBatchingAsyncIOs, "retrieve_device_outputs", steps.launched, None),
         # Asynchronous batching has a pair of these, and calls the same method.
         (module.ContinuousBatchingIOs, "prepare_batch_tensors", _before_batch, None),
         (module.Scheduler, "clear_cancelled_requests", None, _after_cancelling),

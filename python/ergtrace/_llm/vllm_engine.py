@@ -30,7 +30,7 @@ def _before_execute(_worker: Any, scheduler_output: Any, *_: Any, **__: Any) -> 
         # After a preemption, a request that has output is prefilled again.
         prefill = not outputs or (tokens > 1 and tokens > 1 + len(drafts.get(request, ())))
         rows.append((request, tokens, context, prefill))
-    steps.begin_batch(rows)
+    steps.begin_batch(rows, [row[3] for row in rows])
 
 
 def _after_execute(output: Any, *_: Any, **__: Any) -> None:
