@@ -37,8 +37,8 @@ static const struct option_spec option_specs[] = {
      "repeat kernels in place to measure them, holding the program for at most this (10s)", "10s"},
     {"--replay-skip", 0, OPTION_TEXT, &options.replay_skip, "LIST",
      "never repeat a kernel whose symbol contains one of these", NULL},
-    {"--torch", 0, OPTION_FLAG, &options.torch, NULL,
-     "mark the steps and operators of a PyTorch script as regions", NULL},
+    {"--torch", 0, OPTION_TEXT, &options.torch, "steps",
+     "mark the steps and operators of a PyTorch script as regions [only the steps]", "operators"},
     {"--llm", 0, OPTION_FLAG, &options.llm, NULL,
      "mark the steps and requests of transformers, vLLM or SGLang", NULL},
     {"--regions-only", 0, OPTION_FLAG, &options.regions_only, NULL,
@@ -104,6 +104,10 @@ static void choose_interfaces(struct error *error)
     if (api)
         options.api = API_CALLS + choose("level of --api", api, levels, sizeof *levels,
                                          COUNT_OF(levels), error);
+    static const char *const torch_levels[] = {"steps", "operators"};
+    if (options.torch)
+        choose("level of --torch", options.torch, torch_levels, sizeof *torch_levels,
+               COUNT_OF(torch_levels), error);
     VEC(const char *) names = {0};
     for (size_t i = 0; i < backend_info_count; i++)
         if (backend_infos[i].shim)

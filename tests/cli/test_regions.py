@@ -361,6 +361,14 @@ def test_torch_flag_keeps_the_users_sitecustomize_and_survives_a_strange_torch(f
     assert "cannot mark the steps of PyTorch 0.1" in fake.report().notes
 
 
+def test_torch_steps_leaves_the_operators_alone(fake):
+    (fake.folder / "torch.py").write_text("__version__ = '0.1'")
+    for flag, marks_operators in ("--torch", True), ("--torch=steps", False):
+        fake.run("record", flag, sys.executable, "-c", "import torch")
+        assert ("cannot mark the operators" in fake.report().notes) == marks_operators
+    assert "did you mean 'steps'" in fake.run("record", "--torch=step", "true", status=2).stderr
+
+
 @pytest.mark.parametrize(
     "compiler", ["cc -std=c99 -x c", "c++ -std=c++11 -x c++", "cc -DERGTRACE_DISABLE -x c"]
 )

@@ -93,7 +93,7 @@ void injection_plan(struct injection *injection)
     injection_set(injection, ENV_CALLPATHS,
                   options->callpaths || options->cpu_sampling ? "1" : NULL);
     injection_set(injection, ENV_NO_REGIONS, options->no_regions ? "1" : NULL);
-    injection_set(injection, ENV_TORCH, options->torch ? "1" : NULL);
+    injection_set(injection, ENV_TORCH, options->torch);
     injection_set(injection, ENV_LLM, options->llm ? "1" : NULL);
     injection_set(injection, ENV_API, options->api == API_FULL ? "2" : options->api ? "1" : NULL);
     injection->probe = install_find("lib/ergtrace/" PROBE_FILE_NAME);
