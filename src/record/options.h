@@ -15,7 +15,7 @@ struct record_options {
     double dither_percent;
     int64_t replay_ns;       /* how long --replay may hold each process; 0 without it */
     const char *replay_skip; /* parts of kernels' names, separated by commas; or NULL */
-    const char *torch; /* "steps", "operators" or NULL */
+    const char *torch;       /* "steps", "operators" or NULL */
     bool callpaths, cpu_sampling, pc_sampling, llm, no_regions, regions_only;
     int api; /* an enum api_level */
     bool openmp;

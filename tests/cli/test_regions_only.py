@@ -149,10 +149,16 @@ def test_a_group_does_not_resume_after_anything_else(fake, turn):
     assert record(fake, f"device 0 begin step repeat 20 [ {turn} ] end")["step"]["launches"] == 20
 
 
-def test_groups_of_gpus_that_take_turns_do_not_overlap(fake):
-    turn = "device 0 launch k 1 5 stream sync device 1 launch k 1 5 stream sync"
-    report = record(fake, f"begin step repeat 20 [ {turn} ] end", env={"FAKE_GPU_COUNT": "2"})
-    assert report["step"]["launches"] == 40
+def test_a_group_does_not_resume_while_another_stream_works(fake):
+    polls = "stream non-blocking begin poll repeat 20 [ launch k 1 5 stream sync ] end"
+    report = record(fake, f"device 0 stream non-blocking launch k 1 1500000 {polls} sync")
+    assert report["poll"]["launches"] == 20
+
+
+def test_a_group_resumes_once_the_other_stream_has_been_waited_for(fake):
+    other = "stream non-blocking launch k 1 5 stream sync stream legacy"
+    step = f"{other} repeat 10 [ launch k 1 5 stream sync ]"
+    assert record(fake, f"device 0 begin step repeat 100 [ {step} ] end")["step"]["launches"] < 700
 
 
 @pytest.mark.parametrize("inside", ["sync", "stream sync", "begin inner end", "event"])

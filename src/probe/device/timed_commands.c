@@ -38,6 +38,7 @@ static struct {
     int64_t from_ns, until_ns;
     atomic_uint devices, streams, correlations;
     struct watermark watermark;
+    _Atomic int64_t finished_before_ns;
     atomic_int state; /* a futex */
     int64_t (*_Atomic before_poll)(bool is_last);
 
@@ -152,7 +153,8 @@ static void *collect(void *unused)
         pthread_mutex_lock(&all.polling);
         int64_t oldest_ns = sweep(&(struct selection){.abandon = last});
         pthread_mutex_unlock(&all.polling);
-        connection_advance_watermark(&all.watermark, MIN(MIN(oldest_ns, untracked_ns), began_ns));
+        all.finished_before_ns = MIN(MIN(oldest_ns, untracked_ns), began_ns);
+        connection_advance_watermark(&all.watermark, all.finished_before_ns);
     }
     connection_remove_watermark(&all.watermark);
     all.state = STOPPED;
@@ -187,7 +189,7 @@ static void start(void)
     all.from_ns = MAX(trace_window.from_ns, now_ns);
     all.until_ns = trace_window.until_ns;
     connection_add_watermark(&all.watermark);
-    connection_advance_watermark(&all.watermark, now_ns);
+    connection_advance_watermark(&all.watermark, all.finished_before_ns = now_ns);
     follow_schedule(now_ns);
     pthread_t thread;
     if (!thread_start(&thread, "ergtrace", collect, NULL)) {
@@ -230,6 +232,11 @@ bool commands_add_device(struct device *device, struct device_message *descripti
 bool commands_are_traced(void)
 {
     return all.owner && all.state == COLLECTING;
+}
+
+int64_t commands_finished_before_ns(void)
+{
+    return all.finished_before_ns;
 }
 
 uint32_t commands_new_stream(void)

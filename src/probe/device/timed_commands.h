@@ -45,6 +45,8 @@ bool commands_start(int64_t (*before_poll)(bool is_last));
 bool commands_add_device(struct device *device, struct device_message *description);
 /* Whether any device was added. */
 bool commands_are_traced(void);
+/* All commands that were submitted before this time have finished. */
+int64_t commands_finished_before_ns(void);
 uint32_t commands_new_stream(void);
 /* The number of a stream, which is new the first time that this table sees it. */
 uint32_t commands_stream_of(struct handles *streams, const void *handle);

@@ -96,6 +96,11 @@ CUcontext event_timer_context(const struct event_timer *timer)
     return timer->context;
 }
 
+uint32_t event_timer_device(const struct event_timer *timer)
+{
+    return timer->device.ordinal;
+}
+
 static CUevent acquire_event(struct event_timer *timer)
 {
     pthread_mutex_lock(&timer->lock);

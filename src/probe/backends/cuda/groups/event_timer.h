@@ -11,6 +11,7 @@ struct event_timer;
 /* Finds or adds the context's timer. Returns NULL if there are too many contexts. */
 struct event_timer *event_timer_of(CUcontext context);
 CUcontext event_timer_context(const struct event_timer *timer);
+uint32_t event_timer_device(const struct event_timer *timer);
 
 /* Records the first event of a new command. Returns NULL if it cannot be timed. */
 struct command *event_timer_start(struct event_timer *timer, CUstream stream, uint32_t number,

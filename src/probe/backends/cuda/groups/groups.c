@@ -22,7 +22,7 @@
 
 #define MAX_STREAMS 1024 /* at one time; on further ones, each launch is a group */
 #define MAX_GROUP_NS (100 * NS_PER_MS)
-#define MAX_RESUME_NS NS_PER_MS /* from the start of the wait */
+#define MAX_RESUME_NS NS_PER_MS       /* from the start of the wait */
 #define LAST_EVENT_NS (2 * NS_PER_MS) /* for an idle stream to reach an event */
 
 struct group_stream {
@@ -36,9 +36,10 @@ struct group_stream {
     _Atomic pthread_t holder;           /* of the lock, or 0 */
     struct command *group;              /* the open one, or NULL */
     struct thread_state *_Atomic owner; /* of the open group */
-    uint64_t task; /* the owner's asyncio region, which changes without a begin or an end */
-    int64_t stopped_ns;     /* when the group got its last event for a wait; 0 while it runs */
-    unsigned starts_before; /* `group_starts` at that time */
+    uint64_t task;      /* the owner's asyncio region, which changes without a begin or an end */
+    int64_t stopped_ns; /* when the group got its last event for a wait; 0 while it runs */
+    pthread_t waiter;   /* that waits for all work so far, or 0 */
+    _Atomic int64_t idle_since_ns; /* when such a wait returned; TIME_MAX_NS after further work */
     _Atomic int64_t opened_ns;
     atomic_bool inherits; /* its owner has no regions, and so is in those of the main thread */
     atomic_bool launched; /* since the collector last looked */
@@ -54,7 +55,7 @@ THREAD_PART(struct group_thread, groups_of, NULL);
 
 static struct group_stream streams[MAX_STREAMS];
 static atomic_size_t stream_count;
-static atomic_uint group_starts; /* on all streams, with resumptions */
+static _Atomic int64_t unlisted_opened_ns; /* of the latest group on any unlisted stream */
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
 #define EACH_STREAM(stream)                                                                        \
@@ -172,6 +173,13 @@ static struct group_stream *stream_of(CUstream handle, struct thread_state *thre
     return describe_stream(unlisted, handle) ? unlisted : NULL;
 }
 
+static void mark_busy(struct group_stream *stream)
+{
+    stream->stopped_ns = 0;
+    stream->waiter = 0;
+    stream->idle_since_ns = TIME_MAX_NS;
+}
+
 static void begin_locked_group(struct group_stream *stream, struct thread_state *thread)
 {
     if (!stream->handle || !trace_window_contains(clock_now_ns()) ||
@@ -184,17 +192,23 @@ static void begin_locked_group(struct group_stream *stream, struct thread_state 
     stream->opened_ns = stream->group->submitted_ns;
     stream->inherits = !groups_of(thread)->has_regions;
     stream->owner = thread;
-    group_starts++;
+    if (stream->is_unlisted)
+        unlisted_opened_ns = stream->opened_ns;
+    mark_busy(stream);
 }
 
-/* Not if another stream has begun to work meanwhile, since the two groups would then overlap. */
-static bool resume_locked_group(struct group_stream *stream)
+/* A resumed group covers its gap. If another stream may have worked then, the group would take a
+ * share of that work's energy. */
+static bool may_resume(const struct group_stream *stopped)
 {
-    if (stream->starts_before != group_starts ||
-        clock_now_ns() - stream->stopped_ns > MAX_RESUME_NS)
+    int64_t finished_ns = commands_finished_before_ns();
+    if (clock_now_ns() - stopped->stopped_ns > MAX_RESUME_NS || unlisted_opened_ns >= finished_ns)
         return false;
-    stream->stopped_ns = 0;
-    group_starts++;
+    EACH_STREAM (stream)
+        if (stream != stopped && stream->opened_ns >= finished_ns &&
+            stream->idle_since_ns > stopped->stopped_ns &&
+            event_timer_device(stream->timer) == event_timer_device(stopped->timer))
+            return false;
     return true;
 }
 
@@ -210,10 +224,12 @@ static struct group_stream *before_work(CUstream handle)
     if (!lock_stream(stream, pthread_mutex_lock))
         return NULL;
     if (stream->owner != thread || stream->task != task || stream->expired ||
-        (stream->stopped_ns && !resume_locked_group(stream))) {
+        (stream->stopped_ns && !may_resume(stream))) {
         end_locked_group(stream);
         begin_locked_group(stream, thread);
         stream->task = task;
+    } else if (stream->stopped_ns) {
+        mark_busy(stream);
     }
     atomic_store_explicit(&stream->launched, true, memory_order_relaxed);
     return stream;
@@ -244,16 +260,26 @@ static void before_pause(CUstream handle)
         end_group(stream);
 }
 
-static void before_stream_wait(CUstream handle)
+static struct group_stream *before_stream_wait(CUstream handle)
 {
     struct group_stream *stream = pausing_stream(handle);
-    if (!stream || !stream->owner || !lock_stream(stream, pthread_mutex_lock))
-        return;
+    if (!stream || !lock_stream(stream, pthread_mutex_lock))
+        return NULL;
     if (stream->group && !stream->stopped_ns) {
         event_timer_stop(stream->group, stream->handle);
         stream->stopped_ns = clock_now_ns();
-        stream->starts_before = group_starts;
     }
+    stream->waiter = pthread_self();
+    unlock_stream(stream);
+    return stream;
+}
+
+static void after_stream_wait(struct group_stream *stream)
+{
+    if (!stream || !lock_stream(stream, pthread_mutex_trylock))
+        return;
+    if (stream->waiter == pthread_self())
+        stream->idle_since_ns = MIN(stream->idle_since_ns, clock_now_ns());
     unlock_stream(stream);
 }
 
@@ -355,14 +381,10 @@ static int64_t before_poll(bool is_last)
 
 bool groups_open(void)
 {
-    static const struct group_hooks hooks = {before_work,
-                                             after_work,
-                                             before_pause,
-                                             before_stream_wait,
-                                             before_stream_end,
-                                             before_context_wait,
-                                             before_context_end,
-                                             before_primary_context_end};
+    static const struct group_hooks hooks = {
+        before_work,         after_work,         before_pause,
+        before_stream_wait,  after_stream_wait,  before_stream_end,
+        before_context_wait, before_context_end, before_primary_context_end};
     groups_attach_function *attach = (groups_attach_function *)dlsym(RTLD_DEFAULT, GROUPS_ATTACH);
     const char *missing = attach ? group_driver_load() : NULL;
     if (!attach)

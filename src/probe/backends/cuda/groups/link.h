@@ -9,14 +9,16 @@
 
 struct group_stream;
 
-/* All are called before the program's call, except after_work(). */
+/* Each is called before or after the program's call, as its name says. */
 struct group_hooks {
     /* Makes sure that a group of this thread's is open on the stream. The result may be NULL. */
     struct group_stream *(*before_work)(CUstream stream);
     void (*after_work)(struct group_stream *stream);
     /* The stream will wait, be captured, or be waited for through an event. */
     void (*before_pause)(CUstream stream);
-    void (*before_stream_wait)(CUstream stream);
+    /* The host will wait for the stream. The result may be NULL. */
+    struct group_stream *(*before_stream_wait)(CUstream stream);
+    void (*after_stream_wait)(struct group_stream *stream);
     void (*before_stream_end)(CUstream stream);
     /* NULL is the current context. */
     void (*before_context_wait)(CUcontext context);

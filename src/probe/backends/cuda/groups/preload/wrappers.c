@@ -89,9 +89,6 @@ STREAM_WRAPPERS(cuMemcpyBatchAsync_v2, before_transfer,
 STREAM_WRAPPERS(cuMemsetD8Async, before_transfer,
     (CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream),
     (dstDevice, uc, N, hStream))
-STREAM_WRAPPERS(cuStreamSynchronize, hooks->before_stream_wait,
-    (CUstream hStream),
-    (hStream))
 /* Work on a side stream ends with an event. A group that stayed open after it would overlap the
  * other streams' work, and take a share of its energy. */
 STREAM_WRAPPERS(cuEventRecord, hooks->before_pause,
@@ -114,6 +111,19 @@ STREAM_WRAPPERS(cuStreamBeginCaptureToGraph, hooks->before_pause,
     (hStream, hGraph, dependencies, dependencyData, numDependencies, mode))
 #endif
 /* clang-format on */
+
+#define WAIT_WRAPPER(name, default_stream)                                                         \
+    WRAPPER(name, CUstream hStream)                                                                \
+    {                                                                                              \
+        struct group_stream *stream = NULL;                                                        \
+        CALL_HOOK(stream = hooks->before_stream_wait(hStream ? hStream : (default_stream)));       \
+        CUresult result = FORWARD(name, hStream);                                                  \
+        CALL_HOOK(hooks->after_stream_wait(stream));                                               \
+        return result;                                                                             \
+    }
+
+WAIT_WRAPPER(cuStreamSynchronize, CU_STREAM_LEGACY)
+WAIT_WRAPPER(cuStreamSynchronize_ptsz, CU_STREAM_PER_THREAD)
 
 EXPORTED __typeof__(cuEventRecord) ergtrace_groups_record_event;
 
