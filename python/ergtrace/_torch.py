@@ -108,7 +108,7 @@ def mark_operators(torch: Any) -> None:
 def instrument(torch: Any) -> None:
     _probe.expect_regions()
     markers = {"steps": mark_steps}
-    if os.environ["ERGTRACE_TORCH"] != "steps" and not os.environ.get("ERGTRACE_REGIONS_ONLY"):
+    if os.environ.get("ERGTRACE_TORCH") != "steps" and not os.environ.get("ERGTRACE_REGIONS_ONLY"):
         markers["operators"] = mark_operators
     for what, mark in markers.items():
         try:

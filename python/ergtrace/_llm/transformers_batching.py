@@ -94,7 +94,7 @@ def _hook_the_loop(module: Any) -> None:
     manager = module.ContinuousBatchingManager
     ENGINE.hook(
         (manager, "_generation_loop_body", _before_turn, _after_turn),
-        # The step has been launched by now, and the first of these waits for it.
+        # Called once the step is launched. Without asynchronous batching, it waits for the GPU.
         (module.ContinuousBatchingIOs, "retrieve_device_outputs", steps.launched, None),
         (module.ContinuousBatchingAsyncIOs, "retrieve_device_outputs", steps.launched, None),
         # Asynchronous batching has a pair of these, and calls the same method.
