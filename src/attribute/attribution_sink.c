@@ -1,5 +1,6 @@
 #include "attribute/attribution_sink.h"
 
+#include "attribute/group_overlap.h"
 #include "attribute/origins.h"
 #include "attribute/replay/burst_fit.h"
 #include "attribute/sensor_estimator.h"
@@ -26,6 +27,7 @@ struct pass {
     VEC(struct route) routes;    /* by site */
     struct bursts bursts;
     struct origins origins;
+    struct group_overlap groups;
 };
 
 static void on_sample(void *context, const struct sample_event *sample)
@@ -130,6 +132,11 @@ static uint32_t account_of(struct pass *pass, struct route *route,
     return route->last_account;
 }
 
+static struct span measured_span(const struct route *route)
+{
+    return route->targets.count ? route->targets.items[0].fit->sensor->covered : (struct span){0};
+}
+
 static void count_launch(struct pass *pass, struct route *route, struct account *account,
                          const struct launch_event *launch)
 {
@@ -139,9 +146,7 @@ static void count_launch(struct pass *pass, struct route *route, struct account 
     bool timed = activity_is_timed(activity);
     struct span ran = {activity->start_ns, activity->end_ns};
     int64_t inside_ns = MAX(launch->clipped.until_ns - launch->clipped.from_ns, 0);
-    int64_t measured_ns = route->targets.count
-                              ? span_overlap_ns(ran, route->targets.items[0].fit->sensor->covered)
-                              : 0;
+    int64_t measured_ns = span_overlap_ns(ran, measured_span(route));
     kernel->seconds += ns_to_s(inside_ns);
     kernel->measured_s += ns_to_s(measured_ns);
     account->seconds += ns_to_s(inside_ns);
@@ -191,6 +196,10 @@ static void on_launch(void *context, const struct launch_event *launch)
     count_launch(pass, route, &pass->analysis->accounts.all.items[payer.account], launch);
     if (!activity_is_timed(&launch->activity))
         return;
+    if (launch->site->config.flags & SITE_GROUP)
+        group_overlap_add(&pass->groups,
+                          (struct group_run){payer.account, route->kernel, launch->site->sensor,
+                                             launch->clipped, measured_span(route)});
     VEC_EACH (target, &route->targets) {
         estimator_add_launch(target->fit->estimator, shape_of(pass, route, target, launch),
                              launch->activity.start_ns, launch->activity.end_ns, payer);
@@ -271,6 +280,7 @@ static bool on_advance(void *context, int64_t complete_until_ns)
     struct pass *pass = context;
     if (complete_until_ns < TIME_MAX_NS && analysis_is_overdue(pass->analysis))
         return false;
+    group_overlap_subtract(&pass->groups, pass->analysis, complete_until_ns);
     VEC_EACH (fit, &pass->fits) {
         if (analysis_is_overdue(pass->analysis))
             return false;
@@ -353,5 +363,6 @@ bool attribute_host(struct analysis *analysis, struct host_analysis *host)
     VEC_FREE(&pass.fits);
     bursts_free(&pass.bursts);
     origins_free(&pass.origins);
+    group_overlap_free(&pass.groups);
     return finished;
 }

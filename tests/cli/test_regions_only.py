@@ -181,8 +181,8 @@ def test_a_clock_that_drifted_while_the_gpu_was_idle_delays_no_group(fake):
 
 
 def test_each_gpu_gets_its_own_groups(fake):
-    steps = "begin step device 0 launch k 1 5000 device 1 launch k 1 5000 end sync"
-    record(fake, steps, env={"FAKE_GPU_COUNT": "2"})
+    steps = "begin step device 0 launch k 1 200000 device 1 launch k 1 200000 end sync"
+    assert is_busy_for(record(fake, steps, env={"FAKE_GPU_COUNT": "2"})["step"], 0.4)
     devices = re.findall(r"^ *\S+ kernel .* device=(\d+)", fake.run("dump").stdout, re.M)
     assert sorted(devices) == ["0", "1"]
 
@@ -294,6 +294,25 @@ def test_a_long_group_beside_another_stream_is_not_a_stretched_short_one(erg):
         process.sleep(chance.uniform(0, 0.1))
     write(erg, recorder)
     assert erg.report("--by", "region")["step"]["joules"] == pytest.approx(true_j, rel=0.05)
+
+
+@pytest.mark.parametrize("span", [(), ("--since", "1.02s", "--until", "3.07s")])
+def test_groups_of_one_region_on_two_streams_count_their_time_once(erg, span):
+    """The second stream has one brief copy, but its group stays open for most of the step."""
+    recorder = Recorder(seconds=7)
+    process = recorder.process(recorder.gpu(watts=100))
+    process.sleep(0.3)
+    for _ in range(60):
+        with process.region("step"):
+            process.launch("[kernels]", 0.04, stream=1, wait=False)
+            process.launch("[kernels]", 0.01, 300, count=5)
+        process.sleep(0.05)
+    write(erg, recorder)
+    seconds = 1.03 if span else 3
+    row = erg.report(*span)["[kernels in step]"]
+    assert row["seconds"] == pytest.approx(seconds, rel=0.01)
+    assert row["watts"] == pytest.approx(300, rel=0.02)
+    assert erg.report("--by", "region", *span)["step"]["launch_seconds"] == row["seconds"]
 
 
 def test_steps_of_one_region_may_differ_in_power(erg):
