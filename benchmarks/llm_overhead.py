@@ -2,11 +2,12 @@
 
 Two processes of one program can differ in speed by as much as the cost, so each mode has several.
 They take short turns in random order. Between its turns a process is stopped, with its recorder, so
-it disturbs no other. Each of the twelve holds a model of 2 GB on the GPU.
+it disturbs no other. Together they need about 60 GB on the GPU. The intervals need SciPy.
 
 python3 benchmarks/llm_overhead.py [SECONDS FOR EACH WORKLOAD]
 """
 
+import collections
 import contextlib
 import json
 import math
@@ -18,16 +19,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import mean, median, variance
+from statistics import mean
+
+from scipy.stats import ttest_ind
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("ERGTRACE_BUILD", HERE.parent / "build")).resolve()
 ERGTRACE = str(BUILD / "bin/ergtrace")
 UNTRACED = ""
-MODES = (UNTRACED, "--llm --regions-only", "--llm")
-PROCESSES = 4  # for each mode
-STUDENT_T = 2.447  # for 95%, with 2 * (PROCESSES - 1) degrees of freedom
-WARM_UP_TURNS = 3
+PROCESSES = {UNTRACED: 7, "--llm --regions-only": 8, "--llm": 3}  # a small cost needs more
+WARM_UP_TURNS = 2
 MIN_ROUNDS = 5
 
 
@@ -85,18 +86,16 @@ def take_turns(workers: list[Worker], workload: str, seconds: float) -> None:
 def describe(workers: list[Worker], workload: str) -> None:
     """From the mean turns, since a median would hide a cost that comes only now and then."""
     print(f"{workload}, {len(workers[0].turns_s)} rounds:")
-    logs = {}
-    for mode in MODES:
-        turns_s = [worker.turns_s for worker in workers if worker.mode == mode]
-        logs[mode] = [math.log(mean(own)) for own in turns_s]
-        each = ", ".join(f"{1e3 * mean(own):.1f} ({1e3 * median(own):.1f})" for own in turns_s)
-        print(f"  {mode or 'untraced'}: each process's mean (and median) turn is {each} ms")
+    logs: dict[str, list[float]] = {mode: [] for mode in PROCESSES}
+    for worker in workers:
+        logs[worker.mode].append(math.log(mean(worker.turns_s)))
+    for mode, own in logs.items():
+        each = ", ".join(f"{1e3 * math.exp(log):.1f}" for log in own)
+        print(f"  {mode or 'untraced'}: each process's mean turn is {each} ms")
         if mode != UNTRACED:
-            slowdown = mean(logs[mode]) - mean(logs[UNTRACED])
-            error = math.sqrt((variance(logs[mode]) + variance(logs[UNTRACED])) / PROCESSES)
-            low, lost, high = (
-                1 - math.exp(-slowdown - t * error) for t in (-STUDENT_T, 0, STUDENT_T)
-            )
+            slowdown = mean(own) - mean(logs[UNTRACED])
+            bounds = ttest_ind(own, logs[UNTRACED], equal_var=False).confidence_interval()
+            lost, low, high = (1 - math.exp(-log) for log in (slowdown, *bounds))
             print(f"    costs {lost:.1%} of throughput (95% interval {low:.1%} to {high:.1%})")
     sys.stdout.flush()
 
@@ -115,11 +114,11 @@ def check_recording(worker: Worker) -> None:
 
 
 def main() -> None:
-    seconds = float(sys.argv[1]) if sys.argv[1:] else 40
+    seconds = float(sys.argv[1]) if sys.argv[1:] else 60
     with tempfile.TemporaryDirectory() as scratch:
         workers: list[Worker] = []
         try:
-            for number, mode in enumerate(MODES * PROCESSES):
+            for number, mode in enumerate(collections.Counter(PROCESSES).elements()):
                 workers.append(Worker(mode, Path(scratch) / f"{number}.erg"))
             for workload in ("generate", "server"):
                 take_turns(workers, workload, seconds)
@@ -129,7 +128,7 @@ def main() -> None:
                 worker.dismiss()
             for worker in workers:
                 worker.process.wait()
-        for worker in workers[: len(MODES)]:
+        for worker in {worker.mode: worker for worker in workers}.values():
             if worker.mode != UNTRACED:
                 check_recording(worker)
 

@@ -2,7 +2,7 @@
 
 The configurations being compared run in rotation, so that drift affects them equally.
 
-python3 benchmarks/overhead.py [launch] [options] [recorder] [resnet]
+python3 benchmarks/overhead.py [launch] [options] [recorder] [resnet] [torch]
 """
 
 import json
@@ -93,15 +93,16 @@ def ask(trainer: "subprocess.Popen[str]", batch: int, steps: int) -> float:
     return float(trainer.stdout.readline())
 
 
-def resnet(folder: Path) -> None:
+def time_training(ways: dict[str, list[str]], *cases: tuple[int, int, int]) -> None:
+    """A case is a batch size, the steps of a turn, and the number of turns."""
     script = [sys.executable, str(HERE / "resnet_steps.py")]
     trainers = {
         way: subprocess.Popen(
             [*prefix, *script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
-        for way, prefix in prefixes(folder).items()
+        for way, prefix in ways.items()
     }
-    for batch, steps, turns in ((4, 15, 21), (256, 5, 7)):
+    for batch, steps, turns in cases:
         times: dict[str, list[float]] = {way: [] for way in trainers}
         for trainer in trainers.values():
             ask(trainer, batch, 3)
@@ -113,8 +114,21 @@ def resnet(folder: Path) -> None:
         trainer.communicate()
 
 
+def resnet(folder: Path) -> None:
+    time_training(prefixes(folder), (4, 15, 21), (256, 5, 7))
+
+
+def torch(folder: Path) -> None:
+    modes = ("--torch", "--torch=steps", "--torch --regions-only")
+    ways = {
+        mode: [ERGTRACE, "record", "-q", *mode.split(), "-o", f"{folder}{number}", "--"]
+        for number, mode in enumerate(modes)
+    }
+    time_training({UNTRACED: []} | ways, (4, 8, 21))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (launch, options, recorder, resnet)}
+    parts = {part.__name__: part for part in (launch, options, recorder, resnet, torch)}
     subprocess.run(
         ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True
     )
