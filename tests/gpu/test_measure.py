@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from statistics import mean
 
 import pytest
 from conftest import BUILD, ROOT, Ergtrace
@@ -38,8 +39,13 @@ def test_a_block_of_200_ms_is_within_3_percent_of_a_long_run(results, workload):
     assert max(map(abs, results["blocks"][workload]["errors"])) <= 0.03
 
 
-def test_a_block_at_the_power_limit_is_within_3_percent_or_says_why_not(results):
-    """There, a brief run gets another clock than a long one."""
+def test_blocks_inside_a_long_run_at_the_power_limit_are_right_on_average(results):
+    """Single blocks differ by more, since the clock swings."""
+    assert abs(mean(results["blocks"]["matmul"]["errors_without_rests"])) <= 0.03
+
+
+def test_a_rested_block_at_the_power_limit_says_that_a_long_run_may_differ(results):
+    """The limit acts on an average, so after a rest the GPU really draws up to 15% more."""
     blocks = results["blocks"]["matmul"]
     for error, noted in zip(blocks["errors"], blocks["noted"], strict=True):
         assert abs(error) <= (0.15 if noted else 0.03)

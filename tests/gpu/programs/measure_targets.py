@@ -158,7 +158,28 @@ def check_blocks(name, function):
         noted.append(any("power limit" in note for note in m.notes))
     print(m, f"long run: {true_j * calls:.2f} J", sep="\n")
     print("errors:", *(f"{error:+.1%}" for error in errors), flush=True)
-    return {"errors": errors, "noted": noted, "calls": calls, "call_joules": true_j}
+    return {
+        "errors": errors,
+        "errors_without_rests": check_blocks_without_rests(function, calls, true_j),
+        "noted": noted,
+        "calls": calls,
+        "call_joules": true_j,
+    }
+
+
+def check_blocks_without_rests(function, calls, true_j):
+    """Cuts the blocks out of a longer run, in which the power limit has taken hold."""
+    global phase
+    phase = "no rests"
+    repeat(function, 5 * calls)
+    measurements = []
+    for _ in range(BLOCKS):
+        with ergtrace.measure(rest=False) as m:
+            repeat(function, calls)
+        measurements.append(m)
+    errors = [m.joules / calls / true_j - 1 for m in measurements]
+    print("errors without rests:", *(f"{error:+.1%}" for error in errors), flush=True)
+    return errors
 
 
 def ratios(names, joules):
