@@ -140,3 +140,16 @@ def self_joules(rows):
         frames[int(row["depth"]) :] = [row["name"]]
         stacks[tuple(frames)] += float(row["self_joules"] or 0)
     return stacks
+
+
+def overlapping_groups(erg):
+    """--regions-only: a second stream is idle, but its group stays open for most of each step."""
+    recorder = Recorder(seconds=7)
+    process = recorder.process(recorder.gpu(watts=100))
+    process.sleep(0.3)
+    for _ in range(60):
+        with process.region("step"):
+            process.launch("[kernels]", 0.04, stream=1, wait=False)
+            process.launch("[kernels]", 0.01, 300, count=5)
+        process.sleep(0.05)
+    return write(erg, recorder)

@@ -15,7 +15,7 @@
  *   short: string, brief: string, is_work: boolean, kind: string, basis: string, group: string,
  *   watts: number, dynamic_joules: number, bytes: number, grid: string, block: string,
  *   registers: number, shared_bytes: number, graph_calls: number,
- *   mean_sm_mhz: number, throttle_loss_seconds: number,
+ *   mean_sm_mhz: number, throttle_loss_seconds: number, overlap_seconds: number,
  * }} KernelRow
  */
 

@@ -10,7 +10,7 @@
 /* clang-format off */
 const struct field kernel_sum_fields[] = {
     KERNEL(calls), KERNEL(graph_calls), KERNEL(seconds), KERNEL(bytes), KERNEL(measured_s),
-    KERNEL(cuda_calls), {0}};
+    KERNEL(cuda_calls), KERNEL(overlap_s), {0}};
 const struct field process_sum_fields[] = {
     PROCESS(calls), PROCESS(seconds), PROCESS(joules), PROCESS(communication_s),
     PROCESS(communication_j), PROCESS(computing_s), PROCESS(group_calls), {0}};

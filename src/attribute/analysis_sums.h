@@ -18,6 +18,7 @@ struct kernel_sums {
     int64_t calls, graph_calls, cuda_calls;
     double seconds, bytes;
     double measured_s;           /* the part of its time that a sensor covered */
+    double overlap_s;            /* left out of `seconds`; see group_overlap.h */
     struct launch_config config; /* of the site that ran longest */
     double config_s;             /* that site's time */
 };

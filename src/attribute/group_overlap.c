@@ -26,6 +26,7 @@ static void merge(struct group_run *run, const struct group_run *later, struct a
     struct kernel_sums *kernel = &analysis->kernels.items[run->kernel];
     analysis->accounts.all.items[run->account].seconds -= span_seconds(both);
     kernel->seconds -= span_seconds(both);
+    kernel->overlap_s += span_seconds(both);
     kernel->measured_s -= ns_to_s(span_overlap_ns(both, run->measured));
     run->span.until_ns = MAX(run->span.until_ns, later->span.until_ns);
 }

@@ -134,6 +134,15 @@ def test_selection_agrees_with_a_report_of_that_range(erg, show):
 
 
 @pytest.mark.unsanitized
+def test_selection_counts_the_time_once_in_which_groups_overlap(erg, show):
+    page = show(scenarios.overlapping_groups(erg))
+    page.zoom_to(1.28, 3.28)
+    (row,) = page.rows("range-kernels")
+    shown = [quantity(row[column].removeprefix("≈ ")) for column in ("Time", "Energy")]
+    assert shown == pytest.approx([1, 300], rel=0.02)
+
+
+@pytest.mark.unsanitized
 def test_zoom_and_pan(erg, show):
     page = show(scenarios.imported(erg, [("instant_mw", ms, 1e5) for ms in range(0, 8001, 100)]))
 

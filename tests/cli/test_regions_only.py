@@ -6,6 +6,7 @@ import sys
 
 import llm_server
 import pytest
+import scenarios
 from conftest import APP, BUILD, ROOT
 from generated import Recorder, write
 
@@ -298,16 +299,7 @@ def test_a_long_group_beside_another_stream_is_not_a_stretched_short_one(erg):
 
 @pytest.mark.parametrize("span", [(), ("--since", "1.02s", "--until", "3.07s")])
 def test_groups_of_one_region_on_two_streams_count_their_time_once(erg, span):
-    """The second stream has one brief copy, but its group stays open for most of the step."""
-    recorder = Recorder(seconds=7)
-    process = recorder.process(recorder.gpu(watts=100))
-    process.sleep(0.3)
-    for _ in range(60):
-        with process.region("step"):
-            process.launch("[kernels]", 0.04, stream=1, wait=False)
-            process.launch("[kernels]", 0.01, 300, count=5)
-        process.sleep(0.05)
-    write(erg, recorder)
+    scenarios.overlapping_groups(erg)
     seconds = 1.03 if span else 3
     row = erg.report(*span)["[kernels in step]"]
     assert row["seconds"] == pytest.approx(seconds, rel=0.01)

@@ -120,6 +120,13 @@ def test_perfetto_adds_up_to_the_report(erg, flags):
         assert sum(item.joules for item in own) == pytest.approx(row["joules"])
 
 
+def test_perfetto_shares_a_rows_energy_among_groups_that_overlap(erg):
+    recording = scenarios.overlapping_groups(erg)
+    erg.report(recording)  # so that the export reads the cache
+    joules = sum(item.joules for item in Perfetto(erg, recording).on("gpu0 stream"))
+    assert joules == pytest.approx(900, rel=0.01)
+
+
 def test_perfetto_has_the_fit_that_report_writes(erg):
     recording = scenarios.hostile(erg)
     erg.run("report", recording, "--write-fit", "fit.csv")

@@ -64,7 +64,11 @@ function kernelsIn(report, view, range, [from, until]) {
   // The mean power of [replay] includes the idle part of holds, so it does not fit its launches.
   const sums = measureLanes(streams, range).filter((sum) => sum.subject.row?.kind !== "replay");
   const ran = sums.map((sum) => {
-    return { ...sum, joules: sum.seconds * (sum.subject.row?.watts ?? NaN) };
+    const { row } = sum.subject;
+    // The lanes hold every launch group in full, but a row counts their overlap once.
+    const counted = row?.overlap_seconds ? row.seconds / (row.seconds + row.overlap_seconds) : 1;
+    const seconds = counted * sum.seconds;
+    return { ...sum, seconds, joules: seconds * (row?.watts ?? NaN) };
   });
   if (!ran.length) return [];
   ran.sort((a, b) => (b.joules || 0) - (a.joules || 0));

@@ -172,8 +172,10 @@ static void put_launch(struct conversion *conversion, const struct slice *slice,
         perfetto_put_instant(&conversion->trace, track,
                              slice->launch_ns + conversion->shifts_ns[slice->host], "launch", flow);
     }
-    const struct tally *kernel = &kernel_rows(conversion->profile)->items[slice->kernel].tally;
-    double joules = kernel->joules * ns_to_s(span.until_ns - span.from_ns) / kernel->seconds;
+    const struct kernel_row *row = &kernel_rows(conversion->profile)->items[slice->kernel];
+    const struct tally *kernel = &row->tally;
+    double slices_s = kernel->seconds + fmax(row->overlap_seconds, 0);
+    double joules = kernel->joules * span_seconds(span) / slices_s;
     perfetto_put_slice(&conversion->trace,
                        &(struct perfetto_slice){track_for(conversion, slice->lane, span),
                                                 kernel->name, span.from_ns, span.until_ns, joules,

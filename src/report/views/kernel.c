@@ -38,7 +38,7 @@ static const struct field kernel_columns[] = {
     ENUM_FIELD(struct kernel_row, basis, basis_labels), KERNEL(group),
     ENUM_FIELD(struct kernel_row, kind, kind_labels), KERNEL(graph_calls), KERNEL(bytes),
     KERNEL(grid), KERNEL(block), KERNEL(registers), KERNEL(shared_bytes), KERNEL(symbol),
-    THROTTLING_COLUMNS(struct kernel_row), {0}};
+    THROTTLING_COLUMNS(struct kernel_row), KERNEL(overlap_seconds), {0}};
 static const struct field group_columns[] = {
     TALLY_COLUMNS, GROUP(joules_low), GROUP(joules_high), GROUP(kernels), GROUP(graph_share), {0}};
 /* clang-format on */
@@ -96,6 +96,7 @@ static struct kernel_row row_of(struct profile *profile, const struct analysis *
     row.symbol = profile_text(profile, "%s", symbol);
     row.tally.calls = (double)sums->calls;
     row.tally.seconds = sums->seconds;
+    row.overlap_seconds = sums->config.flags & SITE_GROUP ? sums->overlap_s : NAN;
     describe_launches(profile, &row, sums);
     if (!ledger_knows(analysis->ledger, kernel))
         return row;

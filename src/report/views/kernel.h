@@ -19,6 +19,7 @@ struct kernel_row {
     double registers, shared_bytes;
     const char *symbol; /* as recorded, not demangled */
     double mean_sm_mhz, throttle_loss_seconds;
+    double overlap_seconds; /* of launch groups, which `seconds` counts once */
 };
 
 typedef VEC(struct kernel_row) kernel_row_vec;
