@@ -1,9 +1,9 @@
 #include "attribute/attribution_sink.h"
 
-#include "attribute/group_overlap.h"
 #include "attribute/origins.h"
 #include "attribute/replay/burst_fit.h"
 #include "attribute/sensor_estimator.h"
+#include "attribute/tracing/group_overlap.h"
 #include "resolve/stream_recording.h"
 #include "symbol/kernel_names.h"
 

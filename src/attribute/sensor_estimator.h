@@ -7,7 +7,7 @@
 #include "attribute/replay/holds.h"
 #include "attribute/replay/known_powers.h"
 #include "attribute/sm_clock/gpu_clock.h"
-#include "attribute/tracing_cost.h"
+#include "attribute/tracing/tracing_cost.h"
 #include "power/gaps/gap_margins.h"
 #include "resolve/event_sink.h"
 

@@ -1,4 +1,4 @@
-#include "attribute/group_overlap.h"
+#include "attribute/tracing/group_overlap.h"
 
 void group_overlap_add(struct group_overlap *overlap, struct group_run run)
 {

@@ -1,7 +1,7 @@
 /* Tracing costs the host a little for each launch. That delays the GPU only where it waits for the
  * host, so the cost counts only as far as gaps nearby show it. A graph's kernels are paid for when
  * the graph is launched, and so in the gap before them. */
-#include "attribute/tracing_cost.h"
+#include "attribute/tracing/tracing_cost.h"
 
 #define LAUNCH_COST_NS 2000 /* CUPTI's record and callback; see docs/record.md */
 #define GRAPH_NODE_COST_NS 1000
