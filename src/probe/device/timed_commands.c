@@ -189,7 +189,8 @@ static void start(void)
     all.from_ns = MAX(trace_window.from_ns, now_ns);
     all.until_ns = trace_window.until_ns;
     connection_add_watermark(&all.watermark);
-    connection_advance_watermark(&all.watermark, all.finished_before_ns = now_ns);
+    all.finished_before_ns = now_ns;
+    connection_advance_watermark(&all.watermark, now_ns);
     follow_schedule(now_ns);
     pthread_t thread;
     if (!thread_start(&thread, "ergtrace", collect, NULL)) {
