@@ -1,23 +1,21 @@
 /* HIP, from libergtrace-hip.so under LD_PRELOAD. Each kernel and copy lies between two events of
- * the probe's on its stream. HIP gives only the time between events, so a device's clock is counted
- * from one event that is kept for a while. */
+ * the probe's on its stream. */
 #include "wrappers/hip.h"
 
 #include "base/os/debug_log.h"
 #include "probe/backend.h"
+#include "probe/device/event_clock.h"
 #include "probe/device/handle_map.h"
 #include "probe/device/timed_commands.h"
 #include "probe/support/environment.h"
 
 #define MAX_DEVICES 256
-#define REFERENCE_LIFE_NS NS_PER_S /* a float of milliseconds resolves 100 ns for this long */
 
 struct hip_device {
     struct device device;
-    hipEvent_t reference; /* or NULL; only for polling */
-    int64_t reference_ns;
-    struct handles streams; /* their numbers */
-    size_t spare_count;     /* under the lock */
+    struct event_clock event_clock; /* only for polling */
+    struct handles streams;         /* their numbers */
+    size_t spare_count;             /* under the lock */
     hipEvent_t spares[4096];
 };
 
@@ -103,12 +101,9 @@ static void return_event(struct hip_device *device, hipEvent_t event)
         hip_next.hipEventDestroy(event);
 }
 
-static bool time_between(hipEvent_t from, hipEvent_t to, int64_t *duration_ns)
+static bool elapsed(void *from, void *to, float *duration_ms)
 {
-    float duration_ms = 0;
-    bool known = from == to || hip_next.hipEventElapsedTime(&duration_ms, from, to) == hipSuccess;
-    *duration_ns = (int64_t)((double)duration_ms * (double)NS_PER_MS);
-    return known;
+    return hip_next.hipEventElapsedTime(duration_ms, from, to) == hipSuccess;
 }
 
 static enum command_state read_times(struct command *command)
@@ -118,17 +113,9 @@ static enum command_state read_times(struct command *command)
         command->events[1] ? hip_next.hipEventQuery(command->events[1]) : hipErrorInvalidHandle;
     if (status != hipSuccess)
         return status == hipErrorNotReady ? COMMAND_RUNNING : COMMAND_UNTIMED;
-    int64_t seen_ns = clock_now_ns(), since_ns, duration_ns;
-    hipEvent_t start = command->events[0];
-    if (!time_between(device->reference ? device->reference : start, start, &since_ns) ||
-        !time_between(start, command->events[1], &duration_ns))
+    int64_t seen_ns = clock_now_ns(), start_ns, duration_ns;
+    if (!event_clock_read(&device->event_clock, elapsed, command, &start_ns, &duration_ns))
         return COMMAND_UNTIMED;
-    int64_t start_ns = device->reference_ns + since_ns;
-    if (!device->reference || since_ns > REFERENCE_LIFE_NS) {
-        command->events[0] = device->reference;
-        device->reference = start;
-        device->reference_ns = start_ns;
-    }
     command_set_device_span(command, start_ns, duration_ns, seen_ns);
     return COMMAND_TIMED;
 }
@@ -223,7 +210,7 @@ static void before_reset(struct call_frame *frame)
     commands_flush(&driver, devices[index], true);
     pthread_mutex_lock(&lock);
     devices[index]->spare_count = 0;
-    devices[index]->reference = NULL;
+    devices[index]->event_clock.reference = NULL;
     devices[index]->device.clock = (struct device_clock){0};
     pthread_mutex_unlock(&lock);
 }

@@ -1,21 +1,18 @@
-/* CUDA gives only the time between two events, so a device's clock is counted from one event that
- * is kept for a while. */
 #include "probe/backends/cuda/groups/event_timer.h"
 
 #include "base/memory.h"
 #include "probe/backends/cuda/devices.h"
 #include "probe/backends/cuda/groups/driver.h"
+#include "probe/device/event_clock.h"
 
 #define MAX_CONTEXTS 256
-#define REFERENCE_LIFE_NS NS_PER_S /* a float of milliseconds resolves 100 ns for this long */
 #define LONG_IDLE_NS NS_PER_S
 
 struct event_timer {
     struct device device;
     _Atomic(CUcontext) context; /* NULL once it has been destroyed */
     pthread_mutex_t lock;       /* of the clock and what follows */
-    CUevent reference;
-    int64_t reference_ns;
+    struct event_clock event_clock;
     int64_t last_seen_ns; /* on the host, of the end of a command */
     size_t spare_count;
     CUevent spares[1024];
@@ -134,27 +131,16 @@ static CUevent record_event(struct event_timer *timer, CUstream stream)
     return event;
 }
 
-static bool time_between(CUevent from, CUevent to, int64_t *duration_ns)
+static bool elapsed(void *from, void *to, float *duration_ms)
 {
-    float duration_ms = 0;
-    bool known = from == to || group_driver.elapsed_time(&duration_ms, from, to) == CUDA_SUCCESS;
-    *duration_ns = (int64_t)((double)duration_ms * (double)NS_PER_MS);
-    return known;
+    return group_driver.elapsed_time(duration_ms, from, to) == CUDA_SUCCESS;
 }
 
 static enum command_state read_times(struct event_timer *timer, struct command *command)
 {
-    int64_t seen_ns = clock_now_ns(), since_ns, duration_ns;
-    CUevent start = command->events[0];
-    if (!time_between(timer->reference ? timer->reference : start, start, &since_ns) ||
-        !time_between(start, command->events[1], &duration_ns))
+    int64_t seen_ns = clock_now_ns(), start_ns, duration_ns;
+    if (!event_clock_read(&timer->event_clock, elapsed, command, &start_ns, &duration_ns))
         return COMMAND_UNTIMED;
-    int64_t start_ns = timer->reference_ns + since_ns;
-    if (!timer->reference || since_ns > REFERENCE_LIFE_NS) {
-        command->events[0] = timer->reference;
-        timer->reference = start;
-        timer->reference_ns = start_ns;
-    }
     /* The clocks drift apart while nothing bounds them. But an idle device starts at once, so this
      * submission is better than the old offset. */
     if (command->submitted_ns - timer->last_seen_ns > LONG_IDLE_NS)
@@ -223,9 +209,9 @@ static void destroy_events(struct event_timer *timer)
     pthread_mutex_lock(&timer->lock);
     while (timer->spare_count)
         group_driver.destroy_event(timer->spares[--timer->spare_count]);
-    if (timer->reference)
-        group_driver.destroy_event(timer->reference);
-    timer->reference = NULL;
+    if (timer->event_clock.reference)
+        group_driver.destroy_event(timer->event_clock.reference);
+    timer->event_clock.reference = NULL;
     timer->device.clock = (struct device_clock){0};
     pthread_mutex_unlock(&timer->lock);
 }
