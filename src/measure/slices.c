@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "energy/clock/dejitter.h"
+#include "power/gaps/intervals.h"
 
 #define KEPT_STAMPS 24 /* for dejitter_readings() */
-#define GAP_UPDATES 8  /* as in a recording */
 /* A stamp that is later than this belongs to a reading that was itself taken late, on average by
  * this share. On an H100, one reading in twenty is. */
 #define MAX_STAMP_DELAY_S 0.007
@@ -70,7 +70,7 @@ static void add_slice(struct slices *slices, struct reading now)
         return;
     }
     /* A value that is held for long is cut up, so that a rest needs no more time. */
-    bool is_gap = seconds > GAP_UPDATES * response->update_s;
+    bool is_gap = seconds > GAP_PERIODS * response->update_s;
     bool is_held = !is_gap && !response->is_counter && !response_is_known(response);
     int64_t pieces = is_held ? MAX(lround(seconds / response->slice_s), 1) : 1;
     for (int64_t left = pieces - 1; left >= 0; left--)

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #define BIN_COUNT (64 * 64) /* 64 bins for each doubling of the interval */
-#define GAP_PERIODS 8.0     /* an interval of this many usual periods is a gap */
 #define MIN_BUFFERED_GAP_S 0.05
 #define MAX_LONGEST 8192
 

@@ -6,6 +6,7 @@
 #include "base/span.h"
 
 #define POLLED_REPEAT_S 1.5 /* a polled value that does not change is logged once a second */
+#define GAP_PERIODS 8.0     /* an interval of this many usual periods is a gap */
 
 struct interval {
     struct reading from, until;
