@@ -9,6 +9,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
@@ -28,30 +29,42 @@ COMMANDS = [
 ]
 
 
-def write_tables(folder: Path, instances: int, names: int) -> None:
-    """Each step launches one kernel, inside a region with one of `names` names."""
+Mark = tuple[int, int, str, int]  # nanoseconds into its step, kind, name and value
+
+
+def write_steps(
+    folder: Path, steps: int, marks_of: Callable[[int], list[Mark]], ripple_mw: int
+) -> None:
+    """Each step has one kernel, whose correlation ID is the step's number plus 1."""
     with open(folder / "kernels.csv", "w") as kernels, open(folder / "marks.csv", "w") as marks:
         kernels.write("start_ns,end_ns,name,correlation,process,device,recorder\n")
         marks.write("t_ns,kind,region,venue,process,thread,name,value,recorder\n")
-        for i in range(instances):
-            t_ns = START_NS + i * STEP_NS
-            kernels.write(f"{t_ns + 10_000},{t_ns + 60_000},k,{i + 1},0,0,0\n")
-            rows = [
-                (MARK_BEGIN, "step", 0),
-                (MARK_WORK, "tokens", ONE),
-                (MARK_BEGIN, f"part{i % names}", 0),
-                (MARK_LAUNCH, "", i + 1),
-                (MARK_END, "", 0),
-                (MARK_END, "", 0),
-            ]
-            for j, (kind, name, value) in enumerate(rows):
-                marks.write(f"{t_ns + j * 1000},{kind},0,0,0,1,{name},{value},0\n")
+        for step in range(steps):
+            t_ns = START_NS + step * STEP_NS
+            kernels.write(f"{t_ns + 10_000},{t_ns + 60_000},k,{step + 1},0,0,0\n")
+            for offset_ns, kind, name, value in marks_of(step):
+                marks.write(f"{t_ns + offset_ns},{kind},0,0,0,1,{name},{value},0\n")
     with open(folder / "sensors.csv", "w") as sensors:
         sensors.write("sensor,channel,t_ns,value,recorder\n")
-        for i in range(instances * STEP_NS // READING_NS + 2):
-            sensors.write(
-                f"gpu,buffered_mw,{START_NS + i * READING_NS},{250_000 + i % 7 * 100},0\n"
-            )
+        for i in range(steps * STEP_NS // READING_NS + 2):
+            milliwatts = 250_000 + i % 7 * ripple_mw
+            sensors.write(f"gpu,buffered_mw,{START_NS + i * READING_NS},{milliwatts},0\n")
+
+
+def write_tables(folder: Path, instances: int, names: int) -> None:
+    """Each step launches one kernel, inside a region with one of `names` names."""
+
+    def marks_of(step: int) -> list[Mark]:
+        return [
+            (0, MARK_BEGIN, "step", 0),
+            (1000, MARK_WORK, "tokens", ONE),
+            (2000, MARK_BEGIN, f"part{step % names}", 0),
+            (3000, MARK_LAUNCH, "", step + 1),
+            (4000, MARK_END, "", 0),
+            (5000, MARK_END, "", 0),
+        ]
+
+    write_steps(folder, instances, marks_of, ripple_mw=100)
 
 
 def write_facts(folder: Path, instances: int) -> None:

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import region_memory
-from region_memory import BUILD, MARK_BEGIN, MARK_END, MARK_LAUNCH, READING_NS, START_NS, STEP_NS
+from region_memory import BUILD, MARK_BEGIN, MARK_END, MARK_LAUNCH, Mark
 
 MARK_SERVE, MARK_REQUEST_END = 8, 10
 COMMANDS = [
@@ -42,23 +42,17 @@ open("row_ns", "w").write(f"{busy_s / count * 1e9:.0f}")
 
 def write_tables(folder: Path, steps: int, batch: int) -> None:
     """Each step decodes the previous step's requests, and has the prompts of `batch` new ones."""
-    with open(folder / "kernels.csv", "w") as kernels, open(folder / "marks.csv", "w") as marks:
-        kernels.write("start_ns,end_ns,name,correlation,process,device,recorder\n")
-        marks.write("t_ns,kind,region,venue,process,thread,name,value,recorder\n")
-        for step in range(steps):
-            t_ns = START_NS + step * STEP_NS
-            kernels.write(f"{t_ns + 10_000},{t_ns + 60_000},k,{step + 1},0,0,0\n")
-            new = range(step * batch, (step + 1) * batch)
-            old = range(max(step - 1, 0) * batch, step * batch)
-            rows = [(MARK_BEGIN, "step", 0), (MARK_LAUNCH, "", step + 1)]
-            rows += [(MARK_SERVE, f"r{i}", 2 + i % 97 << 32) for i in new]
-            rows += [(MARK_SERVE, f"r{i}", 1 << 32 | 2 + i % 97) for i in old]
-            rows += [(MARK_END, "", 0), *((MARK_REQUEST_END, f"r{i}", 0) for i in old)]
-            marks.writelines(f"{t_ns},{kind},0,0,0,1,{name},{x},0\n" for kind, name, x in rows)
-    with open(folder / "sensors.csv", "w") as sensors:
-        sensors.write("sensor,channel,t_ns,value,recorder\n")
-        for i in range(steps * STEP_NS // READING_NS + 2):
-            sensors.write(f"gpu,buffered_mw,{START_NS + i * READING_NS},{250_000 + i % 7},0\n")
+
+    def marks_of(step: int) -> list[Mark]:
+        new = range(step * batch, (step + 1) * batch)
+        old = range(max(step - 1, 0) * batch, step * batch)
+        rows = [(MARK_BEGIN, "step", 0), (MARK_LAUNCH, "", step + 1)]
+        rows += [(MARK_SERVE, f"r{i}", 2 + i % 97 << 32) for i in new]
+        rows += [(MARK_SERVE, f"r{i}", 1 << 32 | 2 + i % 97) for i in old]
+        rows += [(MARK_END, "", 0), *((MARK_REQUEST_END, f"r{i}", 0) for i in old)]
+        return [(0, *row) for row in rows]
+
+    region_memory.write_steps(folder, steps, marks_of, ripple_mw=1)
 
 
 def show(requests: int, label: str, words: list[str], folder: Path) -> None:
