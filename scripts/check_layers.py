@@ -28,10 +28,11 @@ ALLOWED = {
     "resolve": "base trace power symbol",
     "attribute": "base trace power symbol resolve energy",
     "report": ANALYSIS,
-    "export": ANALYSIS,
+    "advise": ANALYSIS,
+    "export": f"{ANALYSIS} advise",
     "diff": ANALYSIS,
     "bench": f"{ANALYSIS} export sensor",
-    "cli": f"{ANALYSIS} export diff sensor record doctor monitor measure import bench",
+    "cli": f"{ANALYSIS} advise export diff sensor record doctor monitor measure import bench",
     "mpi": "base attribute cli",
 }
 

@@ -1,5 +1,6 @@
 // The entry point: unpacks the report and fills in the page.
 
+import { showAdvice } from "./advice.js";
 import { unpackReport } from "./data.js";
 import { byId, hideTooltip } from "./dom.js";
 import { showFlame } from "./flame.js";
@@ -33,6 +34,7 @@ async function main() {
   const view = new View(report);
   followTheme(view);
   showHeadline(report);
+  showAdvice(report);
   showServing(report);
   showRequests(report);
   showRegions(report);

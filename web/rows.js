@@ -82,6 +82,7 @@
 
 /**
  * @typedef {object} Tables
+ * @property {{title: string, saving: string, evidence: string, remedy: string}[]} findings
  * @property {string} version
  * @property {string} folder
  * @property {string} command

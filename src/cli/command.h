@@ -44,8 +44,8 @@ struct command {
     int (*run)(char **operands);
 };
 
-extern const struct command record_command, report_command, import_command, dump_command,
-    bench_command, monitor_command, doctor_command, diff_command, export_command;
+extern const struct command record_command, report_command, advise_command, import_command,
+    dump_command, bench_command, monitor_command, doctor_command, diff_command, export_command;
 /* Not listed in the help, since only the Python package runs it. */
 extern const struct command measure_helper_command;
 

@@ -9,8 +9,8 @@
 #include "trace/ipc/launcher_env.h"
 
 static const struct command *const commands[] = {
-    &record_command, &report_command,  &import_command, &diff_command,  &dump_command,
-    &export_command, &monitor_command, &bench_command,  &doctor_command};
+    &record_command, &report_command, &advise_command,  &import_command, &diff_command,
+    &dump_command,   &export_command, &monitor_command, &bench_command,  &doctor_command};
 
 static void print_help(FILE *out)
 {
@@ -21,6 +21,7 @@ static void print_help(FILE *out)
           "  ergtrace record -- python train.py     run it, and print joules per kernel\n"
           "  ergtrace record --dither -- ./solver   also separate the kernels of a tight loop\n"
           "  ergtrace report --format csv           every kernel of the last recording\n"
+          "  ergtrace advise                        what to change, and what that could save\n"
           "  ergtrace export --to html              the same as a page, with a timeline\n"
           "\n"
           "Commands:\n",

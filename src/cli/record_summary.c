@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "advise/print.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -19,6 +20,7 @@
 
 #define SUMMARY_ROWS 15
 #define FIT_TIME_NS (3 * NS_PER_S)
+#define ADVICE_TIME_NS NS_PER_S
 #define WATCHDOG_S 5
 #define MIN_PROGRESS_NS NS_PER_MS /* of CPU time, in one period of the watchdog */
 /* A job holds all its hosts while one rank adds up their readings. */
@@ -89,7 +91,7 @@ static void guard(void)
 }
 
 /* Frees the profile, and returns a new string. */
-static char *render(struct profile *profile)
+static char *render(struct profile *profile, const struct advice *advice)
 {
     char *text = NULL;
     size_t size;
@@ -100,6 +102,7 @@ static char *render(struct profile *profile)
         render_summary(out, (const struct view *[]){&kernel_view, &region_view, NULL}, profile,
                        (struct render_options){SUMMARY_ROWS});
         fputc('\n', out);
+        advice_print_summary(out, advice);
         fclose(out);
     }
     profile_free(profile);
@@ -116,11 +119,12 @@ static char *render_totals(struct recording *recording, struct serving *serving)
     limits.deadline_ns = clock_now_ns() + FIT_TIME_NS;
     serving_build(profile, recording, &limits);
     *serving = profile->serving;
-    return render(profile);
+    return render(profile, &(struct advice){0});
 }
 
 /* Returns NULL if the fit did not end in time. */
-static char *render_fit(struct recording *recording, const struct serving *unfitted)
+static char *render_fit(struct recording *recording, const struct serving *unfitted,
+                        struct advice *advice)
 {
     struct progress_line line;
     struct analysis_options limits = {.deadline_ns = clock_now_ns() + FIT_TIME_NS,
@@ -130,10 +134,14 @@ static char *render_fit(struct recording *recording, const struct serving *unfit
     progress_line_end(&line);
     if (!profile->serving.present)
         profile->serving = *unfitted;
-    if (profile->extent == EXTENT_WHOLE)
-        return render(profile);
-    profile_free(profile);
-    return NULL;
+    if (profile->extent != EXTENT_WHOLE) {
+        profile_free(profile);
+        return NULL;
+    }
+    advice_find(advice, recording, profile,
+                &(struct analysis_options){.deadline_ns = clock_now_ns() + ADVICE_TIME_NS,
+                                           .without_symbols = true});
+    return render(profile, advice);
 }
 
 static void print_hints(const struct record_options *options, bool has_requests)
@@ -155,7 +163,6 @@ void record_summary_print(const struct record_options *options,
     char *printable = text_printable(outcome->folder);
     char *quoted = command_line_quote((char *[]){printable, NULL});
     summary.hint = new_string("For every kernel: ergtrace report %s\n", quoted);
-    free(quoted);
     free(printable);
     summary.outcome = *outcome;
     summary.on_terminal = isatty(STDERR_FILENO);
@@ -168,17 +175,23 @@ void record_summary_print(const struct record_options *options,
     if (!recording) {
         alarm(0);
         tell(error.message);
+        free(quoted);
         return;
     }
     struct serving serving;
     char *totals = render_totals(recording, &serving);
     alarm(WATCHDOG_S);
     summary.totals = totals;
-    char *fit = render_fit(recording, &serving);
+    struct advice advice = {0};
+    char *fit = render_fit(recording, &serving, &advice);
     alarm(0);
     summary.totals = "";
     fprintf(stderr, "%s%s", fit ? fit : totals, fit ? "" : TOO_LONG);
     print_hints(options, serving.present);
+    if (advice.rows.count)
+        fprintf(stderr, "For the evidence and the remedies: ergtrace advise %s\n", quoted);
+    advice_free(&advice);
+    free(quoted);
     free(fit);
     free(totals);
     recording_close(recording);

@@ -1,4 +1,4 @@
-add_layer(export report)
+add_layer(export advise)
 file(GLOB export_scripts CONFIGURE_DEPENDS export/needs-*.cmake)
 foreach(script ${export_scripts})
   include(${script})

@@ -6,6 +6,7 @@
 /* In the order of building: a view may read the rows of those above it. The text is for --help. */
 #define VIEWS(X)                                                                                   \
     X(kernel, "    kernels, copies and memsets (the default)")                                     \
+    X(family, "    kernels summed as matrix products, attention, elementwise and so on")           \
     X(region, "    the regions of Kokkos, NVTX, PyTorch and ergtrace.h, as a tree")                \
     X(callpath, "  the call paths of launches and of CPU samples, as a tree")                      \
     X(line, "      source lines inside kernels")                                                   \

@@ -3,7 +3,6 @@
  * the graph is launched, and so in the gap before them. */
 #include "attribute/tracing/tracing_cost.h"
 
-#define LAUNCH_COST_NS 2000 /* CUPTI's record and callback; see docs/record.md */
 #define GRAPH_NODE_COST_NS 1000
 #define QUEUED_GAP_NS 1500        /* between kernels, even if the host is far ahead */
 #define MAX_OWED_NS 100000        /* a host that is further ahead than this delays nothing */

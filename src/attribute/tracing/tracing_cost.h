@@ -3,6 +3,8 @@
 
 #include "resolve/event_sink.h"
 
+#define LAUNCH_COST_NS 2000 /* CUPTI's record and callback; see docs/record.md */
+
 struct tracing_cost {
     int64_t busy_until_ns;
     int64_t owed_ns; /* what recent launches cost the host, and has not yet shown as a gap */

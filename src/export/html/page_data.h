@@ -23,6 +23,8 @@ struct page_data {
 
 void page_add_tables(struct page_data *page, const struct export_job *job,
                      const struct profile *profile);
+void page_add_advice(struct page_data *page, const struct export_job *job,
+                     const struct profile *profile);
 void page_add_curves(struct page_data *page, const struct curves *curves,
                      const struct profile *profile);
 void page_add_lanes(struct page_data *page, const struct export_job *job,

@@ -39,6 +39,9 @@
     X(kernels_grouped, INFO, TOPIC_LAUNCHES,                                                       \
       "--regions-only timed groups of launches, not kernels: launches and calls count groups, "    \
       "and the gaps inside a group count as its work, not as idle")                                \
+    X(advice_without_kernels, WARNING, TOPIC_LAUNCHES,                                             \
+      "most advice needs the kernels and the gaps between them; record a short run without "      \
+      "--regions-only")                                                                            \
     X(tracing_slowed, WARNING, TOPIC_ALL,                                                          \
       "the GPU often waited for launches, so tracing has probably slowed this run by more than "   \
       "%.0f%% and added to its energy; `ergtrace record --regions-only` measures the run and its " \

@@ -1,0 +1,116 @@
+#include "advise/evidence.h"
+
+#include <math.h>
+
+#include "advise/timeline/scan.h"
+#include "base/text.h"
+#include "report/views/sensor.h"
+
+#define CONTEXT_ROW "[idle with context]"
+#define NO_CONTEXT_ROW "[idle without context]"
+
+static enum framework framework_of(const struct kernel_facts *kernel)
+{
+    if (kernel_is_named(kernel, "at::native|^triton_poi_|^triton_red_|^triton_per_"))
+        return FRAMEWORK_PYTORCH;
+    if (kernel_is_named(kernel, "^cupy_"))
+        return FRAMEWORK_CUPY;
+    return kernel_is_named(kernel, "^loop_|^input_|^wrapped_|^gemm_") &&
+                   kernel_is_named(kernel, "fusion|^wrapped_")
+               ? FRAMEWORK_JAX
+               : FRAMEWORK_NONE;
+}
+
+/* Batch normalisation is left to the rule for layouts, since its speed depends most on those. */
+static bool is_fusable(const struct kernel_facts *kernel)
+{
+    if (kernel_is_named(kernel, "^cupy_"))
+        return kernel->family == FAMILY_ELEMENTWISE || kernel->family == FAMILY_COPY;
+    enum family family = kernel->family;
+    return kernel_is_named(kernel, "at::native|::softmax_warp") &&
+           !kernel_is_named(kernel, "batch_norm") &&
+           (family == FAMILY_ELEMENTWISE || family == FAMILY_NORMALISATION ||
+            family == FAMILY_SOFTMAX || family == FAMILY_REDUCTION || family == FAMILY_COPY);
+}
+
+static void add_kernels(struct evidence *evidence)
+{
+    double seconds[FRAMEWORK_COUNT] = {0}, gpus = 0;
+    VEC_EACH (row, kernel_rows(evidence->profile)) {
+        if (!kind_is_work(row->kind) || row->kind == KIND_HOST_KERNEL || isnan(row->tally.joules) ||
+            intern_string(&evidence->symbols, row->symbol) < evidence->kernels.count)
+            continue;
+        struct kernel_facts kernel = {row, family_of(row->tally.name)};
+        kernel.is_fusable = is_fusable(&kernel);
+        VEC_PUSH(&evidence->kernels, kernel);
+        seconds[framework_of(&kernel)] += row->tally.seconds;
+        evidence->kernels_s_per_gpu += row->kind == KIND_COPY ? 0 : row->tally.seconds;
+    }
+    seconds[FRAMEWORK_NONE] = 0;
+    for (enum framework framework = 0; framework < FRAMEWORK_COUNT; framework++)
+        if (seconds[framework] > seconds[evidence->framework])
+            evidence->framework = framework;
+    evidence->limit_watts = NAN;
+    VEC_EACH (sensor, sensor_rows(evidence->profile)) {
+        if (!sensor->part || !text_equal(sensor->scope, "board"))
+            continue;
+        gpus++;
+        evidence->limit_watts = fmax(evidence->limit_watts, sensor->limit_watts);
+    }
+    evidence->kernels_s_per_gpu /= fmax(gpus, 1);
+}
+
+static const struct tally *idle_row(const struct evidence *evidence, const char *name)
+{
+    VEC_EACH (row, kernel_rows(evidence->profile))
+        if (row->kind == KIND_IDLE && text_equal(row->tally.name, name))
+            return &row->tally;
+    return NULL;
+}
+
+static double watts_of(const struct tally *row)
+{
+    return row && row->joules > 0 ? row->joules / row->seconds : 0;
+}
+
+static void add_totals(struct evidence *evidence)
+{
+    double gaps_s = evidence->waits.queued_s;
+    for (enum wait_cause cause = 0; cause < WAIT_CAUSE_COUNT; cause++)
+        gaps_s += wait_seconds(evidence, cause);
+    const struct tally *with = idle_row(evidence, CONTEXT_ROW);
+    with = with ? with : idle_row(evidence, IDLE_ROW);
+    const struct tally *without = idle_row(evidence, NO_CONTEXT_ROW);
+    evidence->idle_watts = watts_of(with);
+    evidence->no_context_watts = watts_of(without ? without : with);
+    evidence->unshared_share =
+        with && idle_row(evidence, SHARED_ROW) ? fmin(with->seconds / gaps_s, 1) : 1;
+
+    VEC_EACH (kernel, &evidence->kernels) {
+        evidence->launches_j += kernel_joules(kernel, kernel->seconds);
+        evidence->launches_s += kernel->exposed_s;
+    }
+    gaps_s -= wait_seconds(evidence, WAIT_PAUSE) + wait_seconds(evidence, WAIT_WARM_UP);
+    evidence->work_j = evidence->launches_j + gaps_s * evidence->idle_watts;
+    evidence->work_s = evidence->launches_s + gaps_s;
+}
+
+bool evidence_gather(struct evidence *evidence, struct recording *recording,
+                     const struct profile *profile, const struct analysis_options *options)
+{
+    *evidence = (struct evidence){profile, options};
+    add_kernels(evidence);
+    if (evidence->kernels.count && !timeline_scan(evidence, recording))
+        return false;
+    add_totals(evidence);
+    return true;
+}
+
+void evidence_free(struct evidence *evidence)
+{
+    intern_free(&evidence->symbols);
+    VEC_FREE(&evidence->kernels);
+    region_tree_free(&evidence->regions);
+    waits_free(&evidence->waits);
+    chains_free(&evidence->chains);
+}

@@ -1,0 +1,48 @@
+/* The host launches kernels more slowly than the GPU runs them. */
+#include <math.h>
+
+#include "advise/rules/registry.h"
+#include "base/units.h"
+
+#define NOTABLE_TRACING_SHARE 0.2
+#define UNCLEAR_SHARE 0.2
+
+static const char *const remedies[FRAMEWORK_COUNT] = {
+    [FRAMEWORK_NONE] = "Capture the loop's body once with cudaStreamBeginCapture(), and replay it "
+                       "with cudaGraphLaunch(). Or launch fewer and larger kernels.",
+    [FRAMEWORK_PYTORCH] = "Capture the step once with torch.cuda.graph() and replay it, or use "
+                          "torch.compile(model, mode=\"reduce-overhead\"). Both need fixed shapes; "
+                          "for generate(), pass cache_implementation=\"static\".",
+    [FRAMEWORK_JAX] = "Put the whole step under one jax.jit, and its loops into jax.lax.scan.",
+    [FRAMEWORK_CUPY] = "Capture the loop's body once between stream.begin_capture() and "
+                       "stream.end_capture(), and replay it with graph.launch().",
+};
+
+static void find(const struct evidence *evidence, struct finding *finding)
+{
+    double waited_s = wait_seconds(evidence, WAIT_LAUNCHES);
+    if (!(waited_s > 0))
+        return;
+    /* The untraced program may not have the part of the waits that tracing caused. */
+    double traced_share = fmin(evidence->waits.tracing_s / waited_s, 1);
+    finding_of_waits(finding, evidence, WAIT_LAUNCHES, "while the host launched the next kernels",
+                     0.8 * (1 - traced_share), 1);
+    /* A graph also shortens the gaps between kernels that were queued in time. */
+    double queued_j = fmin(evidence->waits.queued_s, waited_s) * evidence->idle_watts;
+    finding->joules += queued_j;
+    finding->saving.high_j += queued_j;
+    /* And the sensor cannot tell brief gaps from the brief kernels between them. */
+    struct portion brief = {0};
+    VEC_EACH (kernel, &evidence->kernels)
+        portion_add(&brief, kernel, kernel->small_s);
+    double unclear_j = UNCLEAR_SHARE * fmin(brief.joules, finding->joules);
+    finding->joules += unclear_j;
+    finding->saving.high_j += unclear_j;
+    if (traced_share > NOTABLE_TRACING_SHARE)
+        string_append(&finding->evidence, " Tracing itself may have caused %s of the waiting.",
+                      format_seconds(traced_share * waited_s).text);
+    finding->remedy = remedy_for(evidence, remedies);
+}
+
+const struct rule launch_waits_rule = {
+    "launch-waits", "Launch kernels as a graph, so that the GPU need not wait", find};

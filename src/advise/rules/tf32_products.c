@@ -1,0 +1,25 @@
+/* Tensor cores multiply 16-bit numbers twice as fast as TF32, and read half as much memory. */
+#include "advise/rules/registry.h"
+
+static const char *const remedies[FRAMEWORK_COUNT] = {
+    [FRAMEWORK_NONE] = "Store the matrices as BF16 or FP16, and accumulate in FP32.",
+    [FRAMEWORK_PYTORCH] = "Run the forward pass under torch.autocast(\"cuda\", torch.bfloat16).",
+    [FRAMEWORK_JAX] = "Compute in jnp.bfloat16, and keep the parameters in float32.",
+};
+
+static void find(const struct evidence *evidence, struct finding *finding)
+{
+    struct portion products = {0};
+    VEC_EACH (kernel, &evidence->kernels)
+        if (kernel_is_named(kernel, "tf32") ||
+            (kernel_is_named(kernel, "tensorop_s1688") && !kernel_is_named(kernel, "f16")))
+            portion_add(&products, kernel, kernel->seconds - kernel->small_s);
+    if (!products.kernels)
+        return;
+    finding_add_portion(finding, evidence, &products, 0.3, 0.7);
+    finding->evidence = portion_describe(&products, "Products and convolutions in TF32");
+    finding->remedy = remedy_for(evidence, remedies);
+    string_append(&finding->remedy, " That lowers the precision, so check the results.");
+}
+
+const struct rule tf32_products_rule = {"tf32-products", "Run matrix products in 16 bits", find};
