@@ -38,6 +38,7 @@ TABLES = (
     "callpaths",
     "lines",
     "instances",
+    "families",
 )
 
 

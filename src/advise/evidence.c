@@ -52,7 +52,7 @@ static void add_kernels(struct evidence *evidence)
             evidence->framework = framework;
     evidence->limit_watts = NAN;
     VEC_EACH (sensor, sensor_rows(evidence->profile)) {
-        if (!sensor->part || !text_equal(sensor->scope, "board"))
+        if (!sensor->part || !text_equal(sensor->scope, SCOPE_BOARD))
             continue;
         gpus++;
         evidence->limit_watts = fmax(evidence->limit_watts, sensor->limit_watts);

@@ -61,6 +61,20 @@ def test_a_replayed_run_shows_its_holds_and_self_check(erg, show):
     assert all(row["95% interval"].endswith("borrowed") for row in page.rows("kernels"))
 
 
+def test_the_page_shows_the_top_advice_as_text(erg, show):
+    node = Recorder()
+    app = node.process(node.gpu())
+    for _ in range(40):
+        app.launch("solve", 0.02, 400)
+        with app.region("<img src=x onerror=alert(1)>"):
+            app.sleep(0.02)
+    page = show(write(erg, node))
+    (finding,) = json.loads(erg.run("advise", "--format", "json").stdout)["findings"]
+    shown = page.tab.inner_text("#findings")
+    assert "<img" in finding["evidence"]
+    assert all(finding[part] in shown for part in ("title", "evidence", "remedy"))
+
+
 def test_a_failed_run_shows_its_status_and_signal(erg, show):
     node = Recorder(seconds=1, exit_status=139)
     node.process(node.gpu())
