@@ -195,3 +195,16 @@ def test_a_loop_that_a_slow_sensor_smooths_is_not_taken_for_idle_power(erg, chan
     gpu.mean_watts = lambda: readings_w
     write(erg, node)
     assert holds(erg.report()["step"], 150 * 0.0106 * 300)
+
+
+def test_an_interval_allows_for_a_delay_of_half_a_loop(erg):
+    """With that delay, two kernels that alternate fit almost as well with their powers swapped."""
+    node = Recorder()
+    app = node.process(node.gpu(watts=100))
+    app.sleep(0.2)
+    for _ in range(100):
+        app.launch("hot", 0.02, 500)
+        app.launch("cold", 0.019)
+    app.sleep(0.2)
+    write(erg, node)
+    assert holds(erg.report()["hot"], 1000)

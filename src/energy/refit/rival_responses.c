@@ -6,11 +6,12 @@
 
 #define MAX_STEPS 6
 #define MIN_STEP_GAIN 0.5
-#define HOPELESS_LOSS 80.0 /* a rival this far behind after two steps is given up */
+#define HOPELESS_LOSS 80.0 /* a rival is given up if another such step would leave it there */
 /* Differences in log evidence are divided by this, because the noise model is only approximate. */
 #define EVIDENCE_TEMPERATURE 8.0
 #define MIN_ODDS 0.01
 #define SAME_LOG_SMOOTHING 0.15
+#define SAME_DELAY 0.5 /* reading periods */
 /* A box almost hides a loop whose period divides its width. A rival of a slightly different width
  * understates the difference, so an interval reaches well beyond the rival's figure.
  */
@@ -32,9 +33,11 @@ static void whole_powers(const struct fit *fit, struct whole_power *powers)
     free(covariance);
 }
 
-static bool is_same(const struct response *a, const struct response *b)
+/* The delay counts too: half a loop later, two kernels that alternate have swapped their powers. */
+static bool is_same(const struct response *a, const struct response *b, double period_s)
 {
     return a->kind == b->kind &&
+           fabs(a->parameter[DELAY] - b->parameter[DELAY]) < SAME_DELAY * period_s &&
            fabs(a->parameter[LOG_SMOOTHING] - b->parameter[LOG_SMOOTHING]) < SAME_LOG_SMOOTHING;
 }
 
@@ -70,9 +73,11 @@ void rival_response_allow(const struct fit *chosen, const struct response *rival
         fit_optimize(&fit, FREE_ALL, 1);
         behind = fit_evidence_loss(&fit) + handicap - fit_evidence_loss(chosen);
         double odds = exp(-behind / EVIDENCE_TEMPERATURE);
-        if (odds > MIN_ODDS && !is_same(&fit.model.response, &chosen->model.response))
+        if (odds > MIN_ODDS &&
+            !is_same(&fit.model.response, &chosen->model.response, chosen->problem->period_s))
             cover(chosen, &fit, odds, sd_w);
-        if (step > 0 && (behind > HOPELESS_LOSS || behind > before - MIN_STEP_GAIN))
+        double gain = before - behind;
+        if (step > 0 && (behind - gain > HOPELESS_LOSS || gain < MIN_STEP_GAIN))
             break;
     }
     fit_close(&fit);
