@@ -4,11 +4,10 @@ import argparse
 import time
 from typing import Any
 
+import ergtrace
 import torch
 from torch import nn
 from torch.nn import functional
-
-import ergtrace
 
 WIDTH, HEADS, CONTEXT, VOCABULARY = 768, 12, 1024, 256
 EVALUATION_BATCHES = 6

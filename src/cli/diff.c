@@ -8,8 +8,11 @@
 #include "cli/time_range_checks.h"
 #include "diff/comparability.h"
 #include "diff/diff_cost.h"
+#include "diff/each/each.h"
+#include "diff/each/left_out.h"
 #include "diff/render.h"
 #include "diff/run_faults.h"
+#include "diff/unequal_work.h"
 #include "report/cost/run_cost.h"
 #include "report/profile_build.h"
 #include "table/csv.h"
@@ -20,17 +23,28 @@
 static struct analysis_options options;
 static struct tariff_options tariff_options;
 static struct tariff tariff;
-static const char *format_name = "table", *calibration_path;
-static size_t before_count = UNDIVIDED, max_rows = 20;
-static double drift_percent = DEFAULT_DRIFT_PERCENT, fail_percent;
+static const char *format_name = "table", *calibration_path, *each_region;
+static size_t before_count = UNDIVIDED, max_rows = 20, skip = FIND_WARM_UP;
+static double drift_percent, fail_percent; /* 0 if not given */
+
+struct runs {
+    VEC(struct profile *) profiles;
+    VEC(struct run_faults) faults;
+    const char *region;                  /* that of --each, or the first run's steps, or NULL */
+    VEC(struct steady_profile) steadies; /* of that region, while every run has had it */
+};
 
 static const struct option_spec option_specs[] = {
     {"--vs", 0, OPTION_DIVIDER, &before_count, NULL, "between the runs before and the runs after",
      NULL},
+    {"--each", 0, OPTION_TEXT, &each_region, "REGION",
+     "compare one steady instance of this region, or one unit of its work", NULL},
+    {"--skip", 0, OPTION_NUMBER, &skip, "N",
+     "the first N instances are the warm-up (found by itself)", NULL},
     {"--fail-above", 0, OPTION_PERCENT, &fail_percent, "PERCENT",
-     "exit with 1 if total energy really rose, and by more than this", NULL},
+     "exit with 1 if the energy really rose, and by more than this", NULL},
     {"--drift", 0, OPTION_PERCENT, &drift_percent, "PERCENT",
-     "with one run a side, the allowance for drift (5%)", NULL},
+     "how much two runs may differ by chance (5%; for instances, 2%)", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
     {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show N kernels and N regions (20)",
      NULL},
@@ -54,6 +68,8 @@ static void print_csv(const struct diff *diff)
 {
     struct table table = diff_table(diff);
     csv_print_table(stdout, &table);
+    if (diff_is_per_instance(diff))
+        left_out_print(stderr, diff);
     diff_cost_print(stderr, diff);
     diff_print_notes(stderr, diff);
 }
@@ -89,24 +105,83 @@ static bool check_distinct(char **operands, size_t count, struct error *error)
                      repeated.first, repeated.second);
 }
 
-static struct profile *load(const char *folder, struct run_faults *faults, struct error *error)
+static void explain_no_instances(const char *folder, const struct profile *profile,
+                                 const struct steady_profile *steady, struct error *error)
+{
+    double count = steady_instance_count(steady);
+    const char *steps = steady_step_region(profile);
+    if (count > 0 && count == steady->classes[INSTANCE_WARM_UP].count)
+        error_set(error, "--skip %zu leaves no instance of '%s' in %s; skip fewer", skip,
+                  each_region, folder);
+    else if (count > 0)
+        error_set(error, "no instance of '%s' in %s is complete; `report --each` lists them",
+                  each_region, folder);
+    else if (options.range.since_ns || options.range.until_ns)
+        error_set(error,
+                  "no region called '%s' begins in that time range of %s; `report --by region` "
+                  "lists them",
+                  each_region, folder);
+    else if (steps)
+        error_set(error, "no region of %s is called '%s'; try '%s', or see `report --by region`",
+                  folder, each_region, steps);
+    else
+        error_set(error, "no region of %s is called '%s'; `report --by region` lists them", folder,
+                  each_region);
+}
+
+static void add_steady(struct runs *runs, struct recording *recording,
+                       const struct analysis_options *analysis_options, struct error *error)
+{
+    struct profile *profile = *VEC_LAST(&runs->profiles);
+    if (runs->profiles.count == 1)
+        runs->region = each_region ? each_region : steady_step_region(profile);
+    if (!runs->region)
+        return;
+    VEC_PUSH(&runs->steadies,
+             steady_profile_build(recording, analysis_options, profile,
+                                  (struct steady_request){runs->region, skip, each_region}));
+    if (VEC_LAST(&runs->steadies)->classes[INSTANCE_STEADY].count > 0)
+        return;
+    if (each_region)
+        explain_no_instances(recording->folder, profile, VEC_LAST(&runs->steadies), error);
+    runs->region = NULL;
+}
+
+static void load(struct runs *runs, const char *folder, struct error *error)
 {
     struct recording *recording = recording_open(folder, error);
     if (!recording)
-        return NULL;
+        return;
     struct progress_line line;
     struct analysis_options with_progress = options;
     with_progress.progress = progress_line_start(&line, "fitting");
-    struct profile *profile = range_is_inside(options.range, recording, error)
-                                  ? profile_load(recording, &with_progress)
-                                  : NULL;
-    progress_line_end(&line);
-    if (profile) {
-        *faults = run_faults_find(recording, profile, options.range);
+    if (range_is_inside(options.range, recording, error)) {
+        struct profile *profile = profile_load(recording, &with_progress);
+        VEC_PUSH(&runs->profiles, profile);
+        VEC_PUSH(&runs->faults, run_faults_find(recording, profile, options.range));
         run_cost_apply(profile, &tariff);
+        add_steady(runs, recording, &with_progress, error);
     }
+    progress_line_end(&line);
     recording_close(recording);
-    return profile;
+}
+
+static void runs_free(struct runs *runs)
+{
+    VEC_EACH (profile, &runs->profiles)
+        profile_free(*profile);
+    VEC_EACH (faults, &runs->faults)
+        run_faults_free(faults);
+    VEC_EACH (steady, &runs->steadies)
+        steady_profile_free(steady);
+    VEC_FREE(&runs->profiles);
+    VEC_FREE(&runs->faults);
+    VEC_FREE(&runs->steadies);
+}
+
+static bool is_regression(const struct change *energy)
+{
+    return change_is_real(energy) && energy->percent > fail_percent;
 }
 
 /* Without energy figures the gate fails, so that a broken sensor cannot hide a regression. */
@@ -118,14 +193,53 @@ static void apply_gate(const struct diff *diff, struct error *error)
             error,
             "--fail-above needs the energy of every run, and one has none; see `ergtrace doctor`");
     run_faults_check_gate(diff, error);
+    if (each_region && diagnostics_have(&diff->notes, DIAGNOSTIC_instances_launch_nothing))
+        error_set(error, "--fail-above cannot judge '%s', which launched nothing", each_region);
     if (error_is_set(error))
         return;
-    if (change_is_real(energy) && energy->percent > fail_percent)
-        error_set(error, "energy rose by %.1f%%, which is above the %g%% allowed", energy->percent,
-                  fail_percent);
+    if (is_regression(energy))
+        error_set(error, "energy rose by %.1f%%%s%s, which is above the %g%% allowed",
+                  energy->percent, each_region ? " in the steady state of " : "",
+                  each_region ? each_region : "", fail_percent);
     else if (energy->percent > fail_percent)
         tell("energy rose by more than --fail-above allows, but within the margin; more runs would "
              "tell");
+    if (diff->each && is_regression(&diff->each->total.energy) != is_regression(energy))
+        tell("--fail-above judged the totals; with --each it would judge the steady state, and "
+             "decide otherwise");
+}
+
+static void compare(const struct runs *runs, int format, struct error *error)
+{
+    struct side before = {runs->profiles.items, before_count},
+                after = {runs->profiles.items + before_count, runs->profiles.count - before_count};
+    struct diff diff =
+        each_region ? (struct diff){before, after}
+                    : diff_compare(before, after,
+                                   drift_percent > 0 ? drift_percent : DEFAULT_DRIFT_PERCENT);
+    diff.faults = runs->faults.items;
+    struct each_diff each = {runs->region, runs->steadies.items,
+                             drift_percent > 0 ? drift_percent : DEFAULT_STEADY_DRIFT_PERCENT,
+                             each_region};
+    if (runs->region)
+        each_compare(&diff, &each);
+    run_faults_compare(&diff);
+    diff_check_work(&diff, options.range.since_ns || options.range.until_ns);
+    diff_check_comparability(&diff);
+    formats[format].print(&diff);
+    fflush(stdout);
+    if (fail_percent > 0)
+        apply_gate(&diff, error);
+    diff_free(&diff);
+    each_free(&each);
+}
+
+static bool check_each(struct error *error)
+{
+    if (each_region && !*each_region)
+        return error_set(error, "--each needs the name of a region");
+    return each_region || skip == FIND_WARM_UP ||
+           error_set(error, "--skip counts the instances of a region, so it needs --each");
 }
 
 static int run(char **operands)
@@ -135,8 +249,8 @@ static int run(char **operands)
     while (operands[count])
         count++;
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
-    if (format < 0 || !split_sides(count, &error) || !range_is_ordered(options.range, &error) ||
-        !tariff_load(&tariff, tariff_options, &error))
+    if (format < 0 || !split_sides(count, &error) || !check_each(&error) ||
+        !range_is_ordered(options.range, &error) || !tariff_load(&tariff, tariff_options, &error))
         return fail_usage(&diff_command, &error);
     if (!calibration_option_load(&options, calibration_path, &error))
         return fail(&error);
@@ -144,30 +258,12 @@ static int run(char **operands)
     if (!check_distinct(operands, count, &error))
         return fail(&error);
 
-    VEC(struct profile *) runs = {0};
-    struct run_faults *faults = new_array(count, sizeof *faults);
-    for (struct profile *profile;
-         runs.count < count && (profile = load(operands[runs.count], &faults[runs.count], &error));)
-        VEC_PUSH(&runs, profile);
-    if (runs.count == count) {
-        struct diff diff = diff_compare(
-            (struct side){runs.items, before_count},
-            (struct side){runs.items + before_count, count - before_count}, drift_percent);
-        diff.faults = faults;
-        run_faults_compare(&diff);
-        diff_check_comparability(&diff);
-        formats[format].print(&diff);
-        fflush(stdout);
-        if (fail_percent > 0)
-            apply_gate(&diff, &error);
-        diff_free(&diff);
-    }
-    VEC_EACH (profile, &runs)
-        profile_free(*profile);
-    VEC_FREE(&runs);
-    for (size_t i = 0; i < count; i++)
-        run_faults_free(&faults[i]);
-    free(faults);
+    struct runs runs = {0};
+    for (size_t i = 0; i < count && !error_is_set(&error); i++)
+        load(&runs, operands[i], &error);
+    if (!error_is_set(&error))
+        compare(&runs, format, &error);
+    runs_free(&runs);
     return error_is_set(&error) ? fail(&error) : 0;
 }
 
@@ -176,11 +272,13 @@ const struct command diff_command = {
     .summary = "Show what a change did to energy and time, and whether that is real.",
     .usage = "A.erg B.erg, or A1.erg A2.erg... --vs B1.erg B2.erg... [OPTION...]",
     .examples = "  ergtrace diff before.erg after.erg\n"
+                "  ergtrace diff before.erg after.erg --each step --fail-above 2%\n"
                 "  ergtrace diff main-*.erg --vs branch-*.erg --fail-above 5%\n",
     .details =
         "A change is real beyond its margin (+-), which is set so that unchanged code shows "
         "no change\n"
         "anywhere 19 times in 20. Alternate the two versions when you record them.\n"
+        "--each leaves out the warm-up and rare long instances, and says which.\n"
         "--fail-above also fails if a run after died or lost a sensor, and those before did not.\n",
     .options = option_specs,
     .min_operands = 2,

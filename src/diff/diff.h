@@ -1,27 +1,19 @@
 /* Compares two versions of a program, each run once or more. Unknown numbers are NaN. */
 #pragma once
 
+#include "diff/change.h"
 #include "report/profile.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
-#define MIN_CHANGE_PERCENT 0.5 /* consecutive runs share a drift that their variance hides */
-
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_HIGHER,
-    VERDICT_LOWER,
-    VERDICT_SAME, /* no significant change */
-    VERDICT_NEW,
-    VERDICT_GONE,
-};
 
 enum diff_kind {
     DIFF_TOTAL,
     DIFF_KERNEL,
     DIFF_REGION,
+    DIFF_EACH, /* one steady instance, beside the rows of whole runs */
 };
 
-extern const char *const verdict_labels[], *const diff_kind_labels[];
+extern const char *const diff_kind_labels[];
 
 struct side {
     struct profile *const *runs;
@@ -44,20 +36,18 @@ struct run_faults {
     char *texts[FAULT_COUNT]; /* each describes the fault, or is NULL */
 };
 
-struct change {
-    double before, after; /* means */
-    double margin;        /* the largest change that is not significant */
-    double percent;
-    enum verdict verdict;
-};
-
 struct diff_row {
     struct tally tally; /* the means of the runs after */
     enum diff_kind kind;
     double calls_before;
     struct change energy, time;
     bool split; /* its energy was split by time in some run */
+    /* Without the nested regions that changed. Unknown inside a region that is new or gone. */
+    struct change rest_energy, rest_time;
+    bool has_changed_parts, is_inside_change;
 };
+
+typedef VEC(struct diff_row) diff_row_vec;
 
 /* The joules of one token, of a server or of a region that declared tokens in every run. */
 struct token_change {
@@ -69,13 +59,14 @@ struct token_change {
 struct diff {
     struct side before, after;
     double drift_percent;
-    VEC(struct diff_row) rows;       /* the total; then each kind, with the largest change first */
+    diff_row_vec rows;               /* the total; then each kind, with the largest change first */
     VEC(struct token_change) tokens; /* only with a tariff */
     struct diagnostics notes;
-    struct run_faults *faults; /* by run; the caller sets and owns them */
+    struct run_faults *faults;    /* by run; the caller sets and owns them */
+    const struct each_diff *each; /* NULL unless each_compare() has run */
 };
 
-/* The result's names point into the profiles. */
+/* Compares whole runs. The result's names point into the profiles. */
 struct diff diff_compare(struct side before, struct side after, double drift_percent);
 void diff_free(struct diff *diff);
 struct table diff_table(const struct diff *diff);
@@ -108,7 +99,8 @@ static inline bool diff_has_repeats(const struct diff *diff)
     return diff_run_count(diff) > 2;
 }
 
-static inline bool change_is_real(const struct change *change)
+/* Whether it shows a change that no other row of its kind shows. */
+static inline bool diff_row_has_own_change(const struct diff_row *row)
 {
-    return change->verdict != VERDICT_UNKNOWN && change->verdict != VERDICT_SAME;
+    return change_is_real(&row->rest_energy) || change_is_real(&row->rest_time);
 }

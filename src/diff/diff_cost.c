@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "diff/each/each.h"
 #include "report/cost/run_cost.h"
 #include "table/grid.h"
 
@@ -88,8 +89,14 @@ void diff_cost_print(FILE *out, const struct diff *diff)
     fprintf(out, "\ncost at %s%s\n", format_tariff(tariff).text,
             all_are_complete(diff) ? "" : "   (incomplete)");
     struct grid grid = {.alignments = "lrrrll"};
-    grid_cells(&grid, "per run", "before", "after", "change", "", "", NULL);
-    add_lines(&grid, tariff, total, 1, "");
+    bool per_instance = diff_is_per_instance(diff);
+    if (per_instance)
+        grid_cell(&grid, "per million %.*s", NAME_WIDTH,
+                  diff->each->unit ? diff->each->unit : "instances");
+    else
+        grid_cell(&grid, "per run");
+    grid_cells(&grid, "before", "after", "change", "", "", NULL);
+    add_lines(&grid, tariff, total, per_instance ? 1e6 : 1, "");
     for (size_t i = 0; i < MIN(diff->tokens.count, MAX_PRINTED_TOKEN_ROWS); i++)
         add_tokens(&grid, tariff, &diff->tokens.items[i]);
     grid_print(&grid, out);

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diff/diff_cost.h"
+#include "diff/each/each.h"
+#include "diff/each/left_out.h"
 #include "symbol/kernel_names.h"
 #include "table/grid.h"
 #include "table/notes.h"
@@ -41,14 +43,51 @@ static void add_change(struct grid *grid, const struct change *change, bool is_t
               remark);
 }
 
-static void print_totals(FILE *out, const struct diff_row *total)
+static void add_totals(struct grid *grid, const char *heading, const struct diff_row *total)
+{
+    grid_cells(grid, heading, "before", "after", "change", "", "", NULL);
+    grid_cell(grid, "energy");
+    add_change(grid, &total->energy, false, "");
+    grid_cell(grid, "time");
+    add_change(grid, &total->time, true, "");
+}
+
+static char *printable_name(const char *name)
+{
+    char *text = text_printable(name);
+    text_truncate(text, NAME_WIDTH, NAME_WIDTH / 2);
+    return text;
+}
+
+static void print_each(FILE *out, const struct each_diff *each)
 {
     struct grid grid = {.alignments = "lrrrll"};
-    grid_cells(&grid, "total", "before", "after", "change", "", "", NULL);
-    grid_cell(&grid, "energy");
-    add_change(&grid, &total->energy, false, "");
-    grid_cell(&grid, "time");
-    add_change(&grid, &total->time, true, "");
+    char *region = printable_name(each->region),
+         *unit = printable_name(each->unit ? each->unit : "");
+    char *heading = each->unit ? new_string("each of the %s in %s", unit, region)
+                               : new_string("each %s", region);
+    add_totals(&grid, heading, &each->total);
+    if (each->unit) {
+        grid_cell(&grid, "%s an instance", unit);
+        grid_cell(&grid, "%.5g", each->work.before);
+        grid_cell(&grid, "%.5g", each->work.after);
+        grid_cell(&grid, "%+.1f%%", each->work.percent);
+        grid_cells(&grid, "", "", NULL);
+    }
+    grid_print(&grid, out);
+    free(heading);
+    free(unit);
+    free(region);
+}
+
+static void print_totals(FILE *out, const struct diff *diff)
+{
+    if (diff_is_per_instance(diff)) {
+        print_each(out, diff->each);
+        return;
+    }
+    struct grid grid = {.alignments = "lrrrll"};
+    add_totals(&grid, "total", &diff->rows.items[0]);
     grid_print(&grid, out);
 }
 
@@ -68,27 +107,32 @@ static void print_endings(FILE *out, const struct diff *diff)
 
 static void add_row(struct grid *grid, const struct diff_row *row)
 {
-    bool kernel = row->kind == DIFF_KERNEL, by_time = isnan(row->energy.after - row->energy.before);
-    char *name =
-        kernel ? name_shorten(row->tally.name, NAME_WIDTH) : text_printable(row->tally.name);
-    text_truncate(name, NAME_WIDTH, NAME_WIDTH / 2);
-    grid_cell(grid, "%s", *name ? name : "(unnamed)");
+    const struct change *energy = &row->rest_energy, *time = &row->rest_time;
+    bool by_time = isnan(energy->after - energy->before);
+    char *name = row->kind == DIFF_KERNEL ? name_shorten(row->tally.name, NAME_WIDTH)
+                                          : text_printable(row->tally.name);
+    const char *suffix = row->has_changed_parts ? " (rest)" : "";
+    text_truncate(name, NAME_WIDTH - strlen(suffix), NAME_WIDTH / 2);
+    grid_cell(grid, "%s%s", *name ? name : "(unnamed)", suffix);
     free(name);
-    add_change(grid, by_time ? &row->time : &row->energy, by_time, row->split ? " ~" : "");
-    if (!by_time && change_is_real(&row->time) && !isnan(row->time.margin + row->time.percent))
-        grid_cell(grid, "%+.1f%%", row->time.percent);
+    add_change(grid, by_time ? time : energy, by_time, row->split ? " ~" : "");
+    if (!by_time && change_is_real(time) && !isnan(time->margin + time->percent))
+        grid_cell(grid, "%+.1f%%", time->percent);
     else
         grid_cell(grid, "%s", "");
-    if (fabs(row->tally.calls - row->calls_before) >= 1 &&
-        !isnan(row->time.margin + row->time.percent))
-        grid_cell(grid, "%+.1f%%", 100 * (row->tally.calls / row->calls_before - 1));
+    /* Calls per instance or per unit of work may be fractions. */
+    double calls_percent = 100 * (row->tally.calls / row->calls_before - 1);
+    if (fabs(calls_percent) >= MIN_CHANGE_PERCENT && isfinite(calls_percent) &&
+        !row->has_changed_parts && !isnan(time->margin + time->percent))
+        grid_cell(grid, "%+.1f%%", calls_percent);
     else
         grid_cell(grid, "%s", "");
 }
 
-static bool row_is_real(const struct diff_row *row)
+/* Whether other rows show all that changed in it. */
+static bool is_repetition(const struct diff_row *row)
 {
-    return change_is_real(&row->energy) || change_is_real(&row->time);
+    return row->is_inside_change || (row->has_changed_parts && !diff_row_has_own_change(row));
 }
 
 /* Prints significant changes first. Returns whether any row shown is split by time. */
@@ -101,7 +145,7 @@ static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, 
                NULL);
     for (int real = 1; real >= 0; real--)
         VEC_EACH (row, &diff->rows) {
-            if (row->kind != kind || row_is_real(row) != real)
+            if (row->kind != kind || is_repetition(row) || diff_row_has_own_change(row) != real)
                 continue;
             if (shown == max_rows) {
                 hidden[real]++;
@@ -124,19 +168,28 @@ static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, 
 
 static void print_basis(FILE *out, const struct diff *diff)
 {
+    const char *also = diff_is_per_instance(diff) ? ", and for the scatter of the instances" : "";
     char *text =
         diff_has_repeats(diff)
             ? new_string("Means of %zu and %zu runs. A change is real beyond the margin (+-), "
-                         "which comes from the spread between runs.%s",
-                         diff->before.count, diff->after.count,
-                         diff_run_count(diff) < 6 ? " Three or more a side make it much narrower."
-                                                  : "")
+                         "which comes from the spread between runs, and from an allowance of %g%% "
+                         "for drift.%s",
+                         diff->before.count, diff->after.count, diff->drift_percent,
+                         diff_run_count(diff) < 6
+                             ? " Three or more a side can make it much narrower."
+                             : "")
             : new_string("One run a side. A change is real beyond the margin (+-), which allows "
-                         "%g%% for drift between runs. "
+                         "%g%% for drift between runs%s. "
                          "Several runs a side measure the drift: A1.erg A2.erg A3.erg --vs B1.erg "
                          "B2.erg B3.erg",
-                         diff->drift_percent);
+                         diff->drift_percent, also);
     fputc('\n', out);
+    print_wrapped(out, "", text);
+    free(text);
+    if (!diff->each || diff_is_per_instance(diff))
+        return;
+    text = new_string("The rows are of whole runs; --each '%s' compares them in the steady state.",
+                      diff->each->region);
     print_wrapped(out, "", text);
     free(text);
 }
@@ -149,8 +202,14 @@ void diff_print_notes(FILE *out, const struct diff *diff)
 
 void diff_print_table(FILE *out, const struct diff *diff, size_t max_rows)
 {
-    print_totals(out, &diff->rows.items[0]);
+    print_totals(out, diff);
     print_endings(out, diff);
+    if (diff->each && !diff_is_per_instance(diff)) {
+        fputc('\n', out);
+        print_each(out, diff->each);
+    }
+    if (diff->each)
+        left_out_print(out, diff);
     diff_cost_print(out, diff);
     bool split = print_kind(out, diff, DIFF_KERNEL, max_rows);
     print_kind(out, diff, DIFF_REGION, max_rows);
@@ -186,6 +245,8 @@ void diff_print_json(FILE *out, const struct diff *diff)
                              diff_has_repeats(diff) ? json_null() : json_real(diff->drift_percent),
                              table.name, table_to_json(&table), notes.name, table_to_json(&notes));
     json_object_set_new(json, "runs", runs_to_json(diff));
+    if (diff->each)
+        left_out_add_json(json, diff);
     diff_cost_add_json(json, diff);
     json_print_and_free(out, json, REPORT_DIGITS);
 }

@@ -1,0 +1,100 @@
+#include "report/steady/steady_instances.h"
+
+#include <math.h>
+
+#include "base/vec.h"
+#include "energy/matrix.h"
+
+/* An outlier lies this factor beyond all but that share of the instances. Whatever is more common,
+ * such as an update at every fourth step, is a part of the steady state. */
+#define OUTLIER_RATIO 1.5
+#define MAX_OUTLIER_SHARE 0.15
+#define NOISE_FLOOR 0.01 /* relative; a smaller excess is no warm-up, however even the rest is */
+#define MIN_TO_SHOW_DRIFT 10 /* instances */
+
+struct fences {
+    double low, high;
+};
+
+static bool is_candidate(const struct instance_sample *sample)
+{
+    return sample->class != INSTANCE_WARM_UP && sample->class != INSTANCE_INCOMPLETE;
+}
+
+static struct fences fences_of(const struct instance_sample *samples, size_t count, bool per_unit)
+{
+    VEC(double) values = {0};
+    for (size_t i = 0; i < count; i++)
+        if (is_candidate(&samples[i]) && (!per_unit || samples[i].work > 0))
+            VEC_PUSH(&values, samples[i].cost / (per_unit ? samples[i].work : 1));
+    double low = vector_quantile(values.items, values.count, MAX_OUTLIER_SHARE),
+           high = vector_quantile(values.items, values.count, 1 - MAX_OUTLIER_SHARE);
+    VEC_FREE(&values);
+    return (struct fences){low / OUTLIER_RATIO, high > 0 ? high * OUTLIER_RATIO : INFINITY};
+}
+
+/* An instance is no outlier if its work explains its cost, or if only its work is unusual. */
+static void mark_outliers(struct instance_sample *samples, size_t count)
+{
+    struct fences whole = fences_of(samples, count, false), unit = fences_of(samples, count, true);
+    for (struct instance_sample *at = samples; at < samples + count; at++)
+        if (is_candidate(at))
+            at->class = at->cost > whole.high && at->cost > unit.high * at->work ? INSTANCE_LONG
+                        : at->cost < whole.low && at->cost < unit.low * at->work ? INSTANCE_SHORT
+                                                                                 : INSTANCE_STEADY;
+}
+
+static void mark_warm_up(struct instance_sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        samples[i].class = INSTANCE_WARM_UP;
+}
+
+/* The marginal standard error rule (White, 1997): cut where the rest has the smallest standard
+ * error, here of its cost per unit of work. At most half of the steady samples go. */
+static size_t find_cut(const struct instance_sample *samples, size_t count, bool *settles)
+{
+    size_t steady = 0, kept = 0, best_kept = 0, cut = 0;
+    for (size_t i = 0; i < count; i++)
+        steady += samples[i].class == INSTANCE_STEADY;
+    size_t min_kept = steady - steady / 2;
+    double cost = 0, work = 0, cost_cost = 0, cost_work = 0, work_work = 0, best = INFINITY;
+    for (size_t i = count; i-- > 0;) {
+        const struct instance_sample *sample = &samples[i];
+        if (sample->class != INSTANCE_STEADY)
+            continue;
+        cost += sample->cost;
+        work += sample->work;
+        cost_cost += sample->cost * sample->cost;
+        cost_work += sample->cost * sample->work;
+        work_work += sample->work * sample->work;
+        double ratio = cost / work;
+        double squares = cost_cost - 2 * ratio * cost_work +
+                         (1 + NOISE_FLOOR * NOISE_FLOOR) * ratio * ratio * work_work;
+        if (++kept >= min_kept && squares / (work * work) <= best) {
+            best = squares / (work * work);
+            best_kept = kept;
+            cut = i;
+        }
+    }
+    *settles = steady < MIN_TO_SHOW_DRIFT || best_kept != min_kept;
+    return cut;
+}
+
+bool steady_instances_find(struct instance_sample *samples, size_t count, size_t skip)
+{
+    bool settles = true;
+    for (size_t i = 0; i < count; i++)
+        samples[i].class = isnan(samples[i].cost) ? INSTANCE_INCOMPLETE : INSTANCE_STEADY;
+    if (skip == FIND_WARM_UP) {
+        /* Steps that compile go first, since in a short run they would hide later outliers. */
+        mark_outliers(samples, count);
+        for (size_t i = 0; i < count && samples[i].class == INSTANCE_LONG; i++)
+            samples[i].class = INSTANCE_WARM_UP;
+        mark_outliers(samples, count);
+        skip = find_cut(samples, count, &settles);
+    }
+    mark_warm_up(samples, MIN(skip, count));
+    mark_outliers(samples, count);
+    return settles;
+}
