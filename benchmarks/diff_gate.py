@@ -27,7 +27,7 @@ THRESHOLD = "2%"
 PLANTED_SHARE = 0.03
 PROGRAM = Path(__file__).with_name("gpt_steps.py")
 ROUND = ["same"] * 4 + ["layer"] + ["same"] * 4 + ["wait"]
-PLAN = 2 * ROUND + ["same"] * 5 + ["small"] * 5 + ["same", "layer", "same", "wait"]
+PLAN = 2 * ROUND + ["same"] * 5 + ["small"] * 5
 
 
 def report(binary: Path, *words: str | Path) -> Any:
@@ -40,17 +40,17 @@ def planted_pause_s(binary: Path, run: Path) -> float:
     return float(PLANTED_SHARE * statistics.median(x["joules"] for x in steps) / idle["watts"])
 
 
-def record(binary: Path, folder: Path, seconds: float) -> None:
+def record(binary: Path, folder: Path, plan: list[str], steps: int, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     folder.mkdir(parents=True, exist_ok=True)
     flags = {"same": [], "layer": ["--layers=34"], "small": ["--batch=1", "--steps=40"]}
-    for number, kind in enumerate(PLAN):
+    for number, kind in enumerate(plan):
         if time.monotonic() > deadline:
             break
         if kind == "wait" and kind not in flags:
-            flags[kind] = [f"--pause={planted_pause_s(binary, folder / '01-same.erg'):.4f}"]
+            flags[kind] = [f"--pause={planted_pause_s(binary, min(folder.glob('*-same.erg'))):.4f}"]
         run = folder / f"{number:02}-{kind}.erg"
-        command = [sys.executable, str(PROGRAM), *flags[kind]]
+        command = [sys.executable, str(PROGRAM), f"--steps={steps}", *flags[kind]]
         subprocess.run([binary, "record", "--quiet", "-o", run, "--", *command], check=True)
         print(run.name, *flags[kind], flush=True)
 
@@ -91,9 +91,17 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--ergtrace", type=Path, default=Path("build/bin/ergtrace"))
     parser.add_argument("--seconds", type=float, default=600, help="start no run after this long")
+    parser.add_argument("--plan", default=",".join(PLAN), help="the kinds of the runs, in order")
+    parser.add_argument("--steps", type=int, default=20, help="in each run")
     options = parser.parse_args()
     if options.action == "record":
-        record(options.ergtrace, options.folder, options.seconds)
+        record(
+            options.ergtrace,
+            options.folder,
+            options.plan.split(","),
+            options.steps,
+            options.seconds,
+        )
     elif not compare(options.ergtrace, options.folder):
         sys.exit(1)
 

@@ -110,7 +110,7 @@ static void explain_no_instances(const char *folder, const struct profile *profi
 {
     double count = steady_instance_count(steady);
     const char *steps = steady_step_region(profile);
-    if (count > 0 && count == steady->classes[INSTANCE_WARM_UP].count)
+    if (skip != FIND_WARM_UP && steady->classes[INSTANCE_WARM_UP].count > 0)
         error_set(error, "--skip %zu leaves no instance of '%s' in %s; skip fewer", skip,
                   each_region, folder);
     else if (count > 0)
@@ -202,8 +202,8 @@ static void apply_gate(const struct diff *diff, struct error *error)
                   energy->percent, each_region ? " in the steady state of " : "",
                   each_region ? each_region : "", fail_percent);
     else if (energy->percent > fail_percent)
-        tell("energy rose by more than --fail-above allows, but within the margin; more runs would "
-             "tell");
+        tell("energy rose by more than --fail-above allows, but within the margin; longer or more "
+             "runs would tell");
     if (diff->each && is_regression(&diff->each->total.energy) != is_regression(energy))
         tell("--fail-above judged the totals; with --each it would judge the steady state, and "
              "decide otherwise");
@@ -234,10 +234,8 @@ static void compare(const struct runs *runs, int format, struct error *error)
     each_free(&each);
 }
 
-static bool check_each(struct error *error)
+static bool check_skip(struct error *error)
 {
-    if (each_region && !*each_region)
-        return error_set(error, "--each needs the name of a region");
     return each_region || skip == FIND_WARM_UP ||
            error_set(error, "--skip counts the instances of a region, so it needs --each");
 }
@@ -249,7 +247,7 @@ static int run(char **operands)
     while (operands[count])
         count++;
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
-    if (format < 0 || !split_sides(count, &error) || !check_each(&error) ||
+    if (format < 0 || !split_sides(count, &error) || !check_skip(&error) ||
         !range_is_ordered(options.range, &error) || !tariff_load(&tariff, tariff_options, &error))
         return fail_usage(&diff_command, &error);
     if (!calibration_option_load(&options, calibration_path, &error))

@@ -58,23 +58,29 @@ double quantity_spread_ratio(const struct quantity *quantity)
 }
 
 /* A chi-square test at 1%, by the approximation of Wilson and Hilferty (1931). */
-bool spread_exceeds_drift(double ratio, size_t run_count)
+static double max_spread_ratio(size_t freedom)
 {
-    double variance = 2.0 / (9 * (double)MAX(run_count - 2, 1));
-    return ratio > pow(1 - variance + Z_99 * sqrt(variance), 3);
+    double variance = 2.0 / (9 * (double)MAX(freedom, 1));
+    return pow(1 - variance + Z_99 * sqrt(variance), 3);
 }
 
-/* More runs narrow it, unless their spread speaks against that. */
+bool spread_exceeds_drift(double ratio, size_t run_count)
+{
+    return ratio > max_spread_ratio(run_count - 2);
+}
+
+/* More runs narrow it, unless their spread speaks against that. At no level is it less than the
+ * drift alone allows. */
 static double allowed_margin(const struct quantity *quantity, double alpha, double spread_ratio)
 {
-    double variance = 0;
+    double drift = 0, intervals = 0; /* variances */
     for (size_t side = 0; side < 2; side++) {
         double share = COMMON_SHARE + (1 - COMMON_SHARE) / (double)quantity->values[side].count;
-        variance +=
-            (drift_variance(quantity, quantity->values[0].mean) + quantity->variances[side].mean) *
-            fmin(share * fmax(spread_ratio, 1), 1);
+        share = fmin(share * fmax(spread_ratio, 1), 1);
+        drift += share * drift_variance(quantity, quantity->values[0].mean);
+        intervals += share * quantity->variances[side].mean;
     }
-    return critical_value(alpha, 0) * sqrt(variance);
+    return fmax(critical_value(alpha, 0) * sqrt(drift + intervals), z_of_drift() * sqrt(drift));
 }
 
 static double margin_of(const struct quantity *quantity, struct change_test test)
@@ -92,8 +98,11 @@ static double margin_of(const struct quantity *quantity, struct change_test test
         return fmin(measured, allowed);
     if (freedom >= MIN_FREEDOM)
         return measured;
-    return fmax(allowed, measured * critical_value(test.alpha, MIN_FREEDOM) /
-                             critical_value(test.alpha, freedom));
+    measured *= critical_value(test.alpha, MIN_FREEDOM) / critical_value(test.alpha, freedom);
+    /* One pair that is just beyond the allowance widens the margin only a little. */
+    if (freedom == 1)
+        measured = fmin(measured, allowed * ratio / max_spread_ratio(freedom));
+    return fmax(allowed, measured);
 }
 
 struct change quantity_change(const struct quantity *quantity, struct change_test test)

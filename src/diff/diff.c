@@ -90,7 +90,8 @@ static void compare_tokens(struct diff *diff, const struct token_row *first)
 struct diff diff_compare(struct side before, struct side after, double drift_percent)
 {
     struct diff diff = {before, after, drift_percent};
-    struct row_matrix matrix = {before.count, diff_run_count(&diff), drift_percent};
+    struct row_matrix matrix = {before.count, diff_run_count(&diff), drift_percent,
+                                TOTAL_ENERGY_ALPHA};
     for (size_t run = 0; run < matrix.run_count; run++)
         add_run(&matrix, run, diff_run(&diff, run));
     diff.rows = row_matrix_compare(&matrix, &diff.notes);

@@ -1,19 +1,10 @@
 /* Compares two versions of a program, each run once or more. Unknown numbers are NaN. */
 #pragma once
 
-#include "diff/change.h"
+#include "diff/diff_row.h"
 #include "report/profile.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
-
-enum diff_kind {
-    DIFF_TOTAL,
-    DIFF_KERNEL,
-    DIFF_REGION,
-    DIFF_EACH, /* one steady instance, beside the rows of whole runs */
-};
-
-extern const char *const diff_kind_labels[];
 
 struct side {
     struct profile *const *runs;
@@ -35,19 +26,6 @@ struct run_faults {
     char *name;               /* of the recording */
     char *texts[FAULT_COUNT]; /* each describes the fault, or is NULL */
 };
-
-struct diff_row {
-    struct tally tally; /* the means of the runs after */
-    enum diff_kind kind;
-    double calls_before;
-    struct change energy, time;
-    bool split; /* its energy was split by time in some run */
-    /* Without the nested regions that changed. Unknown inside a region that is new or gone. */
-    struct change rest_energy, rest_time;
-    bool has_changed_parts, is_inside_change;
-};
-
-typedef VEC(struct diff_row) diff_row_vec;
 
 /* The joules of one token, of a server or of a region that declared tokens in every run. */
 struct token_change {
@@ -97,10 +75,4 @@ static inline const char *diff_side_name(const struct diff *diff, size_t index)
 static inline bool diff_has_repeats(const struct diff *diff)
 {
     return diff_run_count(diff) > 2;
-}
-
-/* Whether it shows a change that no other row of its kind shows. */
-static inline bool diff_row_has_own_change(const struct diff_row *row)
-{
-    return change_is_real(&row->rest_energy) || change_is_real(&row->rest_time);
 }

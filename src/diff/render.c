@@ -43,12 +43,13 @@ static void add_change(struct grid *grid, const struct change *change, bool is_t
               remark);
 }
 
-static void add_totals(struct grid *grid, const char *heading, const struct diff_row *total)
+static void add_totals(struct grid *grid, const char *heading, const struct diff_row *total,
+                       const char *unit)
 {
     grid_cells(grid, heading, "before", "after", "change", "", "", NULL);
-    grid_cell(grid, "energy");
+    grid_cell(grid, "energy%s%s", *unit ? " / " : "", unit);
     add_change(grid, &total->energy, false, "");
-    grid_cell(grid, "time");
+    grid_cell(grid, "time%s%s", *unit ? " / " : "", unit);
     add_change(grid, &total->time, true, "");
 }
 
@@ -64,11 +65,10 @@ static void print_each(FILE *out, const struct each_diff *each)
     struct grid grid = {.alignments = "lrrrll"};
     char *region = printable_name(each->region),
          *unit = printable_name(each->unit ? each->unit : "");
-    char *heading = each->unit ? new_string("each of the %s in %s", unit, region)
-                               : new_string("each %s", region);
-    add_totals(&grid, heading, &each->total);
+    char *heading = new_string("each %s", region);
+    add_totals(&grid, heading, &each->total, unit);
     if (each->unit) {
-        grid_cell(&grid, "%s an instance", unit);
+        grid_cell(&grid, "%s", unit);
         grid_cell(&grid, "%.5g", each->work.before);
         grid_cell(&grid, "%.5g", each->work.after);
         grid_cell(&grid, "%+.1f%%", each->work.percent);
@@ -87,7 +87,7 @@ static void print_totals(FILE *out, const struct diff *diff)
         return;
     }
     struct grid grid = {.alignments = "lrrrll"};
-    add_totals(&grid, "total", &diff->rows.items[0]);
+    add_totals(&grid, "total", &diff->rows.items[0], "");
     grid_print(&grid, out);
 }
 

@@ -1,7 +1,7 @@
-/* Unchanged code must show no change in any row 19 times in 20. The tests use a total alpha of
- * 0.02, because real runs are not quite normally distributed. It is divided among all comparisons
- * (Bonferroni), and among the rows in proportion to their energy, which keeps the test sensitive
- * for the rows that matter. */
+/* Unchanged code must show no change in any row 19 times in 20. The tests of whole runs use a total
+ * alpha of 0.02, because real runs are not quite normally distributed. It is divided among all
+ * comparisons (Bonferroni), and among the rows in proportion to their energy, which keeps the test
+ * sensitive for the rows that matter. */
 #include "diff/row_matrix.h"
 
 #include <math.h>
@@ -110,7 +110,7 @@ static struct row_tests *make_tests(const struct row_matrix *matrix)
     }
     struct row_quantities total = quantities_of(matrix, matrix->rows.items[0].cells);
     struct row_tests *tests = new_array(matrix->rows.count, sizeof *tests);
-    tests[0] = (struct row_tests){{TOTAL_ENERGY_ALPHA}, {TOTAL_TIME_ALPHA}};
+    tests[0] = (struct row_tests){{matrix->total_alpha}, {TOTAL_TIME_ALPHA}};
     for (size_t i = 1; i < matrix->rows.count; i++) {
         /* Half for its energy, and half for its time. */
         double alpha =
@@ -121,6 +121,7 @@ static struct row_tests *make_tests(const struct row_matrix *matrix)
                                {alpha, matrix->min_share * total.seconds.values[0].mean,
                                 spread_exceeds_drift(time_ratio / weights, matrix->run_count)}};
     }
+    tests[matrix->total_region] = tests[0];
     return tests;
 }
 
@@ -178,7 +179,7 @@ static void place_changes(const struct row_matrix *matrix, const struct row_test
 {
     size_t runs = matrix->run_count;
     struct cell *changed = new_array(matrix->rows.count * runs, sizeof *changed);
-    for (size_t i = matrix->rows.count - 1; i > 0; i--) {
+    for (size_t i = matrix->rows.count; i-- > 1;) {
         const struct row_history *history = &matrix->rows.items[i];
         uint32_t parent = history->key.parent;
         if (parent && is_on_one_side(&rows[parent])) {
@@ -225,6 +226,7 @@ diff_row_vec row_matrix_compare(struct row_matrix *matrix, struct diagnostics *n
 {
     diff_row_vec rows = {0};
     struct row_tests *tests = make_tests(matrix);
+    VEC_RESERVE(&rows, matrix->rows.count);
     for (size_t i = 0; i < matrix->rows.count; i++)
         VEC_PUSH(&rows, compare_row(matrix, &matrix->rows.items[i], tests[i]));
     place_changes(matrix, tests, rows.items);

@@ -1,7 +1,8 @@
 /* The figures of each row in each run, and their comparison. */
 #pragma once
 
-#include "diff/diff.h"
+#include "base/diagnostics/diagnostics.h"
+#include "diff/diff_row.h"
 
 /* One row's figures in one run. */
 struct cell {
@@ -25,7 +26,9 @@ struct row_history {
 struct row_matrix {
     size_t before_count, run_count;
     double drift_percent;
-    double min_share; /* of the total; a smaller change of a row is never real */
+    double total_alpha;    /* of the total's energy */
+    uint32_t total_region; /* the row of a region that equals the total, or 0 */
+    double min_share;      /* of the total; a smaller change of a row is never real */
     struct intern keys;
     VEC(struct row_history) rows;
 };

@@ -81,11 +81,36 @@ TEST(critical_values_match_the_tables)
 
 TEST(unchanged_code_passes_19_times_in_20)
 {
-    const struct scenario scenarios[] = {{1, 1, 0.015, 0.02, 0}, {1, 3, 0.02, 0.02, 0},
-                                         {2, 2, 0.05, 0.05, 0},  {3, 3, 0.02, 0.01, 0},
+    const struct scenario scenarios[] = {{1, 1, 0.015, 0.02, 0}, {2, 1, 0.015, 0.02, 0},
+                                         {2, 2, 0.015, 0.02, 0}, {3, 3, 0.05, 0.05, 0},
                                          {3, 3, 0.001, 0.1, 0},  {6, 6, 0.1, 0.02, 0}};
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
         assert_between(share_flagged(scenarios[i], NULL), 0, 0.05);
+}
+
+/* Fewer than three runs a side often cannot show that the allowance is too small. */
+TEST(more_runs_help_where_the_drift_is_more_than_allowed)
+{
+    double one = share_flagged((struct scenario){1, 1, 0.05, 0.05, 0}, NULL);
+    assert_between(share_flagged((struct scenario){2, 2, 0.05, 0.05, 0}, NULL), 0, one / 3);
+}
+
+static double margin_of(size_t before, size_t after, double spread)
+{
+    struct quantity joules = {DEFAULT_DRIFT_PERCENT};
+    for (size_t run = 0; run < before + after; run++)
+        quantity_add(&joules, run >= before, (struct figure){100 + (run % 2 ? spread : 0), 1});
+    struct change change = quantity_change(&joules, (struct change_test){TOTAL_ENERGY_ALPHA});
+    return change.margin / change.before;
+}
+
+TEST(more_runs_never_widen_the_margin_of_runs_within_the_allowance)
+{
+    for (int spread = 0; spread <= 4; spread++)
+        for (size_t before = 1; before <= MAX_RUNS; before++)
+            for (size_t after = 1; after <= MAX_RUNS; after++)
+                assert_between(margin_of(before, after, spread), 0, margin_of(1, 1, spread));
+    assert_between(margin_of(2, 1, 10), 0.1, 0.5);
 }
 
 TEST(real_changes_are_found)
@@ -100,6 +125,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(critical_values_match_the_tables),
         cmocka_unit_test(unchanged_code_passes_19_times_in_20),
+        cmocka_unit_test(more_runs_help_where_the_drift_is_more_than_allowed),
+        cmocka_unit_test(more_runs_never_widen_the_margin_of_runs_within_the_allowance),
         cmocka_unit_test(real_changes_are_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,17 +29,15 @@ static size_t count_batches(const struct steady_profile *run)
     return count;
 }
 
-/* Turns the root of the batches' squared residuals into the half interval of their sum. Student's
- * t is taken at the level of the gate, since the interval is scaled to that as if it were normal.
- */
+/* Turns the root of the batches' squared residuals into the half interval of their sum. A
+ * difference rests on the batches of at least two runs, which gives t its degrees of freedom. */
 static double scatter_factor(const struct steady_profile *run)
 {
     size_t count = count_batches(run);
     if (count < 2)
         return 0;
     return sqrt((double)count / (double)(count - 1)) *
-           critical_value(TOTAL_ENERGY_ALPHA, MAX(count, MIN_BATCHES) - 1) *
-           critical_value(INTERVAL_ALPHA, 0) / critical_value(TOTAL_ENERGY_ALPHA, 0);
+           critical_value(INTERVAL_ALPHA, 2 * (MAX(count, MIN_BATCHES) - 1));
 }
 
 /* The method of batch means, for a ratio. `error` is what that cannot see. */
@@ -87,6 +85,7 @@ static void add_run(struct row_matrix *matrix, const struct each_diff *each, siz
         if (!i || row->launches > 0 || steady_sum(row->joules) > 0 || steady_sum(row->seconds) > 0)
             places[i] = row_matrix_add(matrix, index, key, cell_of(each, run, row, factor));
     }
+    matrix->total_region = places[0];
     free(places);
 }
 
@@ -120,15 +119,18 @@ static double between_of(const struct each_diff *each, const struct steady_profi
     return run->between_s;
 }
 
+/* Their excess is spread over the whole run, so that the length of the warm-up does not matter. */
 static double with_outliers_of(const struct each_diff *each, const struct steady_profile *run)
 {
-    static const enum instance_class classes[] = {INSTANCE_STEADY, INSTANCE_LONG, INSTANCE_SHORT};
-    double joules = 0, amount = 0;
-    for (size_t i = 0; i < COUNT_OF(classes); i++) {
-        joules += run->classes[classes[i]].joules;
-        amount += amount_of(each, run->classes[classes[i]]);
+    const struct instance_sums *classes = run->classes;
+    double usual_j = classes[INSTANCE_STEADY].joules / amount_of(each, classes[INSTANCE_STEADY]);
+    double excess_j = 0, amount = 0;
+    for (enum instance_class i = 0; i < INSTANCE_CLASS_COUNT; i++) {
+        amount += amount_of(each, classes[i]);
+        if (i == INSTANCE_LONG || i == INSTANCE_SHORT)
+            excess_j += classes[i].joules - usual_j * amount_of(each, classes[i]);
     }
-    return joules / amount;
+    return usual_j + excess_j / amount;
 }
 
 static struct change means_of(const struct diff *diff,
@@ -174,7 +176,7 @@ void each_compare(struct diff *diff, struct each_diff *each)
     diff->each = each;
     each->unit = common_unit(diff, each);
     struct row_matrix matrix = {diff->before.count, diff_run_count(diff), each->drift_percent,
-                                MIN_ROW_SHARE};
+                                INTERVAL_ALPHA, .min_share = MIN_ROW_SHARE};
     for (size_t run = 0; run < matrix.run_count; run++)
         add_run(&matrix, each, run);
     diff_row_vec rows = row_matrix_compare(&matrix, &diff->notes);

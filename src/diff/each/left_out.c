@@ -9,10 +9,11 @@
 static const struct {
     const char *key, *heading;
 } classes[INSTANCE_CLASS_COUNT] = {[INSTANCE_STEADY] = {"steady", "compared"},
-                                   [INSTANCE_WARM_UP] = {"warm_up", "left out: warm-up"},
-                                   [INSTANCE_LONG] = {"long", "left out: long"},
-                                   [INSTANCE_SHORT] = {"short", "left out: short"},
-                                   [INSTANCE_INCOMPLETE] = {"incomplete", "left out: incomplete"}};
+                                   [INSTANCE_WARM_UP] = {"warm_up", "warm-up"},
+                                   [INSTANCE_LONG] = {"long", "long"},
+                                   [INSTANCE_SHORT] = {"short", "short"},
+                                   [INSTANCE_LIGHT] = {"light_load", "light load"},
+                                   [INSTANCE_INCOMPLETE] = {"incomplete", "incomplete"}};
 
 static void add_class(struct grid *grid, struct instance_sums sums, bool has_energy)
 {
@@ -25,10 +26,16 @@ static void add_class(struct grid *grid, struct instance_sums sums, bool has_ene
 
 void left_out_print(FILE *out, const struct diff *diff)
 {
-    struct grid grid = {.alignments = "lrrrrr"};
+    struct grid grid = {.alignments = "lrrrrrr"};
     grid_cell(&grid, "instances");
-    for (size_t i = 0; i < INSTANCE_CLASS_COUNT; i++)
-        grid_cell(&grid, "%s", classes[i].heading);
+    const char *lead = "left out: ";
+    for (size_t i = 0; i < INSTANCE_CLASS_COUNT; i++) {
+        bool is_left_out = false;
+        for (size_t run = 0; i != INSTANCE_STEADY && run < diff_run_count(diff); run++)
+            is_left_out |= diff->each->runs[run].classes[i].count > 0;
+        grid_cell(&grid, "%s%s", is_left_out ? lead : "", classes[i].heading);
+        lead = is_left_out ? "" : lead;
+    }
     for (size_t run = 0; run < diff_run_count(diff); run++) {
         char *name = text_printable(diff->faults[run].name);
         text_truncate(name, NAME_WIDTH, NAME_WIDTH - strlen("..."));

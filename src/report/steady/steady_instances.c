@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/stats/quantiles.h"
 #include "base/vec.h"
 #include "energy/matrix.h"
 
@@ -9,8 +10,9 @@
  * such as an update at every fourth step, is a part of the steady state. */
 #define OUTLIER_RATIO 1.5
 #define MAX_OUTLIER_SHARE 0.15
-#define NOISE_FLOOR 0.01 /* relative; a smaller excess is no warm-up, however even the rest is */
-#define MIN_TO_SHOW_DRIFT 10 /* instances */
+#define LIGHT_SHARE 0.5    /* of the work of the instance that holds the median unit of work */
+#define NOISE_FLOOR 0.01   /* relative; a smaller excess is no warm-up, however even the rest is */
+#define MIN_FOR_A_LEVEL 10 /* instances, to tell a level or a drift from chance */
 
 struct fences {
     double low, high;
@@ -18,7 +20,8 @@ struct fences {
 
 static bool is_candidate(const struct instance_sample *sample)
 {
-    return sample->class != INSTANCE_WARM_UP && sample->class != INSTANCE_INCOMPLETE;
+    return sample->class == INSTANCE_STEADY || sample->class == INSTANCE_LONG ||
+           sample->class == INSTANCE_SHORT;
 }
 
 static struct fences fences_of(const struct instance_sample *samples, size_t count, bool per_unit)
@@ -44,10 +47,40 @@ static void mark_outliers(struct instance_sample *samples, size_t count)
                                                                                  : INSTANCE_STEADY;
 }
 
+static bool is_full(const struct instance_sample *sample, double min_work)
+{
+    return is_candidate(sample) && sample->work >= min_work;
+}
+
+/* A light load costs far more for each unit, and its length differs from run to run. */
+static void mark_light_ends(struct instance_sample *samples, size_t count)
+{
+    struct quantiles works = {0};
+    for (size_t i = 0; i < count; i++)
+        if (is_candidate(&samples[i]) && samples[i].work > 0)
+            quantiles_add(&works, samples[i].work, samples[i].work);
+    double min_work = LIGHT_SHARE * quantiles_at(&works, 0.5);
+    quantiles_free(&works);
+    size_t first = count, end = 0, full = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_full(&samples[i], min_work)) {
+            first = MIN(first, i);
+            end = i + 1;
+            full++;
+        }
+    /* Rare heavy instances, such as prompts among the steps that decode, are no level of load. */
+    if (full < MIN_FOR_A_LEVEL || 2 * full < end - first)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if ((i < first || i >= end) && is_candidate(&samples[i]))
+            samples[i].class = INSTANCE_LIGHT;
+}
+
 static void mark_warm_up(struct instance_sample *samples, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        samples[i].class = INSTANCE_WARM_UP;
+        if (samples[i].class != INSTANCE_INCOMPLETE)
+            samples[i].class = INSTANCE_WARM_UP;
 }
 
 /* The marginal standard error rule (White, 1997): cut where the rest has the smallest standard
@@ -77,24 +110,27 @@ static size_t find_cut(const struct instance_sample *samples, size_t count, bool
             cut = i;
         }
     }
-    *settles = steady < MIN_TO_SHOW_DRIFT || best_kept != min_kept;
+    *settles = steady < MIN_FOR_A_LEVEL || best_kept != min_kept;
     return cut;
 }
 
 bool steady_instances_find(struct instance_sample *samples, size_t count, size_t skip)
 {
-    bool settles = true;
     for (size_t i = 0; i < count; i++)
         samples[i].class = isnan(samples[i].cost) ? INSTANCE_INCOMPLETE : INSTANCE_STEADY;
-    if (skip == FIND_WARM_UP) {
-        /* Steps that compile go first, since in a short run they would hide later outliers. */
-        mark_outliers(samples, count);
-        for (size_t i = 0; i < count && samples[i].class == INSTANCE_LONG; i++)
-            samples[i].class = INSTANCE_WARM_UP;
-        mark_outliers(samples, count);
-        skip = find_cut(samples, count, &settles);
-    }
-    mark_warm_up(samples, MIN(skip, count));
+    mark_warm_up(samples, skip == FIND_WARM_UP ? 0 : MIN(skip, count));
+    mark_light_ends(samples, count);
+    mark_outliers(samples, count);
+    if (skip != FIND_WARM_UP)
+        return true;
+    /* Steps that compile go first, since in a short run they would hide later outliers. */
+    size_t first = 0;
+    while (first < count && samples[first].class != INSTANCE_STEADY)
+        first++;
+    mark_warm_up(samples, first);
+    mark_outliers(samples, count);
+    bool settles;
+    mark_warm_up(samples, find_cut(samples, count, &settles));
     mark_outliers(samples, count);
     return settles;
 }

@@ -13,6 +13,7 @@ enum instance_class {
     INSTANCE_WARM_UP,
     INSTANCE_LONG, /* rare, and far above the others, as with an evaluation or a checkpoint */
     INSTANCE_SHORT,
+    INSTANCE_LIGHT, /* at either end, with little work, as when a server fills up or drains */
     INSTANCE_INCOMPLETE,
     INSTANCE_CLASS_COUNT
 };

@@ -13,8 +13,8 @@
       "in %s (%s), %s, so a lower total may only mean less work")                                  \
     X(run_lost_sensor, WARNING, TOPIC_ALL, "in %s (%s), %s, so its total is unreliable")           \
     X(runs_scatter, WARNING, TOPIC_ALL,                                                            \
-      "runs of one version differ by more than the %g%% allowed for drift, so the margins come "   \
-      "from their spread alone; record more runs, or on a quieter machine")                        \
+      "runs of one version differ by more than the %g%% allowed for drift, so the margins are "    \
+      "widened by their spread; record more runs, or on a quieter machine")                        \
     X(work_unequal, WARNING, TOPIC_ALL,                                                            \
       "the totals are of unequal work: %s %s of %s before, and %s after; --each REGION compares "  \
       "equal work")                                                                                \
