@@ -15,6 +15,7 @@
 #include "diff/unequal_work.h"
 #include "report/cost/run_cost.h"
 #include "report/profile_build.h"
+#include "report/steady/step_region.h"
 #include "table/csv.h"
 #include "trace/runs/repeated_run.h"
 

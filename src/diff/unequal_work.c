@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "diff/each/each.h"
+#include "report/steady/step_region.h"
 #include "report/tree/tree_row.h"
 #include "report/views/kernel.h"
 

@@ -2,7 +2,8 @@
  * of the whole run. */
 #pragma once
 
-#include "report/steady/steady_profile.h"
+#include "report/account_totals.h"
+#include "report/steady/steady_sums.h"
 #include "report/views/kernel.h"
 
 #define WAITING_ROW "[waiting]"

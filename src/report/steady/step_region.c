@@ -1,7 +1,7 @@
-/* Guesses which region is a program's step: one that repeats, and launches most of the work. */
+#include "report/steady/step_region.h"
+
 #include <math.h>
 
-#include "report/steady/steady_profile.h"
 #include "report/tree/tree_row.h"
 
 #define MIN_STEPS 5
