@@ -21,7 +21,7 @@ enum account_kind {
 /* It is hashed as bytes, so it has no padding. Its strings are the region tree's, or NULL. */
 struct account_key {
     uint32_t kind;
-    uint32_t in_steady_state; /* only in an analysis of steps; see struct step_plan */
+    uint32_t in_steady_state; /* see step_plan.steady and analysis.steady_batches */
     uint32_t process;         /* an index into the host_info; 0 once hosts are merged */
     uint32_t kernel, region, instance_id;
     const char *symbol, *callpath;

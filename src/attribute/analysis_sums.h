@@ -52,6 +52,11 @@ struct analysis {
     int64_t untimed_calls, unmeasured_calls, fenced_calls, group_calls;
     double tracing_lost_s, launching_s; /* see tracing_cost.h */
     double held_idle_j, held_idle_s;    /* of GPUs, in the gaps inside the holds of --replay */
+
+    /* For the steady state of the listed region. Only its instances share the idle energy. */
+    bool only_instances_wait;
+    /* By instance: a batch from 1, or 0. If set, accounts are kept by batch, region and kernel. */
+    const uint8_t *steady_batches;
 };
 
 /* The members of each struct that add up, for fields_add(). A new sum needs only a row in these. */

@@ -104,6 +104,10 @@ static struct route *route_of(struct pass *pass, const struct launch_event *laun
 static struct account_key key_at(const struct pass *pass, enum account_kind kind, uint32_t process,
                                  struct region_scope scope)
 {
+    const uint8_t *batches = pass->analysis->steady_batches;
+    if (batches)
+        return (struct account_key){kind, scope.instance_id ? batches[scope.instance_id - 1] : 0,
+                                    process, .region = scope.region};
     return (struct account_key){kind, .process = process,
                                 .region = pass->analysis->regions.listed ? TREE_ROOT : scope.region,
                                 .instance_id = scope.instance_id};
@@ -122,9 +126,12 @@ static uint32_t account_of(struct pass *pass, struct route *route,
         key.kernel = route->kernel;
         key.symbol = site->symbol;
         key.callpath = launch->origin.callpath;
+    } else if (key.in_steady_state) {
+        key.kernel = route->kernel;
     }
     const struct step_plan *steps = pass->analysis->regions.steps;
-    key.in_steady_state = steps && span_contains(steps->steady, launch->activity.start_ns);
+    if (steps)
+        key.in_steady_state = span_contains(steps->steady, launch->activity.start_ns);
     if (memcmp(&key, &route->last_key, sizeof key) != 0) {
         route->last_key = key;
         route->last_account = accounts_open(&pass->analysis->accounts, key);
@@ -238,7 +245,8 @@ static void on_scope_change(void *context, uint32_t process, int64_t t_ns, struc
     struct pass *pass = context;
     const struct region_scope scopes[] = {from, to};
     for (int enters = 0; enters <= 1; enters++) {
-        if (scopes[enters].region == TREE_ROOT)
+        if (scopes[enters].region == TREE_ROOT ||
+            (pass->analysis->only_instances_wait && !scopes[enters].instance_id))
             continue;
         uint32_t account = accounts_open(
             &pass->analysis->accounts, key_at(pass, ACCOUNT_REGION_TIME, process, scopes[enters]));

@@ -3,6 +3,8 @@
 
 #include "attribute/analysis_sums.h"
 
+#define WAITING_ERROR 0.02 /* of idle energy: relative, at 95% */
+
 struct account_totals {
     double joules;
     double waiting_j, cpu_j, untraced_j; /* parts of `joules` */

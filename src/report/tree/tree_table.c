@@ -5,9 +5,7 @@
 #include "report/account_totals.h"
 #include "report/views/kernel.h"
 
-/* Relative errors at 95%: of idle energy, and at worst of energy that was not traced. */
-#define WAITING_ERROR 0.02
-#define MAX_UNTRACED_ERROR 0.8
+#define MAX_UNTRACED_ERROR 0.8 /* of energy that was not traced: relative, at 95% */
 
 /* The launches of one kernel within a node. */
 struct part {
