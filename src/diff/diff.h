@@ -1,27 +1,10 @@
 /* Compares two versions of a program, each run once or more. Unknown numbers are NaN. */
 #pragma once
 
+#include "diff/diff_row.h"
 #include "report/profile.h"
 
 #define DEFAULT_DRIFT_PERCENT 5.0
-#define MIN_CHANGE_PERCENT 0.5 /* consecutive runs share a drift that their variance hides */
-
-enum verdict {
-    VERDICT_UNKNOWN,
-    VERDICT_HIGHER,
-    VERDICT_LOWER,
-    VERDICT_SAME, /* no significant change */
-    VERDICT_NEW,
-    VERDICT_GONE,
-};
-
-enum diff_kind {
-    DIFF_TOTAL,
-    DIFF_KERNEL,
-    DIFF_REGION,
-};
-
-extern const char *const verdict_labels[], *const diff_kind_labels[];
 
 struct side {
     struct profile *const *runs;
@@ -44,21 +27,6 @@ struct run_faults {
     char *texts[FAULT_COUNT]; /* each describes the fault, or is NULL */
 };
 
-struct change {
-    double before, after; /* means */
-    double margin;        /* the largest change that is not significant */
-    double percent;
-    enum verdict verdict;
-};
-
-struct diff_row {
-    struct tally tally; /* the means of the runs after */
-    enum diff_kind kind;
-    double calls_before;
-    struct change energy, time;
-    bool split; /* its energy was split by time in some run */
-};
-
 /* The joules of one token, of a server or of a region that declared tokens in every run. */
 struct token_change {
     const char *name, *unit;
@@ -69,13 +37,14 @@ struct token_change {
 struct diff {
     struct side before, after;
     double drift_percent;
-    VEC(struct diff_row) rows;       /* the total; then each kind, with the largest change first */
+    diff_row_vec rows;               /* the total; then each kind, with the largest change first */
     VEC(struct token_change) tokens; /* only with a tariff */
     struct diagnostics notes;
-    struct run_faults *faults; /* by run; the caller sets and owns them */
+    struct run_faults *faults;    /* by run; the caller sets and owns them */
+    const struct each_diff *each; /* NULL unless each_compare() has run */
 };
 
-/* The result's names point into the profiles. */
+/* Compares whole runs. The result's names point into the profiles. */
 struct diff diff_compare(struct side before, struct side after, double drift_percent);
 void diff_free(struct diff *diff);
 struct table diff_table(const struct diff *diff);
@@ -106,9 +75,4 @@ static inline const char *diff_side_name(const struct diff *diff, size_t index)
 static inline bool diff_has_repeats(const struct diff *diff)
 {
     return diff_run_count(diff) > 2;
-}
-
-static inline bool change_is_real(const struct change *change)
-{
-    return change->verdict != VERDICT_UNKNOWN && change->verdict != VERDICT_SAME;
 }
