@@ -35,6 +35,7 @@ TABLES = (
     "processes",
     "hosts",
     "regions",
+    "modules",
     "callpaths",
     "lines",
     "instances",

@@ -20,7 +20,7 @@ import { sumOf } from "./rows.js";
  * }} Frame
  */
 
-const COUNTING_LAUNCHES = ["function", "inlined", "python", "outside"]; // kinds of row
+const COUNTING_LAUNCHES = ["function", "inlined", "python", "backward", "outside"]; // kinds of row
 
 /**
  * @param {Subject} subject

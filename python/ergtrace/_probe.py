@@ -146,5 +146,11 @@ def past_region(name: str, begin_ns: int, end_ns: int) -> None:
     _call("ergtrace_probe_past_region", _encode(name), *times)
 
 
+def module_functions() -> tuple[Any, Any]:
+    """The probe's own begin(name) and end(), since a wrapper would cost as much as they do."""
+    assert _library is not None
+    return _library.ergtrace_probe_module_begin, _library.ergtrace_probe_module_end
+
+
 def note(text: str) -> None:
     _call("ergtrace_probe_note", _encode(text))

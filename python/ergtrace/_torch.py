@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _probe
+from ._torch_modules import mark_modules
 
 
 class Steps:
@@ -110,6 +111,7 @@ def instrument(torch: Any) -> None:
     markers = {"steps": mark_steps}
     if os.environ.get("ERGTRACE_TORCH") != "steps" and not os.environ.get("ERGTRACE_REGIONS_ONLY"):
         markers["operators"] = mark_operators
+        markers["modules"] = mark_modules
     for what, mark in markers.items():
         try:
             mark(torch)

@@ -5,6 +5,7 @@
 #include "attribute/sm_clock/clock_sums.h"
 #include "base/intern.h"
 #include "power/gaps/gap_margins.h"
+#include "resolve/regions/module_table.h"
 
 /* Account 0 holds the work of --dither and --replay, which belongs to no process. */
 #define TOOL_ACCOUNT 0
@@ -25,6 +26,7 @@ struct account_key {
     uint32_t process;         /* an index into the host_info; 0 once hosts are merged */
     uint32_t kernel, region, instance_id;
     const char *symbol, *callpath;
+    struct module_scope module; /* of launches */
 };
 
 struct account {

@@ -122,6 +122,7 @@ static uint32_t account_of(struct pass *pass, struct route *route,
         key.kernel = route->kernel;
         key.symbol = site->symbol;
         key.callpath = launch->origin.callpath;
+        key.module = launch->origin.module;
     }
     const struct step_plan *steps = pass->analysis->regions.steps;
     key.in_steady_state = steps && span_contains(steps->steady, launch->activity.start_ns);

@@ -31,6 +31,10 @@ uint32_t origins_find(struct origins *origins, const struct region_tree *regions
             child_of(origins, known[nodes[outermost].key.parent], nodes[outermost].key.name);
     }
     uint32_t origin = known[launch->scope.region];
+    /* Equal layers share an origin, since their errors do not average out. */
+    if (launch->module.module != NO_MODULE)
+        origin = child_of(origins, origin,
+                          module_table_at(&regions->modules, launch->module.module)->group);
     return launch->callpath ? child_of(origins, origin, launch->callpath) : origin;
 }
 

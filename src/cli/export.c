@@ -17,6 +17,8 @@ static const struct option_spec option_specs[] = {
     {"--output", 'o', OPTION_TEXT, &destination, "OUT",
      "where to write (beside the recording); - is stdout", NULL},
     {"--by", 0, OPTION_TEXT, &by, "VIEW", "for pprof and folded: kernel, region or callpath", NULL},
+    {"--python", 0, OPTION_FLAG, &options.only_python, NULL,
+     "for pprof and folded: call paths with only their Python frames", NULL},
     {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
      "leave out the run up to this time", NULL},
     {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
@@ -54,6 +56,10 @@ static bool check_options(const struct exporter *exporter, char **operands, stru
     if (!destination && (several || !exporter->suffix))
         return error_set(error, "--to %s needs -o to say where to write", exporter->name);
     static const char *const stacked[] = {"kernel", "region", "callpath"};
+    if (options.only_python && (!exporter->writes_stacks || (by && !text_equal(by, "callpath"))))
+        return error_set(error, "--python goes with the call paths of --to pprof and --to folded");
+    if (options.only_python)
+        by = "callpath";
     if (by && !exporter->writes_stacks)
         return error_set(error, "--to %s holds every view, so it takes no --by", exporter->name);
     if (by && choose("view", by, stacked, sizeof *stacked, COUNT_OF(stacked), error) < 0)

@@ -11,6 +11,7 @@
 #include "cli/calibration_option.h"
 #include "cli/command.h"
 #include "cli/record_summary.h"
+#include "cli/symbols/symbols.h"
 #include "record/command_line.h"
 #include "record/injection/backends.h"
 #include "record/job/launcher.h"
@@ -20,7 +21,7 @@
 #include "trace/ipc/messages.h"
 
 static struct record_options options = {.folder = DEFAULT_RECORDING, .tell = tell};
-static bool quiet;
+static bool quiet, no_symbols;
 static const char *api, *calibration_path;
 
 static const struct option_spec option_specs[] = {
@@ -38,7 +39,7 @@ static const struct option_spec option_specs[] = {
     {"--replay-skip", 0, OPTION_TEXT, &options.replay_skip, "LIST",
      "never repeat a kernel whose symbol contains one of these", NULL},
     {"--torch", 0, OPTION_TEXT, &options.torch, "steps",
-     "mark the steps and operators of a PyTorch script as regions [only the steps]", "operators"},
+     "mark the steps, operators and modules of a PyTorch script [only the steps]", "operators"},
     {"--llm", 0, OPTION_FLAG, &options.llm, NULL,
      "mark the steps and requests of transformers, vLLM or SGLang", NULL},
     {"--regions-only", 0, OPTION_FLAG, &options.regions_only, NULL,
@@ -47,6 +48,8 @@ static const struct option_spec option_specs[] = {
      "record the call path of every launch", NULL},
     {"--cpu-sampling", 0, OPTION_FLAG, &options.cpu_sampling, NULL,
      "also sample the CPU's call paths", NULL},
+    {"--no-symbols", 0, OPTION_FLAG, &no_symbols, NULL,
+     "keep only the addresses of call paths, and not their functions and lines", NULL},
     {"--pc-sampling", 0, OPTION_FLAG, &options.pc_sampling, NULL,
      "sample the GPU's instructions, for energy by source line", NULL},
     {"--api", 0, OPTION_TEXT, &api, "full",
@@ -191,6 +194,11 @@ static int run(char **operands)
         tell(error.message);
     if (outcome.exit_status == STATUS_NOT_FOUND && !outcome.folder)
         hint_at_equals_sign(operands[0]);
+    bool has_addresses = options.callpaths || options.cpu_sampling || options.openmp;
+    if (outcome.folder && has_addresses && !no_symbols && !error_is_set(&error) &&
+        !symbols_keep_after_run(outcome.folder, outcome.file_name))
+        options.tell("not all symbols could be kept; run `ergtrace symbols` on the recording "
+                     "before you copy it to another machine");
     /* One summary for a job is enough. */
     bool summarises =
         outcome.folder && !quiet && summary_election_won(outcome.folder, &outcome.identity);
@@ -200,6 +208,7 @@ static int run(char **operands)
     if (summarises)
         record_summary_print(&options, &outcome);
     free(outcome.folder);
+    free(outcome.file_name);
     if (outcome.keyboard_signal)
         keyboard_signal_die(outcome.keyboard_signal);
     return outcome.exit_status < 0 ? STATUS_FAILURE : outcome.exit_status;

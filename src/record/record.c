@@ -258,10 +258,12 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
 
     outcome->exit_status = writable ? recorder->child.exit_status : -1;
     outcome->keyboard_signal = recorder->child.keyboard_signal;
-    if (started)
+    if (started) {
         outcome->folder = folder_locate(recorder->options->folder, &recorder->claim);
-    else
+        outcome->file_name = copy_string(strrchr(recorder->claim.path, '/') + 1);
+    } else {
         folder_withdraw(recorder->options->folder, &recorder->claim);
+    }
 }
 
 static bool create_file(struct recorder *recorder)

@@ -8,6 +8,7 @@ struct record_outcome {
     int exit_status;     /* the program's; -1 if it was never started */
     int keyboard_signal; /* by which this process must end, or 0 */
     char *folder;        /* where the recording is, or NULL */
+    char *file_name;     /* of this recorder's file in it, or NULL */
     struct job_identity identity;
 };
 

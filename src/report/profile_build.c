@@ -70,7 +70,7 @@ struct profile *profile_load(struct recording *recording, const struct analysis_
 {
     /* The cache holds only the profile of the whole run, with the usual options. */
     if (options->range.since_ns || options->range.until_ns || options->on_fitted || options->each ||
-        options->calibration.model[0] || options->borrowed.count)
+        options->calibration.model[0] || options->borrowed.count || options->only_python)
         return profile_build(recording, options);
     struct profile *profile = cache_read(recording);
     if (profile)

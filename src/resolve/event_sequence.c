@@ -136,9 +136,9 @@ void sequence_walk(struct recording *recording, const struct trace_host *host, u
 const char *event_kind_name(const struct event *event)
 {
     static const char *const of_work[] = {"kernel", "copy", "memset", "pause", "work", "replay"};
-    static const char *const of_marks[] = {"thread", "enter",  "leave", "declare", "launch",
-                                           "stack",  "pc",     "gone",  "serve",   "arrive",
-                                           "finish", "tenant", "task",  "mark"};
+    static const char *const of_marks[] = {
+        "thread", "enter",  "leave",  "declare", "launch", "stack",   "pc",       "gone", "serve",
+        "arrive", "finish", "tenant", "task",    "module", "forward", "backward", "mark"};
     switch (event->kind) {
     case EVENT_METADATA:
         return metadata_kind_name(event->meta->kind);

@@ -2,9 +2,11 @@
  * time. Launches are held back a little longer, so that each one's launch mark has been applied. */
 #include "resolve/resolver.h"
 
+#include "resolve/kept_symbols.h"
 #include "resolve/launch_origins.h"
 #include "resolve/regions/region_names.h"
 #include "resolve/regions/region_stacks.h"
+#include "resolve/regions/torch_scopes.h"
 
 #define OPENMP_PREFIX "omp "
 #define CLOCK_SLACK_NS (10 * NS_PER_MS) /* by the device's clock, a launch can precede its call */
@@ -52,6 +54,7 @@ struct resolver {
     VEC(struct launch_origins) origins; /* by process */
 
     struct region_stacks *stacks; /* NULL where marks are not resolved */
+    struct torch_scopes *torch;   /* likewise */
     struct stack_resolver symbols;
     VEC(struct pending_mark) pending_marks;
     VEC(struct held_names) held_names;
@@ -339,6 +342,7 @@ static void apply_launch_mark(struct resolver *resolver, const struct pending_ma
     VEC_EXTEND(&resolver->origins, (size_t)mark->process + 1);
     if (mark->type.space != SPACE_TRACED_DEVICE)
         return;
+    torch_scopes_launch(resolver->torch, mark->thread, &origin);
     launch_origins_add(&resolver->origins.items[mark->process], mark->mark.value, &origin);
     struct listed_instance *listed = listed_instance_of(resolver, &origin);
     if (listed)
@@ -351,6 +355,13 @@ static void apply_request_mark(struct resolver *resolver, const struct pending_m
     if (event.kind == MARK_SERVE)
         event.step = region_stacks_serve(resolver->stacks, mark->thread);
     resolver->sink->request(resolver->sink->context, &event);
+}
+
+static void apply_scope_mark(struct resolver *resolver, const struct pending_mark *mark)
+{
+    region_stacks_apply(resolver->stacks, mark->thread, mark->type, mark->name, mark->mark);
+    if (resolver->sink->launch)
+        torch_scopes_apply(resolver->torch, mark->thread, mark->type, mark->name, mark->mark);
 }
 
 static void apply_mark(struct resolver *resolver, const struct pending_mark *pending)
@@ -369,7 +380,7 @@ static void apply_mark(struct resolver *resolver, const struct pending_mark *pen
     else if (pending->type.kind == MARK_INSTRUCTIONS && sink->instructions)
         sink->instructions(sink->context, pending->name, mark.value);
     else
-        region_stacks_apply(resolver->stacks, pending->thread, pending->type, pending->name, mark);
+        apply_scope_mark(resolver, pending);
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -476,9 +487,13 @@ struct resolver *resolver_create(struct host_info *info, struct region_tree *reg
 {
     struct resolver *resolver = new_array(1, sizeof *resolver);
     *resolver = (struct resolver){info, regions, progress, sink};
-    if (info->has_marks && needs_marks(sink) && !sink->marks)
-        resolver->stacks = region_stacks_create(
-            regions, info, &(struct region_listener){sink, push_loop, resolver});
+    if (!info->has_marks || !needs_marks(sink) || sink->marks)
+        return resolver;
+    resolver->stacks =
+        region_stacks_create(regions, info, &(struct region_listener){sink, push_loop, resolver});
+    resolver->torch = torch_scopes_create(resolver->stacks);
+    VEC_EACH (file, &info->host->files)
+        kept_symbols_load(&resolver->symbols, &info->recording->files.items[*file]);
     return resolver;
 }
 
@@ -506,8 +521,10 @@ void resolver_free(struct resolver *resolver)
     VEC_EACH (origins, &resolver->origins)
         launch_origins_free(origins);
     VEC_FREE(&resolver->origins);
-    if (resolver->stacks)
+    if (resolver->stacks) {
+        torch_scopes_free(resolver->torch);
         region_stacks_free(resolver->stacks);
+    }
     stack_resolver_free(&resolver->symbols);
     VEC_FREE(&resolver->pending_marks);
     release_request_names(resolver, INT64_MAX);

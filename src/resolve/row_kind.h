@@ -13,7 +13,9 @@
     X(PARALLEL_SCAN, "parallel_scan") X(DEEP_COPY, "deep_copy") X(FENCE, "fence")                  \
     /* Frames of call paths */                                                                     \
     X(FUNCTION, "function") X(INLINED, "inlined") X(PYTHON, "python")                              \
-    /* The launches that have no region, or no call path */                                        \
+    /* PyTorch's modules, and the frame that joins a backward pass to its forward operator */      \
+    X(MODULE, "module") X(BACKWARD, "backward")                                                    \
+    /* The launches that have no region, module or call path */                                    \
     X(OUTSIDE, "outside")                                                                          \
     /* Energy outside the program's work, in rows whose names are in brackets */                   \
     X(DITHER, "dither") X(REPLAY, "replay") X(IDLE, "idle") X(UNTRACED, "untraced")                \

@@ -22,7 +22,16 @@ enum mark_kind {
     MARK_REQUEST_END = 10,
     MARK_TENANT = 11, /* the ID and then the tenant; the ID's length in bytes */
     MARK_TASK = 12,   /* none; the REGION_TASK that the thread now runs in, or 0 */
+    /* A PyTorch module that begins, as "MODEL\tPATH\tCLASS", or none at its end; the number of
+     * modules around it. */
+    MARK_MODULE = 13,
+    /* These two follow the MARK_BEGIN of an operator, and of a node of the backward pass. */
+    MARK_FORWARD = 14,  /* a call path or none; autograd's sequence number */
+    MARK_BACKWARD = 15, /* none; that number, or NO_SEQUENCE if the node accumulates a gradient */
 };
+
+#define NO_SEQUENCE UINT64_MAX
+#define OPTIMIZER_STEP_PREFIX "Optimizer.step#" /* of PyTorch's own range around a step */
 
 enum region_kind {
     REGION_PUSHED = 0, /* ended by its own thread, as the top of its stack */

@@ -76,6 +76,7 @@ static const struct {
                             {"cause", FIELD_PLACE(struct metadata, untraced.cause), FIELD_ENUM,
                              .labels = untraced_causes},
                             OF(untraced, missing)}},
+    [METADATA_SYMBOL] = {"symbol", {OF(symbol, module), OF(symbol, address), OF(symbol, frames)}},
 };
 
 const char *metadata_kind_name(enum metadata_kind kind)

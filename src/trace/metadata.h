@@ -71,7 +71,7 @@ struct note_metadata {
     bool incomplete; /* the note is about something that was not recorded */
 };
 
-/* The last record of a file. Without it, the recorder was killed or is still running. */
+/* The last record of a run. Without it, the recorder was killed or is still running. */
 struct end_metadata {
     int64_t t_ns;
     int64_t exit_status; /* as a shell gives it: 128 + N for signal N */
@@ -125,6 +125,14 @@ struct borrowed_metadata {
     struct measured_launch launch;
 };
 
+/* What an address in a call path stands for. It follows the end record. */
+struct symbol_metadata {
+    int64_t t_ns;
+    const char *module; /* "BUILD_ID\tPATH" */
+    int64_t address;
+    const char *frames; /* lines of "LINE\tFUNCTION\tFILE", innermost first */
+};
+
 enum metadata_kind {
     METADATA_RECORDER,
     METADATA_CLOCK,
@@ -145,6 +153,7 @@ enum metadata_kind {
     METADATA_BORROWED,
     METADATA_START, /* only a time: the program was started */
     METADATA_UNTRACED,
+    METADATA_SYMBOL,
     METADATA_KIND_COUNT
 };
 
@@ -178,6 +187,7 @@ struct metadata {
         struct refusal_metadata refusal;
         struct borrowed_metadata borrowed;
         struct untraced_metadata untraced;
+        struct symbol_metadata symbol;
     };
 };
 

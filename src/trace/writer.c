@@ -170,6 +170,25 @@ static void add_pending(struct pending *pending, int64_t first_ns, int64_t last_
     pending->count++;
 }
 
+static struct writer *writer_on(const char *path, int fd)
+{
+    struct writer *writer = new_array(1, sizeof *writer);
+    *writer = (struct writer){.path = copy_string(path),
+                              .fd = fd,
+                              .compressor = ZSTD_createCCtx(),
+                              .metadata = json_array()};
+    return writer;
+}
+
+struct writer *writer_append(const char *path, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0)
+        error_set(error, "cannot add to %s: %s; use a copy that you can write", path,
+                  strerror(errno));
+    return fd < 0 ? NULL : writer_on(path, fd);
+}
+
 struct writer *writer_create(const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
@@ -178,11 +197,7 @@ struct writer *writer_create(const char *path, struct error *error)
                   strerror(errno));
         return NULL;
     }
-    struct writer *writer = new_array(1, sizeof *writer);
-    *writer = (struct writer){.path = copy_string(path),
-                              .fd = fd,
-                              .compressor = ZSTD_createCCtx(),
-                              .metadata = json_array()};
+    struct writer *writer = writer_on(path, fd);
     struct file_header header = {FILE_MAGIC, FORMAT_VERSION, sizeof header, 0};
     write_all(writer, &header, sizeof header);
     if (!error_is_set(&writer->failure))

@@ -11,6 +11,8 @@
 struct writer;
 
 struct writer *writer_create(const char *path, struct error *error);
+/* Continues a file, which must end with a whole chunk. */
+struct writer *writer_append(const char *path, struct error *error);
 /* Switches to an async_writer, so that no call blocks on the file system until writer_close(). */
 void writer_detach(struct writer *writer);
 struct async_writer_status writer_backlog(const struct writer *writer);

@@ -8,6 +8,7 @@ import sys
 import pytest
 from conftest import BUILD, ROOT, line_of
 from fake_sysfs import FakeSysfs
+from generated import Recorder, write
 
 CALLERS = BUILD / "tests/callers"
 AWKWARD = BUILD / "tests/awkward"
@@ -109,21 +110,51 @@ def test_recursion_is_one_row(fake):
 def test_a_rebuilt_or_missing_binary_is_not_believed(fake):
     program = fake.folder / "program"
     shutil.copy(CALLERS, program)
-    fake.run("record", "--callpaths", program)
+    fake.run("record", "--callpaths", "--no-symbols", program)
     shutil.copy(BUILD / "tests/rebuilt_callers", program)
     report = fake.report("--by", "callpath")
     assert "has been rebuilt" in report.notes
     assert report.rows[0]["name"].startswith("program+0x")
     program.unlink()
     assert "is not here" in fake.report("--by", "callpath").notes
+    assert "is not here" in fake.run("symbols", status=1).stderr
     shutil.copy(CALLERS, program)
-    assert OFTEN in fake.report("--by", "callpath")
+    expected = fake.report("--by", "callpath")
+    assert OFTEN in expected
+
+    assert "Still missing: 0." in fake.run("symbols").stdout
+    program.unlink()
+    assert fake.report("--by", "callpath").data == expected.data
+    assert "Symbols added: 0. Still missing: 0." in fake.run("symbols").stdout
+
+
+def test_a_recording_keeps_its_symbols(fake):
+    program = shutil.copy(CALLERS, fake.folder / "program")
+    fake.run("record", "--callpaths", program)
+    shutil.copy(BUILD / "tests/rebuilt_callers", program)
+    report = fake.report("--by", "callpath")
+    assert report[OFTEN]["line"] == line_of("programs/callers.c", "/* launch")
+    assert "offsets" not in report.notes
+    assert report.data["complete"]
+
+    assert [row["name"] for row in fake.report("--by", "callpath", "--python").rows[:2]] == [
+        "[no Python frames]",
+        "k@300",
+    ]
+    (file,) = fake.folder.glob("*.erg/*.ergs")
+    file.write_bytes(file.read_bytes()[:-1])
+    assert "was cut off" in fake.run("symbols", status=1).stderr
+
+
+def test_symbols_are_not_added_to_a_file_that_is_being_written(fake):
+    write(fake, Recorder(seconds=1, exit_status=None))
+    assert "may still be being recorded" in fake.run("symbols", status=1).stderr
 
 
 def test_a_missing_library_whose_frames_are_left_out_gets_no_note(fake):
     copy = shutil.copytree(BUILD / "tests/fakes/cupti13", fake.folder / "cupti")
     fake.env["ERGTRACE_CUPTI"] = str(copy / "libcupti.so.13")
-    fake.run("record", "--callpaths", CALLERS)
+    fake.run("record", "--callpaths", "--no-symbols", CALLERS)
     shutil.rmtree(copy)
     report = fake.report("--by", "callpath")
     assert OFTEN in report
@@ -142,6 +173,16 @@ def test_python_frames_take_the_place_of_the_interpreters(fake):
     assert report["launches.py/größe/launch"]["calls"] == 500
     assert any(path.endswith("on_thread/launch") for path in report.calls())
     assert not any("PyEval" in path for path in report.calls())
+
+    assert "function" in {row["kind"] for row in report.rows}
+    alone = fake.report("--by", "callpath", "--python")
+    assert "function" not in {row["kind"] for row in alone.rows}
+    assert alone["launches.py/often/launch"]["joules"] == pytest.approx(often["joules"])
+    assert alone.adds_up()
+    folded = fake.run("export", "--to", "folded", "--python", "-o", "-").stdout
+    assert "launches.py;often;launch;k" in folded
+    assert "goes with --by callpath" in fake.run("report", "--python", status=2).stderr
+    assert "goes with" in fake.run("export", "--to", "csv", "--python", status=2).stderr
 
 
 def test_an_import_is_one_frame_and_a_daemon_thread_may_launch_as_python_ends(fake):

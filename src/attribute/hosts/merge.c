@@ -17,7 +17,7 @@ struct merger {
     struct cursor *in;
     struct analysis *whole;
     VEC(const char *) texts; /* the first is NULL */
-    id_vec kernels, regions, accounts;
+    id_vec kernels, regions, modules, accounts;
     uint32_t earlier_instances;
 };
 
@@ -123,6 +123,27 @@ static void add_regions(struct merger *merger)
     }
 }
 
+static void pack_modules(byte_vec *out, const struct module_table *modules)
+{
+    put_strings(out, &modules->marks);
+    VEC_EACH (module, &modules->all)
+        MERGE_PUT(out, &module->calls);
+}
+
+static void add_modules(struct merger *merger)
+{
+    struct module_table *modules = &merger->whole->regions.modules;
+    VEC_PUSH(&merger->modules, NO_MODULE);
+    for (size_t left = cursor_count(merger->in); left; left--)
+        VEC_PUSH(&merger->modules, module_table_add(modules, cursor_string(merger->in)));
+    for (size_t i = 1; i < merger->modules.count; i++) {
+        double calls = 0;
+        MERGE_GET(merger->in, &calls);
+        if (merger->modules.items[i] != NO_MODULE)
+            module_table_at(modules, merger->modules.items[i])->calls += calls;
+    }
+}
+
 static void pack_accounts(byte_vec *out, const struct analysis *part)
 {
     bytes_put_unsigned(out, part->accounts.all.count);
@@ -144,6 +165,8 @@ static void add_accounts(struct merger *merger)
         struct account_key key = {part.key.kind, .region = merger->regions.items[part.key.region]};
         key.symbol = get_text(merger);
         key.callpath = get_text(merger);
+        key.module = (struct module_scope){merger->modules.items[part.key.module.module],
+                                           part.key.module.pass};
         key.kernel =
             key.symbol && merger->kernels.count ? merger->kernels.items[part.key.kernel] : 0;
         key.instance_id =
@@ -212,6 +235,7 @@ void merge_pack_sums(byte_vec *out, const struct analysis *part)
     put_strings(out, &part->regions.texts);
     pack_kernels(out, part);
     pack_regions(out, part);
+    pack_modules(out, &part->regions.modules);
     pack_accounts(out, part);
     pack_ledger(out, part->ledger);
     pack_instructions(out, part);
@@ -224,6 +248,7 @@ void merge_sums(struct cursor *in, struct analysis *whole, struct host_analysis 
     add_texts(&merger);
     add_kernels(&merger);
     add_regions(&merger);
+    add_modules(&merger);
     add_accounts(&merger);
     add_ledger(&merger);
     add_instructions(&merger);
@@ -234,6 +259,7 @@ void merge_sums(struct cursor *in, struct analysis *whole, struct host_analysis 
     VEC_FREE(&merger.texts);
     VEC_FREE(&merger.kernels);
     VEC_FREE(&merger.regions);
+    VEC_FREE(&merger.modules);
     VEC_FREE(&merger.accounts);
 }
 

@@ -144,12 +144,11 @@ static uint64_t send_path(struct thread_state *thread, const void *interrupted)
     return walk.hash;
 }
 
-void callpath_mark_launch(struct thread_state *thread, enum execution_space space,
-                          uint64_t correlation)
+void callpath_mark(struct thread_state *thread, struct mark_type type, uint64_t value)
 {
-    struct mark mark = {quick_clock_ns(&thread->clock), correlation};
+    struct mark mark = {quick_clock_ns(&thread->clock), value};
     if (trace_window_contains(mark.t_ns))
-        thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_LAUNCH, .space = space},
+        thread_ring_mark_hashed(&thread->ring, type,
                                 paths.for_launches ? send_path(thread, NULL) : 0, mark);
 }
 

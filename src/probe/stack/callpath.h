@@ -11,9 +11,14 @@ bool callpath_open_for_launches(void);
 /* Call this after a library is unloaded, since another may reuse its addresses. */
 void callpath_forget_addresses(void);
 
-/* Marks a launch. It has a call path only after callpath_open_for_launches() has succeeded. */
-void callpath_mark_launch(struct thread_state *thread, enum execution_space space,
-                          uint64_t correlation);
+/* The mark has a call path only after callpath_open_for_launches() has succeeded. */
+void callpath_mark(struct thread_state *thread, struct mark_type type, uint64_t value);
+
+static inline void callpath_mark_launch(struct thread_state *thread, enum execution_space space,
+                                        uint64_t correlation)
+{
+    callpath_mark(thread, (struct mark_type){MARK_LAUNCH, .space = space}, correlation);
+}
 
 /* Does the per-thread set-up that is not safe in a signal handler. */
 bool callpath_prepare_thread(struct thread_state *thread);

@@ -49,8 +49,8 @@ static bool is_pass_through(const struct outline *outline, size_t index)
     bool calls_from_library =
         has_one_callee && (!*row[1].file || strstr(row[1].file, "-packages/"));
     bool is_leafs_caller = end == index + 2;
-    return !outline->of_regions && row->depth > 0 && is_library && calls_from_library &&
-           !is_leafs_caller;
+    return !outline->of_regions && row->depth > 0 && row->kind != KIND_BACKWARD && is_library &&
+           calls_from_library && !is_leafs_caller;
 }
 
 static int compare_weights(const void *left, const void *right, void *rows)
@@ -104,17 +104,23 @@ static void write_name(struct text_table *table, const void *item)
     free(name);
 }
 
+void tree_write_interval(struct grid *grid, enum basis basis, double joules, double low_j,
+                         double high_j)
+{
+    if (basis == BASIS_SPLIT)
+        grid_cell(grid, "~");
+    else if (high_j > low_j)
+        grid_cell(grid, "+- %s%s", format_interval(joules, low_j, high_j).text,
+                  basis == BASIS_BORROWED ? " borrowed" : "");
+    else
+        grid_cell(grid, "%s", "");
+}
+
 static void write_interval(struct text_table *table, const void *item)
 {
     const struct tree_row *row = item;
-    if (row->basis == BASIS_SPLIT)
-        grid_cell(&table->grid, "~");
-    else if (row->joules_high > row->joules_low)
-        grid_cell(&table->grid, "+- %s%s",
-                  format_interval(row->tally.joules, row->joules_low, row->joules_high).text,
-                  row->basis == BASIS_BORROWED ? " borrowed" : "");
-    else
-        grid_cell(&table->grid, "%s", "");
+    tree_write_interval(&table->grid, row->basis, row->tally.joules, row->joules_low,
+                        row->joules_high);
 }
 
 static void write_location(struct text_table *table, const void *item)
@@ -175,7 +181,7 @@ static void print_tree(FILE *out, const struct profile *profile, struct outline 
     text_table_print(&table, out);
     fputs(hidden || has_split ? "\n" : "", out);
     if (has_split)
-        fputs("~ too brief or too regular to be told from its neighbours, so split by time\n", out);
+        fputs(SPLIT_LEGEND, out);
     if (hidden)
         fprintf(out, "%s smaller rows are left out; `report -n` shows more, and CSV all\n",
                 format_count(hidden).text);

@@ -4,11 +4,14 @@
 #include "report/tree/bottom_up.h"
 #include "report/tree/tree_table.h"
 #include "report/tree/tree_text.h"
+#include "resolve/kept_symbols.h"
 #include "symbol/kernel_names.h"
 #include "symbol/stack_resolver.h"
 
-static const enum row_kind frame_kinds[] = {
-    [FRAME_FUNCTION] = KIND_FUNCTION, [FRAME_INLINED] = KIND_INLINED, [FRAME_PYTHON] = KIND_PYTHON};
+static const enum row_kind frame_kinds[] = {[FRAME_FUNCTION] = KIND_FUNCTION,
+                                            [FRAME_INLINED] = KIND_INLINED,
+                                            [FRAME_PYTHON] = KIND_PYTHON,
+                                            [FRAME_BACKWARD] = KIND_BACKWARD};
 
 static bool is_recursion(const struct stack_frame *caller, const struct stack_frame *callee)
 {
@@ -33,6 +36,8 @@ static uint32_t node_of(struct tree *tree, struct stack_resolver *resolver,
     else if (is_work)
         key.parent =
             tree_node(tree, (struct node_key){"[launches without a call path]", KIND_OUTSIDE});
+    if (account->key.callpath && resolver->only_python && !frames->count)
+        key.parent = tree_node(tree, (struct node_key){"[no Python frames]", KIND_OUTSIDE});
 
     /* nvcc gives each kernel a host stub of the same name, which only launches it. */
     char *stub = name_demangle(is_work ? account->key.symbol : "");
@@ -101,7 +106,9 @@ static void build(struct profile *profile, const struct analysis *analysis)
         return;
     }
     struct tree tree = {0};
-    struct stack_resolver resolver = {0};
+    struct stack_resolver resolver = {.only_python = analysis->options->only_python};
+    VEC_EACH (file, &analysis->recording->files)
+        kept_symbols_load(&resolver, file);
     VEC_EXTEND(&tree.nodes, TREE_ROOT + 1);
     uint32_t *nodes = nodes_of(&tree, &resolver, analysis);
     free(tree_table_build(profile, analysis, &tree, nodes, callpath_rows(profile)));

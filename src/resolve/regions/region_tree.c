@@ -47,5 +47,6 @@ void region_tree_free(struct region_tree *regions)
     tree_free(&regions->tree);
     intern_free(&regions->work_keys);
     VEC_FREE(&regions->work);
+    module_table_free(&regions->modules);
     VEC_FREE(&regions->instances);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "resolve/name_tree.h"
+#include "resolve/regions/module_table.h"
 #include "resolve/regions/step_plan.h"
 
 #define MAX_REGION_DEPTH 200
@@ -21,7 +22,8 @@ struct launch_origin {
     int64_t issued_ns;
     uint32_t thread;
     struct region_scope scope;
-    const char *callpath; /* as recorded, or NULL */
+    const char *callpath; /* for stack_resolver_frames(), or NULL */
+    struct module_scope module;
 };
 
 /* One execution of a region, from its beginning to its end. */
@@ -52,6 +54,7 @@ struct region_tree {
     struct tree tree;
     struct intern work_keys;
     VEC(struct work_total) work;
+    struct module_table modules;
 
     const char *listed;                    /* the region of --each, or NULL */
     VEC(struct listed_instance) instances; /* of that region; the first has the ID 1 */

@@ -7,7 +7,8 @@
       "this recording has no call paths; they come from `record --callpaths` or "                  \
       "`--cpu-sampling`")                                                                          \
     X(symbols_missing, WARNING, TOPIC_CALLPATHS,                                                   \
-      "%s, so its frames are given as offsets; report with the files that were recorded")          \
+      "%s, so its frames are given as offsets; run `ergtrace symbols` on the recording where "     \
+      "the files that were recorded are")                                                          \
     X(no_lines, WARNING, TOPIC_LINES,                                                              \
       "this recording has no sampled instructions; they come from `record --pc-sampling`, for "    \
       "CUDA's kernels")                                                                            \

@@ -6,6 +6,13 @@
     X(no_regions, WARNING, TOPIC_REGIONS,                                                          \
       "this recording has no regions; they come from Kokkos, NVTX, ergtrace.h, Python's "          \
       "ergtrace.region and `record --torch`")                                                      \
+    X(no_modules, WARNING, TOPIC_REGIONS,                                                          \
+      "this recording has no calls of PyTorch modules; they come from `record --torch`, but not "  \
+      "with --torch=steps or --regions-only")                                                      \
+    X(backward_untied, WARNING, TOPIC_REGIONS,                                                     \
+      "%.0f%% of the backward passes' time could not be tied to a forward operator, so modules "   \
+      "lack it and [other backward] has it; run the model on the thread that imports torch, and "  \
+      "without torch.profiler")                                                                    \
     X(regions_unended, WARNING, TOPIC_REGIONS,                                                     \
       "regions that were never ended, and count until their thread or process did: %s")            \
     X(region_ends_unmatched, WARNING, TOPIC_REGIONS,                                               \

@@ -1,0 +1,8 @@
+/* What `record --torch` marks besides regions: modules, and autograd's sequence numbers. */
+#pragma once
+
+#include "probe/thread_state.h"
+
+/* Follows the beginning of an NVTX range. `suffix` is the part of `name` that the region's name
+ * leaves out, such as ", seq = 7, op_id = 9". */
+void torch_mark_operator(struct thread_state *thread, const char *name, const char *suffix);
