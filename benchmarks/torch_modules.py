@@ -1,6 +1,6 @@
 """What marking modules adds to `--torch`, in training steps that are bound by launches.
 
-Turns with and without the marks alternate in one process, since processes differ by more than that.
+Steps with and without the marks alternate in one process, since processes differ by more than that.
 
 ergtrace record -q --torch -- python3 benchmarks/torch_modules.py
 """
@@ -14,7 +14,7 @@ import torch
 import torchvision
 import transformers
 
-TURNS, STEPS = 31, 3
+PAIRS = 120
 MARKED = torch.nn.Module.__call__
 PLAIN = MARKED.__wrapped__
 
@@ -26,17 +26,16 @@ def compare(name: str, model: Any, loss_of: Callable[[], Any]) -> None:
         torch.nn.Module.__call__ = call
         torch.cuda.synchronize()
         began = time.perf_counter()
-        for _ in range(STEPS):
-            optimizer.zero_grad()
-            with torch.autocast("cuda", dtype=torch.bfloat16):
-                loss = loss_of()
-            loss.backward()
-            optimizer.step()
+        optimizer.zero_grad()
+        with torch.autocast("cuda", dtype=torch.bfloat16):
+            loss = loss_of()
+        loss.backward()
+        optimizer.step()
         torch.cuda.synchronize()
-        return 1e3 * (time.perf_counter() - began) / STEPS
+        return 1e3 * (time.perf_counter() - began)
 
     step_ms(MARKED)
-    turns = [(step_ms(PLAIN), step_ms(MARKED)) for _ in range(TURNS)]
+    turns = [(step_ms(PLAIN), step_ms(MARKED)) for _ in range(PAIRS)]
     low, median, high = statistics.quantiles(marked / plain - 1 for plain, marked in turns)
     plain_ms = statistics.median(plain for plain, _ in turns)
     print(f"{name}: {plain_ms:.1f} ms without; {median:+.1%} ({low:+.1%} to {high:+.1%}) with")

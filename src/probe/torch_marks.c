@@ -1,5 +1,6 @@
 #include "probe/torch_marks.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
@@ -10,33 +11,38 @@
 
 struct torch_state {
     uint64_t module_depth;
-    uint64_t repeated_sequence; /* plus 1, or 0 for none */
+    uint64_t awaited_node; /* the hash of its name, or 0 */
 };
 
 THREAD_PART(struct torch_state, torch_of, NULL);
 
 /* Not strtoull(), which may change errno. */
-static uint64_t parse_sequence(const char *suffix)
+static uint64_t parse_number(const char *text)
 {
-    if (!text_starts_with(suffix, SEQUENCE_PREFIX))
-        return NO_SEQUENCE;
-    uint64_t sequence = 0;
-    for (const char *at = suffix + strlen(SEQUENCE_PREFIX); *at >= '0' && *at <= '9'; at++)
-        sequence = sequence * 10 + (uint64_t)(*at - '0');
-    return sequence;
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number;
 }
 
-void torch_mark_operator(struct thread_state *thread, const char *name, const char *suffix)
+/* The engine's range only names a backward node. The node's own range, inside it, has the number,
+ * and would otherwise look like a forward operator. */
+void torch_mark_operator(struct thread_state *thread, const char *name, size_t length)
 {
     struct torch_state *state = torch_of(thread);
-    uint64_t sequence = parse_sequence(suffix);
-    if (text_starts_with(name, "autograd::engine::evaluate_function: ")) {
-        state->repeated_sequence = sequence + 1;
+    const size_t prefix = strlen(BACKWARD_NODE_PREFIX);
+    if (length > prefix && text_starts_with(name, BACKWARD_NODE_PREFIX)) {
+        state->awaited_node = hash_bytes(name + prefix, length - prefix);
+        return;
+    }
+    if (!text_starts_with(name + length, SEQUENCE_PREFIX))
+        return;
+    uint64_t sequence = parse_number(name + length + strlen(SEQUENCE_PREFIX));
+    if (state->awaited_node && state->awaited_node == hash_bytes(name, length)) {
+        state->awaited_node = 0;
         thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_BACKWARD}, 0,
                                 (struct mark){quick_clock_ns(&thread->clock), sequence});
-    } else if (sequence != NO_SEQUENCE && sequence + 1 == state->repeated_sequence) {
-        state->repeated_sequence = 0; /* the node's own range, inside that of the engine */
-    } else if (sequence != NO_SEQUENCE) {
+    } else {
         callpath_mark(thread, (struct mark_type){MARK_FORWARD}, sequence);
     }
 }

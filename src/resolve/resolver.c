@@ -2,11 +2,11 @@
  * time. Launches are held back a little longer, so that each one's launch mark has been applied. */
 #include "resolve/resolver.h"
 
-#include "resolve/kept_symbols.h"
 #include "resolve/launch_origins.h"
 #include "resolve/regions/region_names.h"
 #include "resolve/regions/region_stacks.h"
 #include "resolve/regions/torch_scopes.h"
+#include "resolve/symbols/kept_symbols.h"
 
 #define OPENMP_PREFIX "omp "
 #define CLOCK_SLACK_NS (10 * NS_PER_MS) /* by the device's clock, a launch can precede its call */

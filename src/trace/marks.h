@@ -27,11 +27,13 @@ enum mark_kind {
     MARK_MODULE = 13,
     /* These two follow the MARK_BEGIN of an operator, and of a node of the backward pass. */
     MARK_FORWARD = 14,  /* a call path or none; autograd's sequence number */
-    MARK_BACKWARD = 15, /* none; that number, or NO_SEQUENCE if the node accumulates a gradient */
+    MARK_BACKWARD = 15, /* none; that number */
 };
 
-#define NO_SEQUENCE UINT64_MAX
-#define OPTIMIZER_STEP_PREFIX "Optimizer.step#" /* of PyTorch's own range around a step */
+/* Of PyTorch's own ranges. The first encloses a backward node, its hooks and the summing of its
+ * results. */
+#define BACKWARD_NODE_PREFIX "autograd::engine::evaluate_function: "
+#define OPTIMIZER_STEP_PREFIX "Optimizer.step#"
 
 enum region_kind {
     REGION_PUSHED = 0, /* ended by its own thread, as the top of its stack */

@@ -1,16 +1,20 @@
 """PyTorch's modules, and the tie between its backward and forward passes."""
 
 import json
+import sys
 from contextlib import contextmanager
 
 import pytest
 from conftest import APP, ROOT
 from generated import MARK_THREAD, Recorder, write
-from test_llm import ENV, TORCH_PYTHON
 
+TORCH_PYTHON = ROOT / ".deps/torch/bin/python"
+TORCH_PYTHON = TORCH_PYTHON if TORCH_PYTHON.exists() else sys.executable
+ENV = {"OMP_NUM_THREADS": "1", "PYTHONPATH": ""}
 MARK_MODULE, MARK_FORWARD, MARK_BACKWARD = range(13, 16)
-NO_SEQUENCE = 2**64 - 1
-NODE = "autograd::engine::evaluate_function: MmBackward0"
+ENGINE = "autograd::engine::evaluate_function: "
+NODE = ENGINE + "MmBackward0"
+ACCUMULATE = ENGINE + "torch::autograd::AccumulateGrad"
 
 
 class Trainer:
@@ -88,7 +92,9 @@ def two_layers(trainer, steps):
                     trainer.forward(first + 2 * layer + 1, launches=0)  # a view
         trainer.forward(first + 4)
         with trainer.thread("pt_autograd_0"):
-            trainer.backward(*(first + i for i in (4, 3, 2, 2, 1, 0, 0)), NO_SEQUENCE)
+            trainer.backward(*(first + i for i in (4, 3, 2, 2, 1, 0, 0)))
+            with trainer.app.region(ACCUMULATE):
+                trainer.launch()
         trainer.optimizer()
     return trainer.finish()
 
@@ -121,6 +127,7 @@ def test_equal_layers_share_a_row_on_all_hosts(erg):
     assert set(erg.report("--by", "region").calls()) == {
         "aten::mm",
         NODE,
+        ACCUMULATE,
         "Optimizer.step#SGD.step",
     }
 
@@ -191,8 +198,8 @@ def test_backward_lies_under_the_line_of_its_forward_operator(erg):
 
 
 def test_the_probe_keeps_sequence_numbers_out_of_names(fake):
-    ranges = ["aten::mm, seq = 3, op_id = 1", "aten::empty, op_id = 2", f"{NODE}, seq = 3"]
-    ranges += ["MmBackward0, seq = 3, op_id = 4", "aten::t, seq = 4", f"{NODE}, op_id = 6"]
+    ranges = ["aten::mm, seq = 3, op_id = 1", "aten::empty, op_id = 2", f"{NODE}, op_id = 3"]
+    ranges += ["MmBackward0, seq = 3, op_id = 4", "aten::t, seq = 4", "the script's, 5"]
     fake.run(
         "record", APP, "device", "0", *(word for name in ranges for word in ("push", name, "pop"))
     )
@@ -201,7 +208,6 @@ def test_the_probe_keeps_sequence_numbers_out_of_names(fake):
         ("forward", "value=3"),
         ("backward", "value=3"),
         ("forward", "value=4"),
-        ("backward", f"value={NO_SEQUENCE}"),
     ]
     assert "they come from `record --torch`" in fake.run("report", "--by", "module").stdout
 

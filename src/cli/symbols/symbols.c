@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "resolve/kept_symbols.h"
+#include "resolve/symbols/kept_symbols.h"
 
 #define AFTER_RUN_S 10     /* a job holds its nodes meanwhile */
 #define WATCHDOG_S 15      /* one look-up can outlast the deadline */

@@ -4,7 +4,7 @@
 #include "report/tree/bottom_up.h"
 #include "report/tree/tree_table.h"
 #include "report/tree/tree_text.h"
-#include "resolve/kept_symbols.h"
+#include "resolve/symbols/kept_symbols.h"
 #include "symbol/kernel_names.h"
 #include "symbol/stack_resolver.h"
 

@@ -103,7 +103,7 @@ static void name_groups(struct profile *profile, struct grouping *grouping)
 {
     bool with_model = has_several_models(&grouping->analysis->regions.modules);
     struct intern names = {0};
-    VEC(int) uses = {0};
+    int *uses = new_array(grouping->groups.count, sizeof *uses);
     VEC_EACH (group, &grouping->groups) {
         const struct module *module = group->first;
         if (module && *module->pattern && with_model)
@@ -111,14 +111,12 @@ static void name_groups(struct profile *profile, struct grouping *grouping)
         else if (module)
             group->name =
                 profile_text(profile, "%s", *module->pattern ? module->pattern : module->model);
-        uint32_t id = intern_string(&names, group->name);
-        VEC_EXTEND(&uses, (size_t)id + 1);
-        uses.items[id]++;
+        uses[intern_string(&names, group->name)]++;
     }
     VEC_EACH (group, &grouping->groups)
-        if (group->first && uses.items[intern_string(&names, group->name)] > 1)
+        if (group->first && uses[intern_string(&names, group->name)] > 1)
             group->name = profile_text(profile, "%s (%s)", group->name, group->first->class_name);
-    VEC_FREE(&uses);
+    free(uses);
     intern_free(&names);
 }
 
@@ -169,6 +167,7 @@ static void sum_totals(struct grouping *grouping)
     const struct module_table *modules = &grouping->analysis->regions.modules;
     struct intern places = {0};
     VEC(double) place_j = {0};
+    VEC_RESERVE(&place_j, 1);
     uint32_t *place_of = new_array(modules->all.count + 1, sizeof *place_of);
     for (uint32_t id = 1; id <= modules->all.count; id++) {
         const struct module *module = module_table_at(modules, id);

@@ -96,7 +96,7 @@ static struct torch_process *process_of(struct torch_scopes *scopes, uint32_t th
 }
 
 /* The innermost backward node whose region is still open, or NULL. */
-static const struct open_node *current_node(struct torch_scopes *scopes, uint32_t index)
+static struct open_node *current_node(struct torch_scopes *scopes, uint32_t index)
 {
     struct torch_thread *thread = thread_at(scopes, index);
     for (; thread->nodes.count; thread->nodes.count--)
@@ -243,28 +243,30 @@ static struct cause cause_in_process(struct torch_scopes *scopes,
     return cause;
 }
 
-static struct cause cause_of_node(struct torch_scopes *scopes, uint32_t index, uint64_t sequence)
+static void on_node(struct torch_scopes *scopes, uint32_t index, const char *name)
 {
-    if (sequence == NO_SEQUENCE)
-        return (struct cause){{NO_MODULE, PASS_ACCUMULATION}};
-    const struct open_node *outer = current_node(scopes, index);
-    const struct forward_operator *own = find_operator(thread_at(scopes, index), sequence);
-    if (outer && own && own->within_node == outer->ordinal)
-        return own->cause;
-    const struct torch_process *process = process_of(scopes, index);
-    return process->step < process->unseen_until_step ? untied
-                                                      : cause_in_process(scopes, process, sequence);
+    const struct thread *stack = stack_current(scopes->stacks, index);
+    current_node(scopes, index); /* drops those that have ended */
+    if (!stack->open.count || VEC_LAST(&stack->open)->hidden)
+        return;
+    struct open_node node = {VEC_LAST(&stack->open)->ordinal, untied};
+    if (text_ends_with(name, "::AccumulateGrad"))
+        node.cause.scope.pass = PASS_ACCUMULATION;
+    VEC_PUSH(&thread_at(scopes, index)->nodes, node);
 }
 
 static void on_backward(struct torch_scopes *scopes, uint32_t index, uint64_t sequence)
 {
-    const struct thread *stack = stack_current(scopes->stacks, index);
-    current_node(scopes, index); /* drops those that have ended */
-    if (!stack->open.count || thread_at(scopes, index)->nodes.count >= MAX_REGION_DEPTH)
+    struct open_node *node = current_node(scopes, index);
+    if (!node)
         return;
-    struct open_node node = {VEC_LAST(&stack->open)->ordinal,
-                             cause_of_node(scopes, index, sequence)};
-    VEC_PUSH(&thread_at(scopes, index)->nodes, node);
+    const struct torch_thread *thread = thread_at(scopes, index);
+    const struct forward_operator *own = find_operator(thread, sequence);
+    const struct torch_process *process = process_of(scopes, index);
+    if (own && thread->nodes.count > 1 && own->within_node == node[-1].ordinal)
+        node->cause = own->cause;
+    else if (process->step >= process->unseen_until_step)
+        node->cause = cause_in_process(scopes, process, sequence);
 }
 
 void torch_scopes_apply(struct torch_scopes *scopes, uint32_t thread, struct mark_type type,
@@ -276,6 +278,8 @@ void torch_scopes_apply(struct torch_scopes *scopes, uint32_t thread, struct mar
         on_forward(scopes, thread, name, mark.value);
     else if (type.kind == MARK_BACKWARD)
         on_backward(scopes, thread, mark.value);
+    else if (type.kind == MARK_BEGIN && text_starts_with(name, BACKWARD_NODE_PREFIX))
+        on_node(scopes, thread, name);
     else if (type.kind == MARK_BEGIN && text_starts_with(name, OPTIMIZER_STEP_PREFIX))
         process_of(scopes, thread)->step++;
     else if (type.kind == MARK_THREAD)

@@ -1,4 +1,4 @@
-#include "resolve/kept_symbols.h"
+#include "resolve/symbols/kept_symbols.h"
 
 #include "base/clock.h"
 #include "trace/writer.h"
