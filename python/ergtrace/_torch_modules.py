@@ -123,10 +123,11 @@ def mark_modules(torch: Any) -> None:
     begin, end = _probe.module_functions()
 
     def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
-        """Calls it out of Dynamo's sight. Returns None if a strange module makes it fail."""
+        """Calls it out of Dynamo's sight. Returns None if a strange module makes it fail, and
+        during torch.export, whose temporary wrapper would otherwise name the modules for good."""
         callback = set_eval_frame(None)
         try:
-            return function(*arguments)
+            return None if torch.compiler.is_compiling() else function(*arguments)
         except Exception:
             return None
         finally:

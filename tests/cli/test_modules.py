@@ -233,3 +233,4 @@ def test_marking_modules_changes_no_result(fake):
     }
     assert {name: found.get(name) for name in expected} == expected
     assert "Compiled.blocks.*" not in found
+    assert not any("_export_root" in name for name in found)

@@ -105,6 +105,7 @@ def copies():
 
 def script_and_trace():
     model, x = model_named("Scripted"), torch.ones(4, 8, device=DEVICE)
+    torch.export.export(model, (x,), strict=False)
     traced = torch.fx.symbolic_trace(model)
     return gradient(torch.jit.script(model)), gradient(torch.jit.trace(model, x)), traced.code
 
