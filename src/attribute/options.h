@@ -11,6 +11,7 @@ struct analysis_options {
     int64_t deadline_ns;  /* a monotonic time at which to give up; 0 for none */
     const char *each;     /* the region whose instances are wanted, in place of the trees */
     bool without_symbols; /* and so without call paths and lines */
+    bool only_python;     /* in call paths */
     bool only_totals;     /* stop at EXTENT_TOTALS */
     struct calibration calibration; /* replaces the recording's own, if it names a model */
     measured_launch_vec borrowed;   /* likewise, if it is not empty */

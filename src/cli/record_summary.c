@@ -141,6 +141,8 @@ static void print_hints(const struct record_options *options, bool has_requests)
     fputs(summary.hint, stderr);
     if (has_requests)
         fputs("Add --by request for the requests.\n", stderr);
+    if (options->torch && !text_equal(options->torch, "steps") && !options->regions_only)
+        fputs("Add --by module for the modules.\n", stderr);
     if (options->callpaths || options->cpu_sampling)
         fputs("Add --by callpath for the call paths.\n", stderr);
     if (options->api)

@@ -23,6 +23,8 @@ static const struct option_spec option_specs[] = {
     {"--each", 0, OPTION_TEXT, &options.each, "REGION", "list every instance of this region", NULL},
     {"--bottom-up", 0, OPTION_FLAG, &bottom_up, NULL,
      "invert a tree: what spent energy, and below it its callers", NULL},
+    {"--python", 0, OPTION_FLAG, &options.only_python, NULL,
+     "show only the Python frames of call paths", NULL},
     {"--include-idle", 0, OPTION_FLAG, &include_idle, NULL,
      "share the idle energy among the requests", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
@@ -88,6 +90,8 @@ static const struct view *choose_view(struct error *error)
     const struct view *view = views[index];
     if (bottom_up && (options.each || !view->is_tree))
         error_set(error, "--bottom-up goes with --by callpath or --by region");
+    if (options.only_python && view != &callpath_view)
+        error_set(error, "--python goes with --by callpath");
     if (include_idle && view != &request_view && view != &tenant_view)
         error_set(error, "--include-idle goes with --by request or --by tenant");
     if (options.each && view != &kernel_view && view != &region_view)

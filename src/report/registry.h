@@ -7,6 +7,7 @@
 #define VIEWS(X)                                                                                   \
     X(kernel, "    kernels, copies and memsets (the default)")                                     \
     X(region, "    the regions of Kokkos, NVTX, PyTorch and ergtrace.h, as a tree")                \
+    X(module, "    the modules of `record --torch`, forward and backward")                         \
     X(callpath, "  the call paths of launches and of CPU samples, as a tree")                      \
     X(line, "      source lines inside kernels")                                                   \
     X(api, "       the calls of CUDA, OpenCL, Level Zero, HIP and OpenMP")                         \

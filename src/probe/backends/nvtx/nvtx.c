@@ -12,6 +12,7 @@
 #include "probe/regions.h"
 #include "probe/support/environment.h"
 #include "probe/support/utf8.h"
+#include "probe/torch_marks.h"
 
 /* A domain's handle points into `names`. Once that is full, further domains share the last
  * entry. */
@@ -68,7 +69,10 @@ static unsigned stack_of(nvtxDomainHandle_t domain)
 
 static int push_on(unsigned stack, const char *name)
 {
-    region_push(stack, REGION_PUSHED, 0, name, length_of(name));
+    size_t length = length_of(name);
+    struct thread_state *thread = region_push(stack, REGION_PUSHED, 0, name, length);
+    if (thread && length && name[length])
+        torch_mark_operator(thread, name, length);
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
