@@ -126,6 +126,7 @@ static uint32_t account_of(struct pass *pass, struct route *route,
         key.kernel = route->kernel;
         key.symbol = site->symbol;
         key.callpath = launch->origin.callpath;
+        key.module = launch->origin.module;
     } else if (key.in_steady_state) {
         key.kernel = route->kernel;
     }
