@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/vec.h"
+#include "symbol/numba_names.h"
 
 /* The demangler's own limit of 1,024 characters is too low for Kokkos and CUTLASS. These keep its
  * stack and its output, which can grow exponentially, in bounds. */
@@ -50,7 +51,13 @@ static char *demangle(const char *symbol, int options)
 char *name_demangle(const char *symbol)
 {
     char *name = text_starts_with(symbol, "_Z") ? demangle(symbol, 0) : NULL;
-    return name ? name : copy_string(symbol);
+    if (!name)
+        return copy_string(symbol);
+    char *of_numba = numba_name(name);
+    if (!of_numba)
+        return name;
+    free(name);
+    return of_numba;
 }
 
 /* Only labels that look generated are demangled, since "2nd" is a valid mangled type too. */
@@ -125,9 +132,36 @@ static void drop_leading_numbers(char *name)
         memmove(arguments + 1, rest, strlen(rest) + 1);
 }
 
+bool name_has_config(const char *name)
+{
+    const char *config = name + strcspn(name, " <(");
+    return text_starts_with(config, " [") && text_ends_with(config, "]") &&
+           config[2 + strcspn(config + 2, " =")] == '=';
+}
+
+/* Leaves "matmul [64, 4]" of "matmul [BLOCK=64, num_warps=4]", which still tells it apart. */
+static void drop_parameter_names(char *name)
+{
+    char *out = strchr(name, '[') + 1, *field = out;
+    for (const char *in = out; *in; in++) {
+        *out++ = *in;
+        if (*in == '=')
+            out = field;
+        else if (*in == ' ')
+            field = out;
+    }
+    *out = '\0';
+}
+
 char *name_shorten(const char *name, unsigned width)
 {
     char *shorter = text_printable(name);
+    if (name_has_config(shorter)) {
+        if (text_width(shorter) > width)
+            drop_parameter_names(shorter);
+        text_truncate(shorter, width, 2 * width / 3);
+        return shorter;
+    }
     drop_signature(shorter);
     if (text_width(shorter) > width)
         drop_scopes(shorter);
