@@ -19,7 +19,8 @@ ALLOWED = {
     "power": "base",
     "energy": "base",
     "symbol": "base",
-    "probe": "base trace/ipc trace/events.h trace/marks.h trace/calls.h trace/replay.h",
+    "probe": "base trace/ipc trace/events.h trace/marks.h trace/calls.h trace/replay.h "
+    "trace/annotations.h",
     "record": "base trace sensor",
     "doctor": "base table trace/ipc sensor record/injection probe/backends/cuda/cupti_search.h",
     "monitor": "base table trace sensor power",

@@ -44,7 +44,9 @@ static char *describe_work(const struct event *event)
 {
     const struct launch_config *config = event->work.config;
     const struct activity *activity = &event->work.activity;
-    char duration[32] = "unknown", size[160];
+    char duration[32] = "unknown", size[160], annotation[32] = "";
+    if (config->annotation)
+        snprintf(annotation, sizeof annotation, " annotation=%u", config->annotation);
     if (activity_is_timed(activity))
         snprintf(duration, sizeof duration, "%" PRId64, activity->end_ns - activity->start_ns);
     if (config->kind == ACTIVITY_COPY || config->kind == ACTIVITY_MEMSET || activity->bytes)
@@ -54,9 +56,9 @@ static char *describe_work(const struct event *event)
                  config->grid[0], config->grid[1], config->grid[2], config->block[0],
                  config->block[1], config->block[2], config->registers, config->shared_bytes);
     return new_string("duration_ns=%s process=%u thread=%u device=%u stream=%u correlation=%" PRIu64
-                      " graph=%d %s name=%s",
+                      " graph=%d %s%s name=%s",
                       duration, event->process, event->thread, config->device, config->stream,
-                      activity->correlation, (config->flags & SITE_IN_GRAPH) != 0, size,
+                      activity->correlation, (config->flags & SITE_IN_GRAPH) != 0, size, annotation,
                       event->name);
 }
 

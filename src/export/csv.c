@@ -105,9 +105,9 @@ static void on_launch(void *context, const struct launch_event *launch)
     char **cells = &pass->site_cells.items[launch->site_id];
     if (!*cells)
         *cells = cells_of(site, &pass->info->processes.items[site->process]);
-    fprintf(pass->kernels, "%" PRId64 ",%" PRId64 ",%s,%" PRIu64 ",%" PRIu64 "\n",
+    fprintf(pass->kernels, "%" PRId64 ",%" PRId64 ",%s,%" PRIu64 ",%" PRIu64 ",%u\n",
             launch->clipped.from_ns, launch->clipped.until_ns, *cells, launch->activity.bytes,
-            launch->activity.correlation);
+            launch->activity.correlation, site->config.annotation);
 }
 
 /* Marks are written whatever the range, since a region may have begun long before it. */
@@ -212,7 +212,7 @@ static void write_files(const struct export_job *job, FILE *kernels, FILE *senso
                         FILE *meta)
 {
     fputs("start_ns,end_ns,stream,blocks,threads,name,kind,recorder,process,thread,device,flags,"
-          "grid,block,registers,shared_bytes,bytes,correlation\n",
+          "grid,block,registers,shared_bytes,bytes,correlation,annotation\n",
           kernels);
     fputs("channel,t_ns,value,sensor,recorder\n", sensors);
     fputs("t_ns,kind,region,venue,recorder,process,thread,name,value\n", marks);

@@ -35,6 +35,7 @@ static const char *const activity_kind_names[] = {
 enum site_flag {
     SITE_IN_GRAPH = 1,
     SITE_GROUP = 2, /* not stored: the resolver sets it on activities named GROUP_NAME */
+    SITE_TWIN = 4,  /* likewise: another configuration of the kernel runs at this size too */
 };
 
 /* How a piece of device work was launched. Only uint32_t, so that it can be hashed as bytes. */
@@ -47,6 +48,7 @@ struct launch_config {
     uint32_t grid[3], block[3];
     uint32_t registers; /* per thread */
     uint32_t shared_bytes;
+    uint32_t annotation; /* the number of one of its process's annotations, or 0 */
 };
 
 /* What repeated launches have in common. */
@@ -54,6 +56,7 @@ struct site {
     const char *name;
     uint32_t process; /* as numbered in process_metadata */
     struct launch_config config;
+    uint32_t unused;
 };
 
 /* One kernel, copy or memset. An end of 0 means that the vendor gave it no valid times: it then

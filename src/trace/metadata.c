@@ -76,6 +76,9 @@ static const struct {
                             {"cause", FIELD_PLACE(struct metadata, untraced.cause), FIELD_ENUM,
                              .labels = untraced_causes},
                             OF(untraced, missing)}},
+    [METADATA_ANNOTATION] = {"annotation",
+                             {OF(annotation, process), OF(annotation, number),
+                              OF(annotation, text)}},
 };
 
 const char *metadata_kind_name(enum metadata_kind kind)

@@ -102,6 +102,12 @@ struct lost_calls_metadata {
     int64_t t_ns, process, count;
 };
 
+/* See trace/annotations.h. */
+struct annotation_metadata {
+    int64_t t_ns, process, number;
+    const char *text;
+};
+
 struct calibration_metadata {
     int64_t t_ns;
     struct calibration saved;
@@ -145,6 +151,7 @@ enum metadata_kind {
     METADATA_BORROWED,
     METADATA_START, /* only a time: the program was started */
     METADATA_UNTRACED,
+    METADATA_ANNOTATION,
     METADATA_KIND_COUNT
 };
 
@@ -178,6 +185,7 @@ struct metadata {
         struct refusal_metadata refusal;
         struct borrowed_metadata borrowed;
         struct untraced_metadata untraced;
+        struct annotation_metadata annotation;
     };
 };
 

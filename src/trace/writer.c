@@ -233,7 +233,8 @@ void writer_add_sample(struct writer *writer, const char *sensor_id, enum channe
 void writer_add_activity(struct writer *writer, const struct site *site,
                          const struct activity *activity)
 {
-    _Static_assert(sizeof *site == sizeof site->name + sizeof site->process + sizeof site->config,
+    _Static_assert(sizeof *site ==
+                       sizeof site->name + 2 * sizeof site->process + sizeof site->config,
                    "a site is hashed as bytes, so it must have no padding");
     uint32_t id = intern_bytes(&writer->site_ids, site, sizeof *site);
     if (id == writer->batch.sites.count) {

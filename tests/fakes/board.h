@@ -65,10 +65,11 @@ static inline bool fake_quirk(const char *name)
 struct fake_work {
     const char *name; /* "copy", "memset", "context", "variable", or a kernel's */
     int64_t start_ns, end_ns;
-    uint32_t device, stream, graph, blocks, threads;
+    uint32_t device, stream, blocks, threads;
     double watts; /* above idle; 0 for what its name gives */
     uint64_t address, bytes;
     bool managed;
+    uint64_t node; /* in a graph, whose ID is in the upper half; or 0 */
 };
 
 extern void (*fake_observer)(const struct fake_work *work);

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "fakes/board.h"
+#include "fakes/cuda/graph.h"
 #include "fakes/hooks.h"
 
 #define RECORD_BYTES sizeof(CUpti_ActivityKernel9)
@@ -53,7 +54,8 @@ static void *new_record(CUpti_ActivityKind kind, int64_t end_ns)
     ((record)->start = untimed ? 0 : (uint64_t)(work->start_ns + offset_ns),                       \
      (record)->end = untimed ? 0 : (uint64_t)(work->end_ns + offset_ns),                           \
      (record)->deviceId = work->device, (record)->streamId = work->stream,                         \
-     (record)->graphId = work->graph, (record)->correlationId = fake_correlation())
+     (record)->graphId = (uint32_t)(work->node >> 32), (record)->graphNodeId = work->node,         \
+     (record)->correlationId = fake_correlation())
 
 static void write_record(const struct fake_work *work, CUpti_ActivityKind kind)
 {
@@ -176,6 +178,12 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
     uint8_t *next = *record ? (uint8_t *)*record + RECORD_BYTES : buffer;
     *record = (CUpti_Activity *)next;
     return next < buffer + validBufferSizeBytes ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    *nodeId = node->id;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *count)

@@ -7,7 +7,7 @@
 #include "trace/marks.h"
 #include "trace/replay.h"
 
-#define PROTOCOL_VERSION 5
+#define PROTOCOL_VERSION 6
 
 /* From the recorder to the probes: environment variables. */
 #define ENV_RECORDER "ERGTRACE_RECORDER"       /* the name of its socket */
@@ -22,8 +22,9 @@
 #define ENV_PC_SAMPLING "ERGTRACE_PC_SAMPLING"
 #define ENV_NO_REGIONS "ERGTRACE_NO_REGIONS"
 #define ENV_REGIONS_ONLY "ERGTRACE_REGIONS_ONLY"
-#define ENV_TORCH "ERGTRACE_TORCH" /* these two are read by python/startup/ */
+#define ENV_TORCH "ERGTRACE_TORCH" /* these three are read by python/startup/ */
 #define ENV_LLM "ERGTRACE_LLM"
+#define ENV_TRITON "ERGTRACE_TRITON"
 #define ENV_OPENMP "ERGTRACE_OPENMP"
 #define ENV_API "ERGTRACE_API" /* an enum api_level */
 
@@ -68,6 +69,7 @@ enum message_type {
     MESSAGE_HOLD, /* a struct replay_hold */
     MESSAGE_BURST,
     MESSAGE_REFUSAL,
+    MESSAGE_ANNOTATION, /* a uint32_t number, then the text */
 };
 
 struct activity_message {

@@ -4,7 +4,7 @@
 #define COPY_NS 5000
 #define MEMSET_NS 2000
 
-static void run_kernel(const CUDA_KERNEL_NODE_PARAMS *kernel, CUstream stream, bool in_graph)
+static void run_kernel(const CUDA_KERNEL_NODE_PARAMS *kernel, CUstream stream, uint64_t node)
 {
     const char *name = (const char *)kernel->func;
     if (hammer_run(name, kernel->kernelParams[0], kernel->gridDimX))
@@ -16,12 +16,12 @@ static void run_kernel(const CUDA_KERNEL_NODE_PARAMS *kernel, CUstream stream, b
         stream_hang(stream);
     else
         stream_enqueue(stream,
-                       (struct fake_work){name, 0, run.duration_ns, .graph = in_graph,
+                       (struct fake_work){name, 0, run.duration_ns, .node = node,
                                           .blocks = kernel->gridDimX, .threads = kernel->blockDimX,
                                           .watts = run.watts});
 }
 
-static void run_transfer(const struct command *command, CUstream stream, bool in_graph)
+static void run_transfer(const struct command *command, CUstream stream, uint64_t node)
 {
     bool copies = command->type == CU_GRAPH_NODE_TYPE_MEMCPY;
     if (command->to && copies)
@@ -30,23 +30,23 @@ static void run_transfer(const struct command *command, CUstream stream, bool in
         memset(fake_pointer(command->to), command->value, command->bytes);
     stream_enqueue(stream,
                    (struct fake_work){copies ? "copy" : "memset", 0, copies ? COPY_NS : MEMSET_NS,
-                                      .graph = in_graph, .bytes = command->bytes});
+                                      .node = node, .bytes = command->bytes});
 }
 
-void command_run(const struct command *command, CUstream stream, bool in_graph)
+void command_run(const struct command *command, CUstream stream, uint64_t node)
 {
     if (context_fault() != CUDA_SUCCESS)
         return;
     if (command->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        run_kernel(&command->kernel, stream, in_graph);
+        run_kernel(&command->kernel, stream, node);
     if (command->type == CU_GRAPH_NODE_TYPE_MEMCPY || command->type == CU_GRAPH_NODE_TYPE_MEMSET)
-        run_transfer(command, stream, in_graph);
+        run_transfer(command, stream, node);
 }
 
 /* A fault shows only in later calls. */
 CUresult command_submit(const struct command *command, CUstream stream)
 {
     if (!stream_capture(stream, command))
-        command_run(command, stream, false);
+        command_run(command, stream, 0);
     return CUDA_SUCCESS;
 }

@@ -49,7 +49,8 @@ struct command {
 
 /* Runs it, unless the stream is capturing. */
 CUresult command_submit(const struct command *command, CUstream stream);
-void command_run(const struct command *command, CUstream stream, bool in_graph);
+/* `node` is the ID of its graph node, or 0. */
+void command_run(const struct command *command, CUstream stream, uint64_t node);
 
 /* streams.c. The work comes with its duration in end_ns. */
 void stream_enqueue(CUstream stream, struct fake_work work);

@@ -30,11 +30,28 @@ static void sort_nodes(CUgraph graph)
     graph->nodes = order;
 }
 
+/* As seen with driver 580, the nodes of child graphs follow their parent's, and then comes one of
+ * the driver's own. With the quirk, they take their parent node's place and shift the others. */
+static void number_children(CUgraph graph)
+{
+    bool in_place = fake_quirk("children-in-place");
+    graph->next_id -= in_place ? graph->count : 0;
+    for (size_t i = 0; i < graph->count; i++) {
+        CUgraph child = graph->nodes[i]->child;
+        if (in_place && !child)
+            graph->nodes[i]->id = graph->next_id++;
+        for (size_t j = 0; child && j < child->count; j++)
+            child->nodes[j]->id = graph->next_id++;
+    }
+    announce_node(&(struct CUgraphNode_st){graph->next_id++, .owner = graph}, NULL);
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                      unsigned long long flags)
 {
     *phGraphExec = malloc(sizeof **phGraphExec);
     (*phGraphExec)->graph = graph_copy(hGraph);
+    number_children((*phGraphExec)->graph);
     sort_nodes((*phGraphExec)->graph);
     return CUDA_SUCCESS;
 }
@@ -59,7 +76,7 @@ static CUresult run(CUgraph graph, CUstream stream)
         if (node->child)
             run(node->child, stream);
         else if (!node->disabled)
-            command_run(&node->command, stream, true);
+            command_run(&node->command, stream, node->id);
     }
     return CUDA_SUCCESS;
 }

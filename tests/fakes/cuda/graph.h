@@ -19,6 +19,7 @@ struct CUgraphNode_st {
 struct CUgraph_st {
     CUgraphNode *nodes;
     size_t count;
+    uint64_t next_id; /* its own ID, and then 32 bits that count its nodes */
 };
 
 #pragma GCC visibility push(hidden)
@@ -27,6 +28,8 @@ CUresult graph_add(CUgraphNode *added, CUgraph graph, const CUgraphNode *depende
                    const struct command *command);
 /* Unlike cuGraphClone, it copies any graph. */
 CUgraph graph_copy(CUgraph graph);
+/* `original` is NULL unless the node is a clone. */
+void announce_node(CUgraphNode node, CUgraphNode original);
 void node_set_command(CUgraphNode node, const struct command *command);
 
 #pragma GCC visibility pop

@@ -76,8 +76,12 @@ CUresult cuGraphAddMemAllocNode(NEW_NODE, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams
 CUresult cuGraphAddChildGraphNode(NEW_NODE, CUgraph childGraph)
 {
     struct command command = {CU_GRAPH_NODE_TYPE_GRAPH};
-    CUresult result = ADD(command);
-    return result == CUDA_SUCCESS ? cuGraphClone(&(*phGraphNode)->child, childGraph) : result;
+    CUgraph child;
+    CUresult result = cuGraphClone(&child, childGraph);
+    result = result == CUDA_SUCCESS ? ADD(command) : result;
+    if (result == CUDA_SUCCESS)
+        (*phGraphNode)->child = child;
+    return result;
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)

@@ -1,9 +1,21 @@
 /* The structure of the fake driver's graphs: their nodes, edges and clones. */
 #include "fakes/cuda/graph.h"
 
+void announce_node(CUgraphNode node, CUgraphNode original)
+{
+    CUpti_GraphData graph = {node->owner, .node = node, .originalNode = original};
+    if (fake_hooks.announce)
+        fake_hooks.announce(CUPTI_CB_DOMAIN_RESOURCE,
+                            original ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED
+                                     : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                            &(CUpti_ResourceData){.resourceDescriptor = &graph});
+}
+
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
 {
+    static _Atomic uint64_t last_id;
     *phGraph = calloc(1, sizeof **phGraph);
+    (*phGraph)->next_id = ++last_id << 32;
     return CUDA_SUCCESS;
 }
 
@@ -30,18 +42,18 @@ CUresult cuGraphDestroy(CUgraph hGraph)
 CUresult graph_add(CUgraphNode *added, CUgraph graph, const CUgraphNode *dependencies, size_t count,
                    const struct command *command)
 {
-    static _Atomic uint64_t last_id;
     for (size_t i = 0; i < count; i++)
         if (i == MAX_DEPENDENCIES || dependencies[i]->owner != graph)
             return CUDA_ERROR_INVALID_VALUE;
     CUgraphNode node = malloc(sizeof *node);
-    *node = (struct CUgraphNode_st){++last_id, .owner = graph, .dependency_count = count};
+    *node = (struct CUgraphNode_st){graph->next_id++, .owner = graph, .dependency_count = count};
     for (size_t i = 0; i < count; i++)
         node->dependencies[i] = dependencies[i];
     node_set_command(node, command);
     CUgraphNode *nodes = realloc(graph->nodes, (graph->count + 1) * sizeof(CUgraphNode));
     graph->nodes = nodes;
     *added = nodes[graph->count++] = node;
+    announce_node(node, NULL);
     return CUDA_SUCCESS;
 }
 
@@ -86,10 +98,12 @@ CUgraph graph_copy(CUgraph graph)
         for (size_t j = 0; j < node->dependency_count; j++)
             if (cuGraphNodeFindInClone(&dependencies[j], node->dependencies[j], copy))
                 abort();
+        CUgraph child = node->child ? graph_copy(node->child) : NULL;
         if (graph_add(&added, copy, dependencies, node->dependency_count, &node->command))
             abort();
         added->original_id = node->id;
-        added->child = node->child ? graph_copy(node->child) : NULL;
+        added->child = child;
+        announce_node(added, node);
     }
     return copy;
 }

@@ -192,6 +192,7 @@ enum kernel_column {
     SHARED_BYTES,
     BYTES,
     CORRELATION,
+    ANNOTATION,
     KERNEL_COLUMN_COUNT
 };
 
@@ -212,6 +213,7 @@ static void read_launch(const struct open_csv *form, struct source *source, stru
     read_size(table, FLAGS, &config->flags);
     read_size(table, REGISTERS, &config->registers);
     read_size(table, SHARED_BYTES, &config->shared_bytes);
+    read_size(table, ANNOTATION, &config->annotation);
     read_extent(table, GRID, BLOCKS, config->grid);
     read_extent(table, BLOCK, THREADS, config->block);
     csv_table_count(table, BYTES, &bytes);
@@ -224,9 +226,9 @@ static void read_launch(const struct open_csv *form, struct source *source, stru
 static void read_kernels(const struct open_csv *form, struct stream *stream, struct error *error)
 {
     static const char *const names[KERNEL_COLUMN_COUNT] = {
-        "start_ns", "end_ns",   "name",      "stream",       "blocks", "threads",
-        "kind",     "recorder", "process",   "thread",       "device", "flags",
-        "grid",     "block",    "registers", "shared_bytes", "bytes",  "correlation"};
+        "start_ns",  "end_ns",       "name",   "stream",      "blocks",    "threads", "kind",
+        "recorder",  "process",      "thread", "device",      "flags",     "grid",    "block",
+        "registers", "shared_bytes", "bytes",  "correlation", "annotation"};
     struct csv_column columns[KERNEL_COLUMN_COUNT];
     for (size_t i = 0; i < KERNEL_COLUMN_COUNT; i++)
         columns[i] = (struct csv_column){names[i], .optional = i > NAME};

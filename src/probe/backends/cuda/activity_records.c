@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "probe/backends/cuda/annotate/launch_annotations.h"
+#include "probe/backends/cuda/annotate/triton_versions.h"
 #include "probe/backends/cuda/devices.h"
 #include "probe/backends/cuda/replay/link.h"
 #include "probe/connection.h"
@@ -16,7 +18,9 @@
         .config = {.kind = (activity_kind),                                                        \
                    .flags = (record)->graphId ? SITE_IN_GRAPH : 0,                                 \
                    .device = (record)->deviceId,                                                   \
-                   .stream = (record)->streamId},                                                  \
+                   .stream = (record)->streamId,                                                   \
+                   .annotation =                                                                   \
+                       launch_annotations_find((record)->correlationId, (record)->graphNodeId)},   \
     }
 
 static int64_t send(const char *name, struct activity_message *message)
@@ -45,6 +49,8 @@ static int64_t send_kernel(const CUpti_ActivityKernel9 *kernel)
     config->block[2] = (uint32_t)kernel->blockZ;
     config->registers = kernel->registersPerThread;
     config->shared_bytes = (uint32_t)(kernel->staticSharedMemory + kernel->dynamicSharedMemory);
+    if (!config->annotation)
+        config->annotation = triton_version_of(name, config);
     return send(name, &message);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "probe/api/call.h"
+#include "probe/backends/cuda/annotate/launch_annotations.h"
 #include "probe/backends/cuda/api_calls.h"
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/pc_sampling.h"
@@ -49,6 +50,8 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
         return;
     if (is_launch)
         mark_launch(call);
+    if (is_launch && of_driver)
+        launch_annotations_on_call(id, call);
     if (api_level != API_NONE && id < MAX_CALLBACK_IDS)
         api_calls_on_callback(of_driver, id, call, is_launch);
 }
@@ -56,7 +59,9 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 /* --replay and --pc-sampling exclude each other. */
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
-    if (replay_observer)
+    if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED)
+        launch_annotations_on_node(id, resource->resourceDescriptor);
+    else if (replay_observer)
         replay_observer->on_context_end(resource->context);
     else
         pc_sampling_on_resource(id, resource);
@@ -90,6 +95,8 @@ static void enable_launches(void)
 {
     static const CUpti_CallbackDomain domains[] = {CUPTI_CB_DOMAIN_RUNTIME_API,
                                                    CUPTI_CB_DOMAIN_DRIVER_API};
+    static const CUpti_CallbackId nodes[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                                             CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
     if (callbacks.launches_enabled)
         return;
     callbacks.launches_enabled = true;
@@ -102,6 +109,8 @@ static void enable_launches(void)
             if (callbacks.is_launch[i][id] || api_level != API_NONE)
                 cupti.enable_callback(true, callbacks.subscriber, domains[i], id);
         }
+    for (size_t i = 0; i < COUNT_OF(nodes) && callbacks.subscriber; i++)
+        cupti.enable_callback(true, callbacks.subscriber, CUPTI_CB_DOMAIN_RESOURCE, nodes[i]);
 }
 
 static void open_replay(void)

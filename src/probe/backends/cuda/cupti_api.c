@@ -25,6 +25,7 @@ const char *cupti_load(void *library)
         {"cuptiActivityFlushAll", &cupti.flush},
         {"cuptiActivityGetNextRecord", &cupti.next_record},
         {"cuptiActivityGetNumDroppedRecords", &cupti.dropped_records},
+        {"cuptiGetGraphNodeId", &cupti.graph_node_id},
     };
     cupti = (struct cupti_api){library};
     return symbols_load(library, symbols, COUNT_OF(symbols));

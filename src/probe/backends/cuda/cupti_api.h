@@ -24,6 +24,7 @@ struct cupti_api {
     __typeof__(cuptiActivityFlushAll) *flush;
     __typeof__(cuptiActivityGetNextRecord) *next_record;
     __typeof__(cuptiActivityGetNumDroppedRecords) *dropped_records;
+    __typeof__(cuptiGetGraphNodeId) *graph_node_id;
 };
 
 extern struct cupti_api cupti;

@@ -9,6 +9,8 @@
 #include "base/os/debug_log.h"
 #include "base/text.h"
 #include "probe/backend.h"
+#include "probe/backends/nvtx/xla_strings.h"
+#include "probe/device/annotations.h"
 #include "probe/regions.h"
 #include "probe/support/environment.h"
 #include "probe/support/utf8.h"
@@ -69,6 +71,7 @@ static unsigned stack_of(nvtxDomainHandle_t domain)
 static int push_on(unsigned stack, const char *name)
 {
     region_push(stack, REGION_PUSHED, 0, name, length_of(name));
+    annotations_on_push(stack, name);
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -81,6 +84,7 @@ static int domain_push(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *e
 static int domain_pop(nvtxDomainHandle_t domain)
 {
     region_pop(stack_of(domain));
+    annotations_on_pop(stack_of(domain));
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -138,7 +142,7 @@ static void domain_stop(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 static nvtxStringHandle_t register_text(nvtxDomainHandle_t domain, const char *text)
 {
     (void)domain;
-    return (nvtxStringHandle_t)strdup(text ? text : "");
+    return (nvtxStringHandle_t)xla_strings_register(text ? text : "");
 }
 
 static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t *text)
