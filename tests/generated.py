@@ -35,7 +35,8 @@ REGION_TASK = 18
 ON_HOST = 1  # a loop's execution space; 0 is a traced device
 COLUMNS = {
     "sensors": "channel,t_ns,value,sensor",
-    "kernels": "start_ns,end_ns,name,kind,stream,blocks,threads,process,device,correlation,flags",
+    "kernels": "start_ns,end_ns,name,kind,stream,blocks,threads,process,device,correlation,flags"
+    ",registers,shared_bytes",
     "marks": "t_ns,kind,region,venue,process,thread,name,value",
 }
 
@@ -114,6 +115,9 @@ class Process:
         wait=True,
         blocks=264,
         in_graph=False,
+        threads=THREADS,
+        registers=0,
+        shared_bytes=0,
     ):
         """The GPU draws `watts` in all meanwhile. A call path names the outermost frame first."""
         frames = "".join(f"@1\t{function}\tapp.py\n" for function in reversed(callpath))
@@ -125,10 +129,22 @@ class Process:
             self.busy_until_ns[stream] = end_ns = start_ns + to_ns(seconds)
             self.now_ns = end_ns if wait else self.now_ns + CALL_NS
             times = (START_NS + start_ns, START_NS + end_ns)
-            site = (name, kind, stream, blocks, THREADS, self.number, 0)
-            self.kernels.append((*times, *site, correlation, int(in_graph)))
+            site = (name, kind, stream, blocks, threads, self.number, 0)
+            self.kernels.append(
+                (*times, *site, correlation, int(in_graph), registers, shared_bytes)
+            )
             if watts is not None:
                 self.gpu.loads.append((start_ns, end_ns, watts - self.gpu.watts))
+
+    def launch_graph(self, names, seconds):
+        """Kernels that run in turn, and share one launch."""
+        correlation = len(self.kernels) + 1
+        self.mark(MARK_LAUNCH, "", correlation)
+        for name in names:
+            start_ns = START_NS + self.now_ns
+            self.sleep(seconds)
+            site = (name, "kernel", 0, 264, THREADS, self.number, 0)
+            self.kernels.append((start_ns, START_NS + self.now_ns, *site, correlation, 1, 0, 0))
 
     def span_fact(self, kind, start_ns, **fields):
         """A fact about this process's device, from a time until now."""

@@ -41,7 +41,6 @@ struct launch_site {
     uint32_t process;
     uint32_t sensor; /* of its GPU, or NO_SENSOR */
     struct launch_config config;
-    uint32_t unused;
 };
 
 /* A kernel, copy or memset on a device, or a parallel loop on the host. */

@@ -27,6 +27,23 @@ uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t number
     return index;
 }
 
+const char *host_info_annotation(const struct host_info *info, uint32_t process, uint32_t number)
+{
+    if (!number)
+        return NULL;
+    int64_t key[] = {process, number};
+    uint32_t index = intern_find(&info->annotation_keys, key, sizeof key);
+    return index == INTERN_ABSENT ? NULL : info->annotations.items[index];
+}
+
+static void add_annotation(struct host_info *info, uint32_t file,
+                           const struct annotation_metadata *annotation)
+{
+    int64_t key[] = {host_info_process(info, file, annotation->process), annotation->number};
+    if (intern_bytes(&info->annotation_keys, key, sizeof key) == info->annotations.count)
+        VEC_PUSH(&info->annotations, annotation->text);
+}
+
 uint32_t host_info_device_sensor(const struct host_info *info, uint32_t process, int64_t ordinal)
 {
     VEC_EACH (device, &info->processes.items[process].devices)
@@ -168,6 +185,8 @@ void host_info_build(struct host_info *info, struct recording *recording, struct
         VEC_EACH (meta, &file->metadata)
             if (metadata_is_of_process(meta))
                 read_process_metadata(info, file, *index, meta);
+            else if (meta->kind == METADATA_ANNOTATION)
+                add_annotation(info, *index, &meta->annotation);
         close_processes(info, first, file);
     }
 }
@@ -188,6 +207,11 @@ void host_info_free(struct host_info *info)
     VEC_FREE(&info->processes);
     intern_free(&info->sensor_ids);
     intern_free(&info->process_keys);
+    intern_free(&info->annotation_keys);
+    VEC_FREE(&info->annotations);
+    intern_free(&info->config_keys);
+    intern_free(&info->shared_sizes);
+    string_vec_free(&info->config_names);
 }
 
 bool host_info_process_uses(const struct host_info *info, uint32_t process, uint32_t sensor)

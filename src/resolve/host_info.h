@@ -41,6 +41,13 @@ struct host_info {
     struct intern sensor_ids, process_keys;
     VEC(struct sensor_stats) sensors; /* their figures come from sensor_survey() */
     VEC(struct process_info) processes;
+    struct intern annotation_keys;
+    VEC(const char *) annotations;
+
+    /* From triton_configs_survey(). */
+    bool configs_surveyed;
+    struct intern config_keys, shared_sizes;
+    string_vec config_names;
 };
 
 struct span time_range_on(struct time_range range, const struct trace_host *host);
@@ -52,6 +59,9 @@ void host_info_free(struct host_info *info);
 /* Each returns an index, and adds an entry if damaged metadata had none. */
 uint32_t host_info_sensor(struct host_info *info, const char *sensor_id);
 uint32_t host_info_process(struct host_info *info, uint32_t file, int64_t number);
+
+/* The text of a launch's annotation, or NULL if it has none. */
+const char *host_info_annotation(const struct host_info *info, uint32_t process, uint32_t number);
 
 uint32_t host_info_device_sensor(const struct host_info *info, uint32_t process, int64_t ordinal);
 /* The same, for a process that is given by its file and its number there, as in a fact. */

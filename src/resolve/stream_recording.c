@@ -1,11 +1,15 @@
 #include "resolve/stream_recording.h"
 
+#include "resolve/frameworks/triton_configs.h"
 #include "resolve/resolver.h"
 #include "resolve/sensor_survey.h"
 
 bool stream_host(struct host_info *info, struct region_tree *regions, struct progress progress,
                  const struct event_sink *sink)
 {
+    /* A sink that takes raw marks copies the recording, and needs no names of rows. */
+    if (sink->launch && !sink->marks)
+        triton_configs_survey(info);
     struct resolver *resolver = resolver_create(info, regions, progress, sink);
     struct walker input = resolver_input(resolver);
     if (sink->begin_host)

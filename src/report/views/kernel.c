@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "energy/kernel_groups.h"
+#include "report/views/operations/kernel_operations.h"
 #include "report/views/sensor.h"
 #include "report/views/throttling.h"
 #include "resolve/event_sink.h"
@@ -12,6 +13,8 @@
 #define RANKED_KERNELS 3
 #define RANKED_SHARE 0.2
 #define NAME_WIDTH 52
+#define CONFIG_NAME_WIDTH 100
+#define OPERATION_WIDTH 48
 #define MAX_GROUPS_EXPLAINED 5
 
 /* Both are shares of the launches' time. */
@@ -38,7 +41,8 @@ static const struct field kernel_columns[] = {
     ENUM_FIELD(struct kernel_row, basis, basis_labels), KERNEL(group),
     ENUM_FIELD(struct kernel_row, kind, kind_labels), KERNEL(graph_calls), KERNEL(bytes),
     KERNEL(grid), KERNEL(block), KERNEL(registers), KERNEL(shared_bytes), KERNEL(symbol),
-    THROTTLING_COLUMNS(struct kernel_row), KERNEL(overlap_seconds), {0}};
+    THROTTLING_COLUMNS(struct kernel_row), KERNEL(overlap_seconds), KERNEL(operation),
+    KERNEL(operations), {0}};
 static const struct field group_columns[] = {
     TALLY_COLUMNS, GROUP(joules_low), GROUP(joules_high), GROUP(kernels), GROUP(graph_share), {0}};
 /* clang-format on */
@@ -255,6 +259,19 @@ static void fill_clocks(struct profile *profile, const struct analysis *analysis
     free(totals);
 }
 
+static void fill_operations(struct profile *profile, const struct analysis *analysis)
+{
+    struct kernel_operations *by_kernel = kernel_operations_find(profile, analysis);
+    VEC_EACH (row, kernel_rows(profile)) {
+        const struct kernel_operations *operations = &by_kernel[kernel_of_row(analysis, row)];
+        if (!operations->count)
+            continue;
+        row->operation = operations->longest;
+        row->operations = (double)operations->count;
+    }
+    free(by_kernel);
+}
+
 bool throttling_matters(const struct profile *profile)
 {
     double seconds = 0, lost_s = 0, unknown_s = 0, throttled_s = 0;
@@ -287,6 +304,7 @@ static void build(struct profile *profile, const struct analysis *analysis)
     }
     VEC_SORT(kernel_rows(profile), tally_compare);
     fill_clocks(profile, analysis);
+    fill_operations(profile, analysis);
     add_groups(profile, analysis);
     note_undecided_order(profile, analysis);
     if (dither != INTERN_ABSENT)
@@ -303,9 +321,10 @@ static void write_name(struct text_table *table, const void *item)
 {
     const struct kernel_row *row = item;
     const char *suffix = row->kind == KIND_COMMUNICATION ? " (comm)" : "";
+    unsigned width = name_has_config(row->tally.name) ? CONFIG_NAME_WIDTH : NAME_WIDTH;
     char *name = row->kind == KIND_OUTSIDE
                      ? copy_string(row->tally.name)
-                     : name_shorten(row->tally.name, NAME_WIDTH - (unsigned)strlen(suffix));
+                     : name_shorten(row->tally.name, width - (unsigned)strlen(suffix));
     grid_cell(&table->grid, "%s%s", *name ? name : UNNAMED, suffix);
     free(name);
 }
@@ -323,11 +342,23 @@ static void write_interval(struct text_table *table, const void *item)
                   row->basis == BASIS_BORROWED ? " borrowed" : "");
 }
 
+static void write_operation(struct text_table *table, const void *item)
+{
+    const struct kernel_row *row = item;
+    char *path = text_printable(row->operation);
+    text_truncate(path, OPERATION_WIDTH, OPERATION_WIDTH / 2);
+    if (row->operations > 1)
+        grid_cell(&table->grid, "%s +%.0f", path, row->operations - 1);
+    else
+        grid_cell(&table->grid, "%s", path);
+    free(path);
+}
+
 /* clang-format off */
 static const struct text_column layout[] = {
     {"name", "kernel", write_name}, {"calls"}, {"seconds"}, {"joules"},
     {.write = write_interval, .left = true}, SHARE_COLUMN, {"watts"}, {"mean_sm_mhz"},
-    {"throttle_loss_seconds"}, {0}};
+    {"throttle_loss_seconds"}, {"operation", "operation", .write = write_operation, .left = true}, {0}};
 /* clang-format on */
 
 static bool shows_group(const struct profile *profile, size_t shown, const char *group)

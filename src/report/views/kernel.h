@@ -20,6 +20,8 @@ struct kernel_row {
     const char *symbol; /* as recorded, not demangled */
     double mean_sm_mhz, throttle_loss_seconds;
     double overlap_seconds; /* of launch groups, which `seconds` counts once */
+    const char *operation;  /* of XLA, in which it ran longest */
+    double operations;      /* in which it ran */
 };
 
 typedef VEC(struct kernel_row) kernel_row_vec;

@@ -1,0 +1,2 @@
+add_executable(xla programs/xla.c)
+target_link_libraries(xla fake_cuda)
