@@ -20,7 +20,7 @@ import { sumOf } from "./rows.js";
  * }} Frame
  */
 
-const COUNTING_LAUNCHES = ["function", "inlined", "python", "outside"]; // kinds of row
+const COUNTING_LAUNCHES = ["function", "inlined", "python", "operation", "outside"]; // row kinds
 
 /**
  * @param {Subject} subject

@@ -148,3 +148,7 @@ def past_region(name: str, begin_ns: int, end_ns: int) -> None:
 
 def note(text: str) -> None:
     _call("ergtrace_probe_note", _encode(text))
+
+
+def describe_kernel(function: int, text: str) -> None:
+    _call("ergtrace_probe_describe_kernel", ctypes.c_void_p(function), _encode(text))

@@ -1,4 +1,4 @@
-"""`record --torch` and `--llm` put this folder first on PYTHONPATH, so Python starts with this."""
+"""`record --torch`, `--llm` and `--triton` put this folder first on PYTHONPATH, so this runs."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 # For each option's variable: the modules to watch, and the function of ergtrace that gets each.
 WATCHED = {
     "ERGTRACE_TORCH": {"torch": "_torch:instrument"},
+    "ERGTRACE_TRITON": {"triton.compiler.compiler": "_triton:instrument"},
     "ERGTRACE_LLM": {
         "transformers.generation.utils": "_llm.transformers_generate:instrument",
         "transformers.generation.continuous_batching.continuous_api": (

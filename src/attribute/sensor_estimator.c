@@ -179,9 +179,11 @@ uint32_t sensor_fit_shape(struct sensor_fit *fit, uint32_t kernel, const struct 
     if (site->config.kind == ACTIVITY_REPLAY)
         shape.class_tag =
             BURST_LEVELS + MIN(intern_string(&fit->housekeeping, site->symbol), MAX_HOUSEKEEPING);
-    return shape_of(fit, shape,
-                    (struct launch_size){known_powers_kernel(&fit->known, site->symbol),
-                                         (double)blocks, (double)threads});
+    /* A burst has only a name and a size, so it may have measured the other twin. */
+    uint32_t known = site->config.flags & SITE_TWIN
+                         ? INTERN_ABSENT
+                         : known_powers_kernel(&fit->known, site->symbol);
+    return shape_of(fit, shape, (struct launch_size){known, (double)blocks, (double)threads});
 }
 
 uint32_t sensor_fit_burst_shape(struct sensor_fit *fit, uint32_t kernel, uint32_t process,

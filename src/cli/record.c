@@ -41,6 +41,8 @@ static const struct option_spec option_specs[] = {
      "mark the steps and operators of a PyTorch script as regions [only the steps]", "operators"},
     {"--llm", 0, OPTION_FLAG, &options.llm, NULL,
      "mark the steps and requests of transformers, vLLM or SGLang", NULL},
+    {"--triton", 0, OPTION_FLAG, &options.triton, NULL,
+     "name the configurations of Triton's kernels by their meta-parameters", NULL},
     {"--regions-only", 0, OPTION_FLAG, &options.regions_only, NULL,
      "record power, regions and requests, but not each CUDA kernel", NULL},
     {"--callpaths", 0, OPTION_FLAG, &options.callpaths, NULL,
@@ -146,6 +148,7 @@ static void check_regions(struct error *error)
                            : options.callpaths          ? "--callpaths"
                            : options.cpu_sampling       ? "--cpu-sampling"
                            : options.pc_sampling        ? "--pc-sampling"
+                           : options.triton             ? "--triton"
                            : api                        ? "--api"
                                                         : NULL;
     if (options.regions_only && conflict)

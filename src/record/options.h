@@ -16,7 +16,7 @@ struct record_options {
     int64_t replay_ns;       /* how long --replay may hold each process; 0 without it */
     const char *replay_skip; /* parts of kernels' names, separated by commas; or NULL */
     const char *torch;       /* "steps", "operators" or NULL */
-    bool callpaths, cpu_sampling, pc_sampling, llm, no_regions, regions_only;
+    bool callpaths, cpu_sampling, pc_sampling, llm, triton, no_regions, regions_only;
     int api; /* an enum api_level */
     bool openmp;
     const char *preload; /* back ends whose shims to preload, separated by commas; or NULL */

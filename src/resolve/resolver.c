@@ -2,6 +2,8 @@
  * time. Launches are held back a little longer, so that each one's launch mark has been applied. */
 #include "resolve/resolver.h"
 
+#include "resolve/frameworks/triton_configs.h"
+#include "resolve/frameworks/xla_ranges.h"
 #include "resolve/launch_origins.h"
 #include "resolve/regions/region_names.h"
 #include "resolve/regions/region_stacks.h"
@@ -53,6 +55,7 @@ struct resolver {
 
     struct region_stacks *stacks; /* NULL where marks are not resolved */
     struct stack_resolver symbols;
+    struct xla_ranges *xla;
     VEC(struct pending_mark) pending_marks;
     VEC(struct held_names) held_names;
     uint64_t mark_count;
@@ -139,7 +142,7 @@ static const struct launch_site *site_at(const struct resolver *resolver, uint32
 static uint32_t site_id(struct resolver *resolver, struct launch_site site)
 {
     _Static_assert(sizeof site ==
-                       2 * sizeof site.name + 3 * sizeof site.process + sizeof site.config,
+                       2 * sizeof site.name + 2 * sizeof site.process + sizeof site.config,
                    "a site is hashed as bytes, so it must have no padding");
     site.sensor = site.config.kind == ACTIVITY_HOST_KERNEL
                       ? NO_SENSOR
@@ -224,6 +227,7 @@ static void push_with_origin(struct resolver *resolver, const struct sited_activ
                                                         : origin.scope.label;
     bool renamed =
         label && site->config.kind == ACTIVITY_KERNEL && !text_starts_with(label, OPENMP_PREFIX);
+    origin.scope.region = xla_ranges_node(resolver->xla, site, &item->activity, &origin);
     push_launch(resolver, renamed ? renamed_site(resolver, item->site, label) : item->site,
                 &item->activity, &origin);
 }
@@ -244,10 +248,11 @@ static void on_activities(void *context, uint32_t file, const struct activity_ba
         const char *symbol = region_tree_intern(resolver->regions, site->name);
         struct launch_config config = site->config;
         config.flags |= text_equal(symbol, GROUP_NAME) ? SITE_GROUP : 0;
-        ids[i] = site_id(
-            resolver, (struct launch_site){row_name(site, symbol), symbol,
-                                           host_info_process(resolver->info, file, site->process),
-                                           .config = config});
+        struct launch_site resolved = {row_name(site, symbol), symbol,
+                                       host_info_process(resolver->info, file, site->process),
+                                       .config = config};
+        triton_configs_rename(resolver->info, resolver->regions, &resolved);
+        ids[i] = site_id(resolver, resolved);
     }
     VEC_EACH (item, &batch->activities) {
         if (resolver->stacks)
@@ -336,6 +341,7 @@ static void apply_launch_mark(struct resolver *resolver, const struct pending_ma
     struct launch_origin origin =
         region_stacks_launch(resolver->stacks, mark->thread, *mark->name ? mark->name : NULL,
                              mark->type.space, mark->mark.t_ns);
+    origin.xla_context = xla_ranges_context(resolver->xla, mark->thread);
     VEC_EXTEND(&resolver->origins, (size_t)mark->process + 1);
     if (mark->type.space != SPACE_TRACED_DEVICE)
         return;
@@ -357,6 +363,7 @@ static void apply_mark(struct resolver *resolver, const struct pending_mark *pen
 {
     const struct event_sink *sink = resolver->sink;
     struct mark mark = pending->mark;
+    const char *name = pending->name;
     if (pending->type.kind == MARK_LAUNCH)
         apply_launch_mark(resolver, pending);
     else if (mark_is_of_request(pending->type.kind))
@@ -368,8 +375,9 @@ static void apply_mark(struct resolver *resolver, const struct pending_mark *pen
             pending->name);
     else if (pending->type.kind == MARK_INSTRUCTIONS && sink->instructions)
         sink->instructions(sink->context, pending->name, mark.value);
-    else
-        region_stacks_apply(resolver->stacks, pending->thread, pending->type, pending->name, mark);
+    else if (xla_ranges_filter(resolver->xla, pending->process, pending->thread, pending->type,
+                               mark, &name))
+        region_stacks_apply(resolver->stacks, pending->thread, pending->type, name, mark);
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -475,7 +483,8 @@ struct resolver *resolver_create(struct host_info *info, struct region_tree *reg
                                  struct progress progress, const struct event_sink *sink)
 {
     struct resolver *resolver = new_array(1, sizeof *resolver);
-    *resolver = (struct resolver){info, regions, progress, sink};
+    *resolver =
+        (struct resolver){info, regions, progress, sink, .xla = xla_ranges_create(regions, info)};
     if (info->has_marks && needs_marks(sink) && !sink->marks)
         resolver->stacks = region_stacks_create(
             regions, info, &(struct region_listener){sink, push_loop, resolver});
@@ -510,6 +519,7 @@ void resolver_free(struct resolver *resolver)
         region_stacks_free(resolver->stacks);
     stack_resolver_free(&resolver->symbols);
     VEC_FREE(&resolver->pending_marks);
+    xla_ranges_free(resolver->xla);
     release_request_names(resolver, INT64_MAX);
     VEC_FREE(&resolver->held_names);
     intern_free(&resolver->api_site_keys);

@@ -11,6 +11,8 @@
     /* Regions */                                                                                  \
     X(REGION, "region") X(PARALLEL_FOR, "parallel_for") X(PARALLEL_REDUCE, "parallel_reduce")      \
     X(PARALLEL_SCAN, "parallel_scan") X(DEEP_COPY, "deep_copy") X(FENCE, "fence")                  \
+    /* The scopes and operations of a function that XLA compiled */ \
+    X(OPERATION, "operation") \
     /* Frames of call paths */                                                                     \
     X(FUNCTION, "function") X(INLINED, "inlined") X(PYTHON, "python")                              \
     /* The launches that have no region, or no call path */                                        \

@@ -173,6 +173,16 @@ static bool on_refusal(const struct message *received)
     return true;
 }
 
+static bool on_annotation(const struct message *received)
+{
+    uint32_t number;
+    memcpy(&number, received->sink->message, sizeof number);
+    WRITE_METADATA(received->sink, METADATA_ANNOTATION,
+                   .annotation = {clock_now_ns(), received->process, number,
+                                  received->sink->message + sizeof number});
+    return true;
+}
+
 static const struct {
     size_t min_size;
     bool (*take)(const struct message *received);
@@ -190,6 +200,7 @@ static const struct {
     [MESSAGE_HOLD] = {sizeof(struct replay_hold), on_hold},
     [MESSAGE_BURST] = {sizeof(struct burst_message), on_burst},
     [MESSAGE_REFUSAL] = {sizeof(struct refusal_message), on_refusal},
+    [MESSAGE_ANNOTATION] = {sizeof(uint32_t), on_annotation},
 };
 
 bool message_record(const struct message *received)

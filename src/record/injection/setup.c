@@ -95,6 +95,7 @@ void injection_plan(struct injection *injection)
     injection_set(injection, ENV_NO_REGIONS, options->no_regions ? "1" : NULL);
     injection_set(injection, ENV_TORCH, options->torch);
     injection_set(injection, ENV_LLM, options->llm ? "1" : NULL);
+    injection_set(injection, ENV_TRITON, options->triton ? "1" : NULL);
     injection_set(injection, ENV_API, options->api == API_FULL ? "2" : options->api ? "1" : NULL);
     injection->probe = install_find("lib/ergtrace/" PROBE_FILE_NAME);
     injection_set(injection, ENV_PROBE, injection->probe);
@@ -108,7 +109,7 @@ void injection_plan(struct injection *injection)
     for (size_t i = 0; i < backend_info_count; i++)
         plan_backend(injection, &backend_infos[i]);
     add_python_folder(injection, PYTHON_FOLDER, false);
-    if (options->torch || options->llm)
+    if (options->torch || options->llm || options->triton)
         add_python_folder(injection, PYTHON_FOLDER "/startup", true);
     if (options->cpu_sampling)
         injection_preload(injection, "--cpu-sampling", "libergtrace-sampling.so");

@@ -22,6 +22,7 @@ struct launch_origin {
     uint32_t thread;
     struct region_scope scope;
     const char *callpath; /* as recorded, or NULL */
+    uint32_t xla_context; /* see xla_ranges.h; or 0 */
 };
 
 /* One execution of a region, from its beginning to its end. */
