@@ -20,7 +20,8 @@ import { sumOf } from "./rows.js";
  * }} Frame
  */
 
-const COUNTING_LAUNCHES = ["function", "inlined", "python", "backward", "outside"]; // kinds of row
+// Kinds of row.
+const COUNTING_LAUNCHES = ["function", "inlined", "python", "backward", "operation", "outside"];
 
 /**
  * @param {Subject} subject

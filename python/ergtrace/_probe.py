@@ -154,3 +154,7 @@ def module_functions() -> tuple[Any, Any]:
 
 def note(text: str) -> None:
     _call("ergtrace_probe_note", _encode(text))
+
+
+def describe_kernel(function: int, text: str) -> None:
+    _call("ergtrace_probe_describe_kernel", ctypes.c_void_p(function), _encode(text))

@@ -2,6 +2,8 @@
  * time. Launches are held back a little longer, so that each one's launch mark has been applied. */
 #include "resolve/resolver.h"
 
+#include "resolve/frameworks/triton_configs.h"
+#include "resolve/frameworks/xla_ranges.h"
 #include "resolve/launch_origins.h"
 #include "resolve/regions/region_names.h"
 #include "resolve/regions/region_stacks.h"
@@ -56,6 +58,7 @@ struct resolver {
     struct region_stacks *stacks; /* NULL where marks are not resolved */
     struct torch_scopes *torch;   /* likewise */
     struct stack_resolver symbols;
+    struct xla_ranges *xla;
     VEC(struct pending_mark) pending_marks;
     VEC(struct held_names) held_names;
     uint64_t mark_count;
@@ -142,7 +145,7 @@ static const struct launch_site *site_at(const struct resolver *resolver, uint32
 static uint32_t site_id(struct resolver *resolver, struct launch_site site)
 {
     _Static_assert(sizeof site ==
-                       2 * sizeof site.name + 3 * sizeof site.process + sizeof site.config,
+                       2 * sizeof site.name + 2 * sizeof site.process + sizeof site.config,
                    "a site is hashed as bytes, so it must have no padding");
     site.sensor = site.config.kind == ACTIVITY_HOST_KERNEL
                       ? NO_SENSOR
@@ -227,6 +230,7 @@ static void push_with_origin(struct resolver *resolver, const struct sited_activ
                                                         : origin.scope.label;
     bool renamed =
         label && site->config.kind == ACTIVITY_KERNEL && !text_starts_with(label, OPENMP_PREFIX);
+    origin.scope.region = xla_ranges_node(resolver->xla, site, &item->activity, &origin);
     push_launch(resolver, renamed ? renamed_site(resolver, item->site, label) : item->site,
                 &item->activity, &origin);
 }
@@ -247,10 +251,11 @@ static void on_activities(void *context, uint32_t file, const struct activity_ba
         const char *symbol = region_tree_intern(resolver->regions, site->name);
         struct launch_config config = site->config;
         config.flags |= text_equal(symbol, GROUP_NAME) ? SITE_GROUP : 0;
-        ids[i] = site_id(
-            resolver, (struct launch_site){row_name(site, symbol), symbol,
-                                           host_info_process(resolver->info, file, site->process),
-                                           .config = config});
+        struct launch_site resolved = {row_name(site, symbol), symbol,
+                                       host_info_process(resolver->info, file, site->process),
+                                       .config = config};
+        triton_configs_rename(resolver->info, resolver->regions, &resolved);
+        ids[i] = site_id(resolver, resolved);
     }
     VEC_EACH (item, &batch->activities) {
         if (resolver->stacks)
@@ -339,6 +344,7 @@ static void apply_launch_mark(struct resolver *resolver, const struct pending_ma
     struct launch_origin origin =
         region_stacks_launch(resolver->stacks, mark->thread, *mark->name ? mark->name : NULL,
                              mark->type.space, mark->mark.t_ns);
+    origin.xla_context = xla_ranges_context(resolver->xla, mark->thread);
     VEC_EXTEND(&resolver->origins, (size_t)mark->process + 1);
     if (mark->type.space != SPACE_TRACED_DEVICE)
         return;
@@ -359,9 +365,13 @@ static void apply_request_mark(struct resolver *resolver, const struct pending_m
 
 static void apply_scope_mark(struct resolver *resolver, const struct pending_mark *mark)
 {
-    region_stacks_apply(resolver->stacks, mark->thread, mark->type, mark->name, mark->mark);
+    const char *name = mark->name;
+    if (!xla_ranges_filter(resolver->xla, mark->process, mark->thread, mark->type, mark->mark,
+                           &name))
+        return;
+    region_stacks_apply(resolver->stacks, mark->thread, mark->type, name, mark->mark);
     if (resolver->sink->launch)
-        torch_scopes_apply(resolver->torch, mark->thread, mark->type, mark->name, mark->mark);
+        torch_scopes_apply(resolver->torch, mark->thread, mark->type, name, mark->mark);
 }
 
 static void apply_mark(struct resolver *resolver, const struct pending_mark *pending)
@@ -486,7 +496,8 @@ struct resolver *resolver_create(struct host_info *info, struct region_tree *reg
                                  struct progress progress, const struct event_sink *sink)
 {
     struct resolver *resolver = new_array(1, sizeof *resolver);
-    *resolver = (struct resolver){info, regions, progress, sink};
+    *resolver =
+        (struct resolver){info, regions, progress, sink, .xla = xla_ranges_create(regions, info)};
     if (!info->has_marks || !needs_marks(sink) || sink->marks)
         return resolver;
     resolver->stacks =
@@ -527,6 +538,7 @@ void resolver_free(struct resolver *resolver)
     }
     stack_resolver_free(&resolver->symbols);
     VEC_FREE(&resolver->pending_marks);
+    xla_ranges_free(resolver->xla);
     release_request_names(resolver, INT64_MAX);
     VEC_FREE(&resolver->held_names);
     intern_free(&resolver->api_site_keys);

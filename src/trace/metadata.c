@@ -77,6 +77,9 @@ static const struct {
                              .labels = untraced_causes},
                             OF(untraced, missing)}},
     [METADATA_SYMBOL] = {"symbol", {OF(symbol, module), OF(symbol, address), OF(symbol, frames)}},
+    [METADATA_ANNOTATION] = {"annotation",
+                             {OF(annotation, process), OF(annotation, number),
+                              OF(annotation, text)}},
 };
 
 const char *metadata_kind_name(enum metadata_kind kind)

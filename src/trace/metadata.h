@@ -102,6 +102,12 @@ struct lost_calls_metadata {
     int64_t t_ns, process, count;
 };
 
+/* See trace/annotations.h. */
+struct annotation_metadata {
+    int64_t t_ns, process, number;
+    const char *text;
+};
+
 struct calibration_metadata {
     int64_t t_ns;
     struct calibration saved;
@@ -154,6 +160,7 @@ enum metadata_kind {
     METADATA_START, /* only a time: the program was started */
     METADATA_UNTRACED,
     METADATA_SYMBOL,
+    METADATA_ANNOTATION,
     METADATA_KIND_COUNT
 };
 
@@ -188,6 +195,7 @@ struct metadata {
         struct borrowed_metadata borrowed;
         struct untraced_metadata untraced;
         struct symbol_metadata symbol;
+        struct annotation_metadata annotation;
     };
 };
 

@@ -24,6 +24,7 @@ struct launch_origin {
     struct region_scope scope;
     const char *callpath; /* for stack_resolver_frames(), or NULL */
     struct module_scope module;
+    uint32_t xla_context; /* see xla_ranges.h; or 0 */
 };
 
 /* One execution of a region, from its beginning to its end. */
