@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "advise/gather.h"
 #include "advise/rules/registry.h"
 #include "base/text.h"
 #include "trace/events.h"

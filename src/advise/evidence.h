@@ -40,11 +40,6 @@ struct evidence {
     double work_j, work_s;
 };
 
-/* Returns false if the options' deadline passed. The caller frees the evidence in any case. */
-bool evidence_gather(struct evidence *evidence, struct recording *recording,
-                     const struct profile *profile, const struct analysis_options *options);
-void evidence_free(struct evidence *evidence);
-
 static inline double wait_seconds(const struct evidence *evidence, enum wait_cause cause)
 {
     return evidence->waits.by_cause[cause].blame.seconds;

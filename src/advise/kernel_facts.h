@@ -2,11 +2,9 @@
 #pragma once
 
 #include "report/views/kernel.h"
-#include "symbol/kernel_families.h"
 
 struct kernel_facts {
     const struct kernel_row *row;
-    enum family family;
     bool is_fusable; /* one operation of an array library, which its compiler can fuse */
     double calls, seconds, bytes;
     /* Parts of `seconds`. */

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #define FAMILIES(X)                                                                                \
+    X(FAMILY_NONE, "") /* of a row that is not a kernel */                                         \
     X(FAMILY_OTHER, "other")                                                                       \
     X(FAMILY_PRODUCT, "matrix products")                                                           \
     X(FAMILY_CONVOLUTION, "convolutions")                                                          \

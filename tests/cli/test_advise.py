@@ -282,4 +282,5 @@ def test_families_sum_their_kernels(erg):
         row = families[family]
         assert (row["kernels"], row["calls"]) == (len(names), 5 * len(names))
         assert row["joules"] == approx(sum(kernels[name]["joules"] for name in names))
+        assert {kernels[name]["family"] for name in names} == {family}
         assert row["joules_low"] < row["joules"] < row["joules_high"]

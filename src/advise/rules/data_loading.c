@@ -1,4 +1,6 @@
 /* The GPU waits while the host prepares the data that it then uploads. */
+#include <math.h>
+
 #include "advise/rules/registry.h"
 
 static const char *const remedies[FRAMEWORK_COUNT] = {
@@ -13,6 +15,13 @@ static const char *const remedies[FRAMEWORK_COUNT] = {
 static void find(const struct evidence *evidence, struct finding *finding)
 {
     finding_of_waits(finding, evidence, WAIT_DATA, "before the host sent it more data", 0.6, 1);
+    /* The remedy also shortens the copies themselves, and may hide them behind kernels. */
+    struct portion uploads = {0};
+    VEC_EACH (kernel, &evidence->kernels)
+        if (kernel_is_named(kernel, "^[memcpy HtoD"))
+            portion_add(&uploads, kernel,
+                        fmin(kernel->exposed_s, wait_seconds(evidence, WAIT_DATA)));
+    finding_add_portion(finding, evidence, &uploads, 0, 1);
     finding->remedy = remedy_for(evidence, remedies);
 }
 

@@ -14,7 +14,7 @@ static void find(const struct evidence *evidence, struct finding *finding)
 {
     struct portion copies = {0};
     VEC_EACH (kernel, &evidence->kernels)
-        if (kernel->family == FAMILY_COPY &&
+        if (kernel->row->family == FAMILY_COPY &&
             !kernel_is_named(kernel, "^[memcpy H|toH]|^[memset|nchw|nhwc|_cache"))
             portion_add(&copies, kernel, kernel->seconds - kernel->chained_s);
     if (!copies.kernels)

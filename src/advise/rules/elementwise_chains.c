@@ -24,7 +24,7 @@ static void append_operation(char **text, const struct kernel_facts *kernel)
         "sum",     "div",      "subtract",   "add",        "neg",     "mul",  "roll"};
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (kernel_is_named(kernel, operations[i]) &&
-            (strcmp(operations[i], "roll") != 0 || kernel->family == FAMILY_COPY)) {
+            (strcmp(operations[i], "roll") != 0 || kernel->row->family == FAMILY_COPY)) {
             string_append(text, "%s", operations[i]);
             return;
         }

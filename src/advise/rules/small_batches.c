@@ -7,7 +7,7 @@
 /* Such a product spends its time reading the other matrix. cuBLAS names its kernels by tile. */
 static bool is_skinny(const struct kernel_facts *kernel)
 {
-    return kernel->family == FAMILY_PRODUCT &&
+    return kernel->row->family == FAMILY_PRODUCT &&
            kernel_is_named(kernel, "gemv|gemmSN|x8_64x|x16_64x|_8x64_|_16x64_64x|_16x16_");
 }
 
@@ -15,7 +15,7 @@ static void find(const struct evidence *evidence, struct finding *finding)
 {
     struct portion small = {0};
     VEC_EACH (kernel, &evidence->kernels)
-        if (kernel->row->kind == KIND_KERNEL && kernel->family != FAMILY_OPTIMIZER &&
+        if (kernel->row->kind == KIND_KERNEL && kernel->row->family != FAMILY_OPTIMIZER &&
             !kernel_is_named(kernel, "^["))
             portion_add(&small, kernel, is_skinny(kernel) ? kernel->seconds : kernel->small_s);
     if (!(small.joules > MIN_SMALL_SHARE * evidence->launches_j))

@@ -5,7 +5,7 @@
 
 static bool is_unaligned(const struct kernel_facts *kernel)
 {
-    if (kernel->family != FAMILY_PRODUCT || !kernel_is_named(kernel, "tensorop") ||
+    if (kernel->row->family != FAMILY_PRODUCT || !kernel_is_named(kernel, "tensorop") ||
         kernel_is_named(kernel, "_align16|d884|d1688|z884|z1688"))
         return false;
     bool of_16_bits = kernel_is_named(kernel, "f16");

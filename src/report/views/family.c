@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "report/views/kernel.h"
-#include "symbol/kernel_families.h"
 #include "symbol/kernel_names.h"
 
 #define KERNEL_NAME_WIDTH 40
@@ -41,12 +40,11 @@ struct members {
     VEC(uint32_t) measured;
 };
 
-static void add_member(struct members *families, const struct analysis *analysis,
-                       const struct kernel_row *kernel, enum family family)
+static void add_member(struct members *members, const struct analysis *analysis,
+                       const struct kernel_row *kernel)
 {
-    struct members *members = &families[family];
     if (!members->row.tally.name) {
-        members->row = blank_row(family_labels[family]);
+        members->row = blank_row(family_labels[kernel->family]);
         members->row.kernels = 0;
         members->row.largest_kernel = kernel->tally.name;
     }
@@ -63,7 +61,7 @@ static void build(struct profile *profile, const struct analysis *analysis)
     struct members families[FAMILY_COUNT] = {0};
     VEC_EACH (kernel, kernel_rows(profile))
         if (kind_is_work(kernel->kind))
-            add_member(families, analysis, kernel, family_of(kernel->tally.name));
+            add_member(&families[kernel->family], analysis, kernel);
     for (struct members *family = families; family < families + FAMILY_COUNT; family++) {
         if (family->measured.count) {
             struct estimate sum =

@@ -42,7 +42,7 @@ static const struct field kernel_columns[] = {
     ENUM_FIELD(struct kernel_row, kind, kind_labels), KERNEL(graph_calls), KERNEL(bytes),
     KERNEL(grid), KERNEL(block), KERNEL(registers), KERNEL(shared_bytes), KERNEL(symbol),
     THROTTLING_COLUMNS(struct kernel_row), KERNEL(overlap_seconds), KERNEL(operation),
-    KERNEL(operations), {0}};
+    KERNEL(operations), ENUM_FIELD(struct kernel_row, family, family_labels), {0}};
 static const struct field group_columns[] = {
     TALLY_COLUMNS, GROUP(joules_low), GROUP(joules_high), GROUP(kernels), GROUP(graph_share), {0}};
 /* clang-format on */
@@ -51,10 +51,8 @@ const struct table_type kernel_table = {"kernels", kernel_columns, sizeof(struct
 static const struct table_type group_table = {"groups", group_columns, sizeof(struct group_row)};
 
 static const char *const state_rows[STATE_COUNT] = {
-    [STATE_UNKNOWN] = IDLE_ROW,
-    [STATE_CONTEXT] = "[idle with context]",
-    [STATE_NO_CONTEXT] = "[idle without context]",
-    [STATE_SHARED] = SHARED_ROW,
+    [STATE_UNKNOWN] = IDLE_ROW,          [STATE_CONTEXT] = CONTEXT_ROW,
+    [STATE_NO_CONTEXT] = NO_CONTEXT_ROW, [STATE_SHARED] = SHARED_ROW,
     [STATE_UNTRACED] = UNTRACED_ROW,
 };
 
@@ -98,6 +96,7 @@ static struct kernel_row row_of(struct profile *profile, const struct analysis *
     const char *symbol = intern_key(&analysis->symbols, kernel);
     struct kernel_row row = blank_row(profile_keep(profile, name_demangle(symbol)), sums->kind);
     row.symbol = profile_text(profile, "%s", symbol);
+    row.family = kind_is_work(sums->kind) ? family_of(row.tally.name) : FAMILY_NONE;
     row.tally.calls = (double)sums->calls;
     row.tally.seconds = sums->seconds;
     row.overlap_seconds = sums->config.flags & SITE_GROUP ? sums->overlap_s : NAN;

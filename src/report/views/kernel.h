@@ -2,8 +2,11 @@
 #pragma once
 
 #include "report/view.h"
+#include "symbol/kernel_families.h"
 
 #define IDLE_ROW "[idle]"
+#define CONTEXT_ROW "[idle with context]"
+#define NO_CONTEXT_ROW "[idle without context]"
 #define SHARED_ROW "[idle or other processes]"
 #define HOST_ROW "[host]"
 #define UNTRACED_ROW "[untraced]"
@@ -22,6 +25,7 @@ struct kernel_row {
     double overlap_seconds; /* of launch groups, which `seconds` counts once */
     const char *operation;  /* of XLA, in which it ran longest */
     double operations;      /* in which it ran */
+    enum family family;
 };
 
 typedef VEC(struct kernel_row) kernel_row_vec;

@@ -23,7 +23,7 @@ struct open_range {
 
 typedef VEC(struct open_range) range_vec;
 
-struct module {
+struct xla_module {
     const char *function;
     struct xla_graph_order order;
 };
@@ -34,7 +34,7 @@ struct xla_ranges {
     VEC(range_vec) threads;
     VEC(bool) compiling; /* by process */
     struct intern module_keys, contexts, node_keys;
-    VEC(struct module) modules;
+    VEC(struct xla_module) modules;
     VEC(uint32_t) nodes;
 };
 
@@ -59,13 +59,13 @@ void xla_ranges_free(struct xla_ranges *xla)
     free(xla);
 }
 
-static struct module *module_of(struct xla_ranges *xla, const struct context *context)
+static struct xla_module *module_of(struct xla_ranges *xla, const struct context *context)
 {
     uintptr_t key[] = {context->process, (uintptr_t)context->module};
     uint32_t index = intern_bytes(&xla->module_keys, key, sizeof key);
     if (index == xla->modules.count) {
         char *name = xla_function_name(context->module);
-        VEC_PUSH(&xla->modules, (struct module){region_tree_intern(xla->regions, name)});
+        VEC_PUSH(&xla->modules, (struct xla_module){region_tree_intern(xla->regions, name)});
         free(name);
     }
     return &xla->modules.items[index];

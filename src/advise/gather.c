@@ -1,13 +1,10 @@
-#include "advise/evidence.h"
+#include "advise/gather.h"
 
 #include <math.h>
 
 #include "advise/timeline/scan.h"
 #include "base/text.h"
 #include "report/views/sensor.h"
-
-#define CONTEXT_ROW "[idle with context]"
-#define NO_CONTEXT_ROW "[idle without context]"
 
 static enum framework framework_of(const struct kernel_facts *kernel)
 {
@@ -25,8 +22,8 @@ static enum framework framework_of(const struct kernel_facts *kernel)
 static bool is_fusable(const struct kernel_facts *kernel)
 {
     if (kernel_is_named(kernel, "^cupy_"))
-        return kernel->family == FAMILY_ELEMENTWISE || kernel->family == FAMILY_COPY;
-    enum family family = kernel->family;
+        return kernel->row->family == FAMILY_ELEMENTWISE || kernel->row->family == FAMILY_COPY;
+    enum family family = kernel->row->family;
     return kernel_is_named(kernel, "at::native|::softmax_warp") &&
            !kernel_is_named(kernel, "batch_norm") &&
            (family == FAMILY_ELEMENTWISE || family == FAMILY_NORMALISATION ||
@@ -40,7 +37,7 @@ static void add_kernels(struct evidence *evidence)
         if (!kind_is_work(row->kind) || row->kind == KIND_HOST_KERNEL || isnan(row->tally.joules) ||
             intern_string(&evidence->symbols, row->symbol) < evidence->kernels.count)
             continue;
-        struct kernel_facts kernel = {row, family_of(row->tally.name)};
+        struct kernel_facts kernel = {row};
         kernel.is_fusable = is_fusable(&kernel);
         VEC_PUSH(&evidence->kernels, kernel);
         seconds[framework_of(&kernel)] += row->tally.seconds;
