@@ -45,6 +45,8 @@ test-engines: test-build
 	$(PYTEST) tests/engines
 
 # The tests under ASan and UBSan, in a build folder of its own.
+# Files of tests/cli to leave out, as in SANITIZED_WITHOUT="bench page".
+SANITIZED_WITHOUT ?=
 SANITIZED_BUILD := $(BUILD)-sanitized
 sanitized-build sanitized-unit sanitized-cli: override BUILD = $(SANITIZED_BUILD)
 
@@ -56,7 +58,8 @@ sanitized-unit: sanitized-build
 	cd $(BUILD) && ctest --parallel $(JOBS) --output-on-failure
 
 sanitized-cli: sanitized-build
-	$(PYTEST) $(IN_PARALLEL) -m "not unsanitized" tests/cli
+	$(PYTEST) $(IN_PARALLEL) -m "not unsanitized" tests/cli \
+	    $(SANITIZED_WITHOUT:%=--ignore=tests/cli/test_%.py)
 
 test-sanitized: sanitized-unit sanitized-cli
 

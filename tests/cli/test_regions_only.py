@@ -8,7 +8,7 @@ import llm_server
 import pytest
 import scenarios
 from conftest import APP, BUILD, ROOT
-from generated import Recorder, write
+from generated import COLUMNS, Recorder, write
 
 IDLE_W = 120  # of the fake GPU, with a context
 
@@ -240,7 +240,8 @@ def test_the_note_is_only_for_cuda(erg):
         process.launch("k", 4e-6)
         process.sleep(8e-6)
     # As the probe numbers the launches of OpenCL, Level Zero and HIP.
-    process.kernels = [(*row[:-2], row[-2] | 1 << 32, row[-1]) for row in process.kernels]
+    at = COLUMNS["kernels"].split(",").index("correlation")
+    process.kernels = [(*row[:at], row[at] | 1 << 32, *row[at + 1 :]) for row in process.kernels]
     write(erg, recorder)
     assert "tracing_slowed" not in codes(erg.report())
 

@@ -118,7 +118,7 @@ def test_output_that_cannot_be_written_is_a_failure(heat):
         ("record", 2, "something is missing"),
         ("record --delay soon true", 2, "not a length of time"),
         ("record --dither=0 true", 2, "not a percentage"),
-        ("report --by colour", 2, "choose from kernel, region, callpath"),
+        ("report --by colour", 2, "choose from kernel, family, region"),
         ("report --format", 2, "needs a value: FORMAT"),
         ("report a b", 2, "unexpected 'b'"),
         ("report --since 2s --until 1s", 2, "must be later"),
