@@ -18,7 +18,7 @@ char *advice_saving_text(const struct advice_row *row)
         string_append(&text, " (%.0f to %.0f%% of the work)", row->saving_low_percent,
                       row->saving_high_percent);
     else if (row->saving_high_percent > 0)
-        string_append(&text, " (%.0f%% of the work)", row->saving_high_percent);
+        string_append(&text, " (up to %.0f%% of the work)", row->saving_high_percent);
     return text;
 }
 

@@ -50,6 +50,8 @@ def test_a_tuned_program_gets_no_advice(erg):
         app.launch("triton_poi_fused_add_mul_0", 0.01, 400)
         app.launch("triton_red_fused_sum_1", 0.01, 400)
         app.launch(ADD, 0.01, 400)
+        for aligned in ("c1688gemm_64x64_16x4_nn_align2", "s1688bf16gemm_64x64_16x6_tn_align4"):
+            app.launch(f"cutlass::Kernel2<cutlass_80_tensorop_{aligned}>", 0.02, 500)
 
     record(erg, step)
     assert findings(erg) == {}
@@ -194,6 +196,59 @@ def test_the_start_up_and_an_idle_context_are_no_part_of_the_work(erg):
     assert findings(erg, "--since", "7.5s", "--until", "10.5s") == {}
 
 
+def test_a_checkpoint_before_a_batch_is_not_data_loading(erg):
+    def epoch(app):
+        for _ in range(50):
+            app.launch("[memcpy HtoD]", 20e-6, kind="copy")
+            product(app)
+        app.sleep(3)
+
+    record(erg, epoch, steps=3)
+    assert list(findings(erg)) == ["idle-context"]
+
+
+def test_a_pause_before_a_new_phase_is_not_the_start_up(erg):
+    def run(app):
+        product(app, count=150)
+        app.sleep(10)
+        app.launch("evaluate", 0.5, 400)
+
+    record(erg, run, steps=1)
+    assert list(findings(erg)) == ["idle-context"]
+
+
+def test_untraced_time_is_not_the_start_up(erg):
+    node = Recorder()
+    gpu = node.gpu(watts=IDLE_W)
+    app = node.process(gpu)
+    node.fact("tracing", process=0, on=False)
+    gpu.load(0, 10, 500)
+    app.sleep(10)
+    node.fact("tracing", 10, process=0, on=True)
+    product(app, count=100)
+    write(erg, node)
+    assert findings(erg) == {}
+
+
+def test_a_gpu_that_is_held_and_never_used_is_an_idle_context(erg):
+    node = Recorder()
+    product(node.process(node.gpu(0)), count=150)
+    node.process(node.gpu(1, watts=IDLE_W)).sleep(3)
+    write(erg, node)
+    assert findings(erg)["idle-context"]["joules"] == approx(3 * IDLE_W, rel=0.05)
+
+
+def test_kernels_that_fill_the_gpu_together_are_not_small(erg):
+    def step(app, streams):
+        for stream in range(streams):
+            app.launch("solve", 0.02, 220, stream=stream, blocks=60, wait=stream == streams - 1)
+
+    record(erg, lambda app: step(app, 1))
+    assert list(findings(erg)) == ["small-batches"]
+    record(erg, lambda app: step(app, 4))
+    assert findings(erg) == {}
+
+
 def test_ranks_that_wait_name_the_busiest(erg):
     nodes = [Recorder(host=f"node{rank}", rank=rank) for rank in range(3)]
     for rank, node in enumerate(nodes):
@@ -260,12 +315,12 @@ FAMILIES = {
     "matrix products": [PRODUCT, UNALIGNED, "Cijk_Ailk_Bljk_HHS_BH", "gemm_fusion_dot_53"],
     "convolutions": ["sm90_xmma_fprop_implicit_gemm_bf16bf16_bf16f32_f32_nhwckrsc_nhwc"],
     "attention": ["cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16", "fmha_cutlassF"],
-    "elementwise": [ADD, "triton_poi_fused__scaled_dot_product_cudnn_attention_bmm", "cupy_add__f"],
+    "elementwise": [ADD, "triton_poi_fused__scaled_dot_product_cudnn_attention_bmm", "flashinfer::activation::act_and_mul_kernel", "cupy_add__f"],
     "normalisation": ["at::native::vectorized_layer_norm_kernel<float>", "vllm::rms_norm_kernel"],
-    "copies and layout": [CAST, TO_NHWC, "loop_transpose_fusion_5"],
+    "copies and layout": [CAST, TO_NHWC, "vllm::reshape_and_cache_flash_kernel", "loop_transpose_fusion_5"],
     "communication": ["ncclDevKernel_AllGather_RING_LL"],
     "random numbers": ["at::native::distribution_elementwise_grid_stride_kernel<normal_kernel>"],
-    "other": ["diffuse", "solve(cublasGemvParams)"],
+    "other": ["fast_hadamard_transform_kernel", "diffuse", "solve(cublasGemvParams)"],
 }
 
 

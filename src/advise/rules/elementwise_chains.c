@@ -1,4 +1,6 @@
 /* An array library runs each operation as a kernel, which reads and writes whole arrays. */
+#include <math.h>
+
 #include "advise/rules/registry.h"
 #include "base/units.h"
 #include "symbol/kernel_names.h"
@@ -58,6 +60,8 @@ static void find(const struct evidence *evidence, struct finding *finding)
     }
     finding_add_portion(finding, evidence, &fusable, 0.6, 1.1);
     finding->joules = chained.joules;
+    /* A kernel remains of each chain, though it may be faster than the longest link. */
+    finding->saving.high_j = fmin(finding->saving.high_j, (chained.joules + fusable.joules) / 2);
     finding->evidence = new_string(
         "%s launches of elementwise and similar kernels ran back to back in %s chains, and took %s "
         "and %s.",

@@ -20,7 +20,7 @@ static void find(const struct evidence *evidence, struct finding *finding)
 {
     const struct startup *startup = &evidence->startup;
     double warm_up_s = wait_seconds(evidence, WAIT_WARM_UP);
-    if (startup->longest_s + warm_up_s < MIN_STARTUP_S)
+    if (evidence->options->range.since_ns || startup->longest_s + warm_up_s < MIN_STARTUP_S)
         return;
     finding->joules = startup->without_context_s * evidence->no_context_watts +
                       (startup->with_context_s + warm_up_s) * evidence->idle_watts;
@@ -28,7 +28,8 @@ static void find(const struct evidence *evidence, struct finding *finding)
     finding->evidence =
         new_string("The work began after %s.", format_seconds(startup->longest_s).text);
     if (warm_up_s > startup->longest_s / 10)
-        string_append(&finding->evidence, " Later, the GPU waited %s for kernels' first launches.",
+        string_append(&finding->evidence,
+                      " Later, the GPU waited %s for kernels to be compiled or loaded.",
                       format_seconds(warm_up_s).text);
     string_append(&finding->evidence,
                   " The idle GPU spent %s meanwhile, which is paid once in each run. The saving is "

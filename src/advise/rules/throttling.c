@@ -24,8 +24,9 @@ static void find(const struct evidence *evidence, struct finding *finding)
         mhz_s += kernel->row->mean_sm_mhz * kernel->seconds;
         clocked_s += kernel->seconds;
     }
-    double share = fmin(throttled_s / evidence->work_s, 1);
-    if (share < MIN_THROTTLED_SHARE)
+    throttled_s = fmin(throttled_s, evidence->work_s);
+    double share = throttled_s / evidence->work_s;
+    if (share < MIN_THROTTLED_SHARE || !throttling_matters(evidence->profile))
         return;
     finding->joules = share * evidence->launches_j;
     finding->saving.high_j = MAX_SAVING * finding->joules;

@@ -8,7 +8,11 @@ static bool is_unaligned(const struct kernel_facts *kernel)
     if (kernel->row->family != FAMILY_PRODUCT || !kernel_is_named(kernel, "tensorop") ||
         kernel_is_named(kernel, "_align16|d884|d1688|z884|z1688"))
         return false;
-    bool of_16_bits = kernel_is_named(kernel, "f16");
+    if (kernel_is_named(kernel, "c1688")) /* complex numbers of 8 bytes */
+        return kernel_is_named(kernel, "_align1");
+    /* "f16gemm" stands for FP32 operands that the kernel rounds, and "h" for FP16 throughout. */
+    bool of_16_bits =
+        kernel_is_named(kernel, "f16|_h1688|_h884") && !kernel_is_named(kernel, "f16gemm");
     return kernel_is_named(kernel, of_16_bits ? "_align1|_align2|_align4" : "_align1|_align2");
 }
 

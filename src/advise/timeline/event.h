@@ -8,7 +8,7 @@ enum gpu_event_kind {
     EVENT_WORK,     /* a kernel, a memset, or a copy between devices */
     EVENT_UPLOAD,   /* a copy from the host */
     EVENT_DOWNLOAD, /* a copy to the host, which the host usually waits for */
-    EVENT_TOOL,     /* work of --dither or --replay */
+    EVENT_TOOL,     /* work of --dither, --replay or XLA's autotuner */
     /* These are on the host. */
     EVENT_SYNC,   /* a call that waited for the GPU has returned */
     EVENT_REGION, /* a thread's innermost region has changed */
@@ -20,6 +20,7 @@ struct gpu_event {
     uint32_t process;
     struct span span;
     struct host_place place;
+    bool is_compiling; /* of EVENT_REGION: the region is a compiler's */
     /* The rest is of launches. */
     uint32_t sensor, stream;
     uint32_t kernel; /* an index into the evidence's kernels */

@@ -58,7 +58,9 @@ static void add_work(struct gpu_timeline *gpu, const struct gpu_event *event)
         kernel->bytes += (double)event->bytes;
         kernel->exposed_s +=
             CLAMP(ns_to_s(event->span.until_ns - gpu->waits.busy_until_ns), 0, seconds);
-        kernel->small_s += event->underfilled || seconds < MAX_BRIEF_S ? seconds : 0;
+        /* Launches with few blocks may fill the GPU together. */
+        bool is_alone = event->span.from_ns >= gpu->waits.busy_until_ns;
+        kernel->small_s += (event->underfilled && is_alone) || seconds < MAX_BRIEF_S ? seconds : 0;
         chain_tracker_add(&gpu->chains, &evidence->chains, evidence->kernels.items, event);
     }
     wait_tracker_add(&gpu->waits, &evidence->waits, event);
@@ -71,8 +73,11 @@ static void end_startup(struct gpu_timeline *gpu)
         struct startup *startup = &gpu->evidence->startup;
         int64_t work_from_ns = gpu->undecided.items[0].span.from_ns;
         int64_t context_from_ns = CLAMP(gpu->held.from_ns, gpu->run_from_ns, work_from_ns);
-        startup->longest_s = fmax(startup->longest_s, ns_to_s(work_from_ns - gpu->run_from_ns));
-        double idle_s = ns_to_s(work_from_ns - gpu->run_from_ns) - gpu->startup_busy_s;
+        struct span before = {gpu->run_from_ns, work_from_ns};
+        double seconds =
+            span_seconds(before) - ns_to_s(wait_tracker_unknown_ns(&gpu->waits, before));
+        startup->longest_s = fmax(startup->longest_s, seconds);
+        double idle_s = seconds - gpu->startup_busy_s;
         double before_s = CLAMP(ns_to_s(context_from_ns - gpu->run_from_ns), 0, fmax(idle_s, 0));
         startup->without_context_s += before_s;
         startup->with_context_s += fmax(idle_s - before_s, 0);
@@ -119,7 +124,7 @@ void gpu_timeline_close(struct gpu_timeline *gpu)
 {
     if (!gpu->has_started)
         end_startup(gpu);
-    wait_tracker_end(&gpu->waits, &gpu->evidence->waits, gpu->held.until_ns);
+    wait_tracker_end(&gpu->waits, &gpu->evidence->waits, gpu->held);
     chain_tracker_end(&gpu->chains, &gpu->evidence->chains, gpu->evidence->kernels.items);
     VEC_FREE(&gpu->has_run);
 }

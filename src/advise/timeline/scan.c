@@ -2,13 +2,14 @@
 
 #include "advise/timeline/gpu_timeline.h"
 #include "base/text.h"
+#include "resolve/frameworks/xla_ranges.h"
 #include "resolve/stream_recording.h"
 
 struct scan {
     struct evidence *evidence;
     const struct host_info *info;
     gpu_event_vec events;          /* that `advance` has not yet passed */
-    VEC(struct gpu_timeline) gpus; /* by sensor; zeroed until its first launch */
+    VEC(struct gpu_timeline) gpus; /* by sensor; zeroed until it is opened */
     VEC(uint32_t) last_sensors;    /* by process: the GPU that it last used, plus 1 */
     VEC(struct gpu_event) sites;   /* what a site's launches share; `span` is unset until known */
 };
@@ -40,6 +41,12 @@ static struct gpu_event describe_site(const struct scan *scan, const struct laun
                                   2 * blocks < host_info_multiprocessors(scan->info, site->sensor)};
 }
 
+static bool is_compiling(const struct scan *scan, uint32_t region)
+{
+    return region != TREE_ROOT &&
+           text_equal(region_tree_name(&scan->evidence->regions, region), XLA_COMPILATION);
+}
+
 static void on_launch(void *context, const struct launch_event *launch)
 {
     struct scan *scan = context;
@@ -55,6 +62,7 @@ static void on_launch(void *context, const struct launch_event *launch)
     struct gpu_event event = *site;
     event.span = launch->clipped;
     event.place = (struct host_place){launch->origin.scope.region, launch->origin.callpath};
+    event.kind = is_compiling(scan, event.place.region) ? EVENT_TOOL : event.kind;
     event.issued_ns = launch->origin.issued_ns;
     event.bytes = launch->activity.bytes;
     VEC_PUSH(&scan->events, event);
@@ -70,7 +78,9 @@ static void on_scope_change(void *scan, uint32_t process, int64_t t_ns, struct r
                             struct region_scope to)
 {
     (void)from;
-    add_host_event(scan, (struct gpu_event){EVENT_REGION, process, {t_ns, t_ns}, {to.region}});
+    add_host_event(
+        scan, (struct gpu_event){
+                  EVENT_REGION, process, {t_ns, t_ns}, {to.region}, is_compiling(scan, to.region)});
 }
 
 static void on_call(void *scan, const struct call_event *event)
@@ -85,6 +95,15 @@ static void on_cpu_sample(void *scan, uint32_t process, struct span span, const 
     add_host_event(scan, (struct gpu_event){EVENT_SAMPLE, process, span, {TREE_ROOT, callpath}});
 }
 
+static struct gpu_timeline *timeline_of(struct scan *scan, uint32_t sensor)
+{
+    VEC_EXTEND(&scan->gpus, (size_t)sensor + 1);
+    struct gpu_timeline *gpu = &scan->gpus.items[sensor];
+    if (!gpu->evidence)
+        gpu_timeline_open(gpu, scan->evidence, scan->info, sensor);
+    return gpu;
+}
+
 /* An event on the host goes to the GPU that its process last used. */
 static void dispatch(struct scan *scan, struct gpu_event *event)
 {
@@ -94,11 +113,7 @@ static void dispatch(struct scan *scan, struct gpu_event *event)
         *last = event->sensor + 1;
     if (!*last)
         return;
-    VEC_EXTEND(&scan->gpus, *last);
-    struct gpu_timeline *gpu = &scan->gpus.items[*last - 1];
-    if (!gpu->evidence)
-        gpu_timeline_open(gpu, scan->evidence, scan->info, *last - 1);
-    gpu_timeline_add(gpu, event);
+    gpu_timeline_add(timeline_of(scan, *last - 1), event);
 }
 
 static int compare_events(const void *left, const void *right)
@@ -128,9 +143,9 @@ static bool scan_host(struct evidence *evidence, struct host_info *info)
                               .advance = on_advance,
                               .context = &scan};
     bool finished = stream_host(info, &evidence->regions, evidence->options->progress, &sink);
-    VEC_EACH (gpu, &scan.gpus)
-        if (gpu->evidence)
-            gpu_timeline_close(gpu);
+    /* The program may hold a GPU on which it launches nothing. */
+    for (uint32_t sensor = 0; sensor < info->sensors.count; sensor++)
+        gpu_timeline_close(timeline_of(&scan, sensor));
     VEC_FREE(&scan.events);
     VEC_FREE(&scan.gpus);
     VEC_FREE(&scan.last_sensors);

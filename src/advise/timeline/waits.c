@@ -1,5 +1,7 @@
 #include "advise/timeline/waits.h"
 
+#include <math.h>
+
 #include "attribute/tracing/tracing_cost.h"
 
 #define US INT64_C(1000)
@@ -8,8 +10,9 @@
 #define LAUNCH_LATENCY_NS (50 * US)   /* a launch that was issued earlier was not late */
 #define MAX_LAUNCH_GAP_NS (500 * US)  /* Python frameworks take 5 to 200 us for a launch */
 #define MIN_PAUSE_NS NS_PER_S
-#define MIN_BATCH_BYTES 32768    /* smaller uploads are arguments, such as a server's token IDs */
-#define REGION_MARK_COST_NS 2000 /* mostly PyTorch's, for the name of an operator */
+#define MIN_BATCH_BYTES 32768     /* smaller uploads are arguments, such as a server's token IDs */
+#define MIN_LATE_BATCH_SHARE 0.06 /* with 16 workers that are too slow, every 16th is late */
+#define REGION_MARK_COST_NS 2000  /* mostly PyTorch's, for the name of an operator */
 #define CALLPATH_COST_NS 5000
 #define MAX_HOST_EVENTS 65536 /* in one wait; the rest of it goes to the last of them */
 
@@ -20,6 +23,7 @@ static void count_idle(struct wait_tracker *tracker, int64_t t_ns)
     if (idle.until_ns <= idle.from_ns)
         return;
     tracker->counted_until_ns = t_ns;
+    tracker->has_compiled |= tracker->is_compiling;
     VEC_PUSH(&tracker->host_events, (struct gpu_event){EVENT_REGION, 0, idle, {tracker->region}});
 }
 
@@ -34,22 +38,38 @@ static void on_host_event(struct wait_tracker *tracker, struct waits *waits,
         waits->tracing_s += ns_to_s(REGION_MARK_COST_NS);
         count_idle(tracker, event->span.from_ns);
         tracker->region = event->place.region;
+        tracker->is_compiling = event->is_compiling;
     } else if (has_room && event->span.until_ns > tracker->busy_until_ns) {
         VEC_PUSH(&tracker->host_events, *event);
     }
 }
 
-static enum wait_cause cause_of(const struct wait_tracker *tracker, const struct gpu_event *next)
+/* Counts a batch if the wait ends with one. Returns whether such waits are common. A rare long wait
+ * before a batch is something else, such as a checkpoint. */
+static bool count_batch(struct wait_tracker *tracker)
 {
-    if (next->is_first)
+    /* An imported trace may lack the sizes of copies. */
+    if (!tracker->has_uploaded ||
+        (tracker->uploaded_bytes && tracker->uploaded_bytes < MIN_BATCH_BYTES))
+        return false;
+    int size_class = ilogb((double)MAX(tracker->waited_ns, 1));
+    for (int i = 0; i <= size_class; i++)
+        tracker->batches_after[i]++;
+    return tracker->batches_after[MAX(size_class - 1, 0)] >=
+           MIN_LATE_BATCH_SHARE * tracker->batches_after[0];
+}
+
+static enum wait_cause cause_of(struct wait_tracker *tracker, const struct gpu_event *next)
+{
+    bool is_late_batch = count_batch(tracker);
+    bool is_long = tracker->waited_ns >= MIN_PAUSE_NS;
+    if (tracker->has_compiled || (next->is_first && !is_long))
         return WAIT_WARM_UP;
     if (tracker->waited_ns <= MAX_LAUNCH_GAP_NS)
         return next->in_graph ? WAIT_HOST : WAIT_LAUNCHES;
-    /* An imported trace may lack the sizes of copies. */
-    if (tracker->has_uploaded &&
-        (!tracker->uploaded_bytes || tracker->uploaded_bytes >= MIN_BATCH_BYTES))
+    if (is_late_batch)
         return WAIT_DATA;
-    return tracker->waited_ns >= MIN_PAUSE_NS ? WAIT_PAUSE : WAIT_HOST;
+    return is_long ? WAIT_PAUSE : WAIT_HOST;
 }
 
 /* Shares `seconds` among the places where the host was during the wait. */
@@ -83,22 +103,26 @@ static void end_wait(struct wait_tracker *tracker, struct waits *waits, enum wai
     if (tracker->waited_ns > sync_ns)
         book(tracker, &waits->by_cause[cause], ns_to_s(tracker->waited_ns - sync_ns), callpath);
     tracker->waited_ns = 0;
-    tracker->has_uploaded = false;
+    tracker->has_uploaded = tracker->has_compiled = false;
     tracker->uploaded_bytes = 0;
     tracker->host_events.count = 0;
 }
 
-static bool is_unknown(const struct wait_tracker *tracker, struct span gap)
+int64_t wait_tracker_unknown_ns(const struct wait_tracker *tracker, struct span span)
 {
-    size_t next = spans_find(&tracker->unknown, gap.from_ns);
-    return next < tracker->unknown.count && tracker->unknown.items[next].from_ns < gap.until_ns;
+    const span_vec *unknown = &tracker->unknown;
+    int64_t sum_ns = 0;
+    for (size_t i = spans_find(unknown, span.from_ns);
+         i < unknown->count && unknown->items[i].from_ns < span.until_ns; i++)
+        sum_ns += span_overlap_ns(unknown->items[i], span);
+    return sum_ns;
 }
 
 static void add_gap(struct wait_tracker *tracker, struct waits *waits, const struct gpu_event *next)
 {
     struct span gap = {tracker->busy_until_ns, next->span.from_ns};
     int64_t gap_ns = gap.until_ns - gap.from_ns;
-    if (gap_ns <= 0 || next->kind == EVENT_TOOL || is_unknown(tracker, gap))
+    if (gap_ns <= 0 || next->kind == EVENT_TOOL || wait_tracker_unknown_ns(tracker, gap))
         return;
     if (gap_ns <= (next->kind == EVENT_DOWNLOAD ? MAX_DOWNLOAD_GAP_NS : MAX_QUEUED_GAP_NS) ||
         (next->issued_ns && next->issued_ns + LAUNCH_LATENCY_NS < gap.from_ns)) {
@@ -143,10 +167,11 @@ void wait_tracker_add(struct wait_tracker *tracker, struct waits *waits,
     tracker->busy_until_ns = MAX(tracker->busy_until_ns, event->span.until_ns);
 }
 
-void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, int64_t until_ns)
+void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, struct span held)
 {
-    if (tracker->busy_until_ns && until_ns - tracker->busy_until_ns >= MIN_PAUSE_NS) {
-        add_gap(tracker, waits, &(struct gpu_event){EVENT_WORK, .span = {until_ns, until_ns}});
+    tracker->busy_until_ns = MAX(tracker->busy_until_ns, held.from_ns);
+    if (held.until_ns - tracker->busy_until_ns >= MIN_PAUSE_NS) {
+        add_gap(tracker, waits, &(struct gpu_event){EVENT_WORK, .span.from_ns = held.until_ns});
         end_wait(tracker, waits, WAIT_PAUSE, NULL);
     }
     VEC_FREE(&tracker->unknown);

@@ -23,6 +23,8 @@ struct waits {
     double tracing_s; /* about how much host time went into tracing */
 };
 
+#define WAIT_SIZE_CLASSES 64
+
 /* One GPU's state. Zeroed, it has seen no launch. */
 struct wait_tracker {
     span_vec unknown; /* sorted times in which gaps say nothing of the program */
@@ -30,16 +32,21 @@ struct wait_tracker {
     int64_t run_ns;  /* for how long launches have followed each other without a wait */
     int64_t lead_ns; /* what is left of the lead that the host lost at its last synchronisation */
     struct host_place sync_place;
+    /* How many batches were uploaded after a wait of at least 2^i ns. */
+    double batches_after[WAIT_SIZE_CLASSES];
     /* The wait in progress. Uploads do not end it, since a batch is often several copies. */
     int64_t waited_ns, counted_until_ns;
     bool has_uploaded;
     uint64_t uploaded_bytes;
     uint32_t region;
+    bool is_compiling, has_compiled;
     gpu_event_vec host_events; /* their spans are the idle time that each accounts for */
 };
 
 void wait_tracker_add(struct wait_tracker *tracker, struct waits *waits,
                       const struct gpu_event *event);
-/* The program held the GPU until this time. */
-void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, int64_t until_ns);
+/* How much of a span lies in the times that say nothing of the program. */
+int64_t wait_tracker_unknown_ns(const struct wait_tracker *tracker, struct span span);
+/* `held` is the time in which the program held the GPU. */
+void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, struct span held);
 void waits_free(struct waits *waits);

@@ -4,8 +4,6 @@
 #include "resolve/frameworks/xla_graph_order.h"
 #include "resolve/frameworks/xla_titles.h"
 
-#define COMPILER_REGION "XLA compilation"
-
 /* What a thread is executing. It is hashed as bytes, and its titles are interned. */
 struct context {
     const char *module, *thunk; /* the innermost of each, or NULL */
@@ -78,7 +76,7 @@ static const char *begin_compiler(struct xla_ranges *xla, struct open_range *ran
     range->context.compiling = true;
     range->began_compiler = !*compiling;
     *compiling = true;
-    return range->began_compiler ? region_tree_intern(xla->regions, COMPILER_REGION) : NULL;
+    return range->began_compiler ? region_tree_intern(xla->regions, XLA_COMPILATION) : NULL;
 }
 
 /* Returns the name of the region that begins, or NULL. */

@@ -5,6 +5,8 @@
 
 #include "resolve/event_sink.h"
 
+#define XLA_COMPILATION "XLA compilation" /* the name of that region */
+
 struct xla_ranges *xla_ranges_create(struct region_tree *regions, const struct host_info *info);
 void xla_ranges_free(struct xla_ranges *xla);
 
