@@ -7,9 +7,9 @@
 
 #include "base/memory.h"
 
-#define COMMON_SHARE 0.5 /* of the allowed variance, which the runs of a side have in common */
-#define MIN_FREEDOM 4    /* of t, for runs that disagree with the allowance */
-#define Z_99 2.326       /* one-sided */
+#define COMMON_SHARE 0.5  /* of the allowed variance, which the runs of a side have in common */
+#define SETTLED_FREEDOM 4 /* of t, from which the runs alone can set the margin */
+#define Z_99 2.326        /* one-sided */
 
 const char *const verdict_labels[] = {"", "higher", "lower", "same", "new", "gone", NULL};
 
@@ -96,13 +96,12 @@ static double margin_of(const struct quantity *quantity, struct change_test test
                            quantity->values[0].mean * MIN_CHANGE_PERCENT / 100);
     if (!exceeds)
         return fmin(measured, allowed);
-    if (freedom >= MIN_FREEDOM)
-        return measured;
-    measured *= critical_value(test.alpha, MIN_FREEDOM) / critical_value(test.alpha, freedom);
     /* One pair that is just beyond the allowance widens the margin only a little. */
     if (freedom == 1)
-        measured = fmin(measured, allowed * ratio / max_spread_ratio(freedom));
-    return fmax(allowed, measured);
+        measured = fmin(measured * critical_value(test.alpha, SETTLED_FREEDOM) /
+                            critical_value(test.alpha, 1),
+                        allowed * ratio / max_spread_ratio(freedom));
+    return freedom >= SETTLED_FREEDOM ? measured : fmax(allowed, measured);
 }
 
 struct change quantity_change(const struct quantity *quantity, struct change_test test)

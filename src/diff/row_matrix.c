@@ -97,8 +97,8 @@ static double weight_of(const struct row_matrix *matrix, const struct row_histor
     return isnan(joules) ? seconds : fmax(joules, 0);
 }
 
-/* One row's few runs say little about the drift, so all rows judge it together. */
-static struct row_tests *make_tests(const struct row_matrix *matrix)
+/* One row's few runs say little about the drift, so all rows and the totals judge it together. */
+static struct row_tests *make_tests(const struct row_matrix *matrix, struct diagnostics *notes)
 {
     double weights = 0, energy_ratio = 0, time_ratio = 0;
     for (size_t i = 1; i < matrix->rows.count; i++) {
@@ -110,16 +110,21 @@ static struct row_tests *make_tests(const struct row_matrix *matrix)
     }
     struct row_quantities total = quantities_of(matrix, matrix->rows.items[0].cells);
     struct row_tests *tests = new_array(matrix->rows.count, sizeof *tests);
-    tests[0] = (struct row_tests){{matrix->total_alpha}, {TOTAL_TIME_ALPHA}};
+    bool distrusts = spread_exceeds_drift(
+        fmax(fmax(energy_ratio, time_ratio) / weights,
+             fmax(quantity_spread_ratio(&total.joules), quantity_spread_ratio(&total.seconds))),
+        matrix->run_count);
+    if (distrusts)
+        DIAGNOSE(notes, runs_scatter, matrix->drift_percent);
+    tests[0] =
+        (struct row_tests){{matrix->total_alpha, 0, distrusts}, {TOTAL_TIME_ALPHA, 0, distrusts}};
     for (size_t i = 1; i < matrix->rows.count; i++) {
         /* Half for its energy, and half for its time. */
         double alpha =
             fmax(ROWS_ALPHA / 2 * weight_of(matrix, &matrix->rows.items[i]) / weights, MIN_ALPHA);
-        tests[i] =
-            (struct row_tests){{alpha, matrix->min_share * total.joules.values[0].mean,
-                                spread_exceeds_drift(energy_ratio / weights, matrix->run_count)},
-                               {alpha, matrix->min_share * total.seconds.values[0].mean,
-                                spread_exceeds_drift(time_ratio / weights, matrix->run_count)}};
+        tests[i] = (struct row_tests){
+            {alpha, matrix->min_share * total.joules.values[0].mean, distrusts},
+            {alpha, matrix->min_share * total.seconds.values[0].mean, distrusts}};
     }
     tests[matrix->total_region] = tests[0];
     return tests;
@@ -214,24 +219,15 @@ static int compare_rows(const void *left, const void *right)
     return by_size ? by_size : strcmp(a->tally.name, b->tally.name);
 }
 
-static void check_spread(const struct row_matrix *matrix, struct diagnostics *notes)
-{
-    const struct row_history *total = &matrix->rows.items[0];
-    struct quantity joules = quantities_of(matrix, total->cells).joules;
-    if (spread_exceeds_drift(quantity_spread_ratio(&joules), matrix->run_count))
-        DIAGNOSE(notes, runs_scatter, matrix->drift_percent);
-}
-
 diff_row_vec row_matrix_compare(struct row_matrix *matrix, struct diagnostics *notes)
 {
     diff_row_vec rows = {0};
-    struct row_tests *tests = make_tests(matrix);
+    struct row_tests *tests = make_tests(matrix, notes);
     VEC_RESERVE(&rows, matrix->rows.count);
     for (size_t i = 0; i < matrix->rows.count; i++)
         VEC_PUSH(&rows, compare_row(matrix, &matrix->rows.items[i], tests[i]));
     place_changes(matrix, tests, rows.items);
     VEC_SORT(&rows, compare_rows);
-    check_spread(matrix, notes);
     free(tests);
     VEC_EACH (history, &matrix->rows)
         free(history->cells);

@@ -141,6 +141,30 @@ def test_a_frequent_long_step_is_steady_and_correlation_widens_the_margin(erg):
     assert margins[1] > 1.5 * margins[0]
 
 
+def test_what_recurs_is_compared_however_rare_it_is(erg):
+    def every(period, scale, count):
+        return [{"scale": scale} if i % period == period - 1 else {} for i in range(count)]
+
+    train(erg, "a", 80)
+    gate(erg, "a", train(erg, "eighth", every(8, 5, 80)), status=1)
+    gate(erg, train(erg, "23", every(6, 4, 23)), train(erg, "24", every(6, 4, 24)), status=0)
+    below, above = (train(erg, f"{scale}", every(10, scale, 80)) for scale in (1.8, 2.2))
+    assert Diff(erg, below, above, "--each=step").total["joules_percent"] > 0
+
+
+def test_a_longer_warm_up_and_occasional_stalls_get_notes(erg):
+    train(erg, "a", 40)
+    train(erg, "warm", [{"scale": 1.5}] * 18 + [{}] * 22)
+    assert Diff(erg, "a", "warm", "--each=step").notes == {"warm_up_grew"}
+    node = Recorder()
+    app = node.process(node.gpu())
+    for i in range(40):
+        app.sleep(0.5 if i % 4 == 0 else 0)
+        step(app)
+    app.sleep(0.3)
+    assert "pause_grew" in Diff(erg, "a", write(erg, node, name="stalls"), "--each=step").notes
+
+
 def test_declared_work_divides_and_a_draining_load_is_left_out(erg):
     train(erg, "a", [{"tokens": 100}] * 12 + [{"tokens": 1}] * 12)
     train(erg, "b", 10, tokens=200)

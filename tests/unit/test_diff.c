@@ -83,7 +83,8 @@ TEST(unchanged_code_passes_19_times_in_20)
 {
     const struct scenario scenarios[] = {{1, 1, 0.015, 0.02, 0}, {2, 1, 0.015, 0.02, 0},
                                          {2, 2, 0.015, 0.02, 0}, {3, 3, 0.05, 0.05, 0},
-                                         {3, 3, 0.001, 0.1, 0},  {6, 6, 0.1, 0.02, 0}};
+                                         {3, 3, 0.02, 0.01, 0},  {3, 3, 0.001, 0.1, 0},
+                                         {6, 6, 0.1, 0.02, 0}};
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
         assert_between(share_flagged(scenarios[i], NULL), 0, 0.05);
 }
@@ -91,8 +92,9 @@ TEST(unchanged_code_passes_19_times_in_20)
 /* Fewer than three runs a side often cannot show that the allowance is too small. */
 TEST(more_runs_help_where_the_drift_is_more_than_allowed)
 {
-    double one = share_flagged((struct scenario){1, 1, 0.05, 0.05, 0}, NULL);
-    assert_between(share_flagged((struct scenario){2, 2, 0.05, 0.05, 0}, NULL), 0, one / 3);
+    assert_between(share_flagged((struct scenario){1, 1, 0.05, 0.05, 0}, NULL), 0.5, 1);
+    assert_between(share_flagged((struct scenario){2, 2, 0.05, 0.05, 0}, NULL), 0, 0.1);
+    assert_between(share_flagged((struct scenario){1, 3, 0.02, 0.02, 0}, NULL), 0, 0.1);
 }
 
 static double margin_of(size_t before, size_t after, double spread)

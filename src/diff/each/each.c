@@ -14,6 +14,7 @@
 #define MIN_ROW_SHARE 0.001    /* of the total, for the change of a row to count */
 #define MIN_BETWEEN_SHARE 0.02 /* of an instance's time, for a longer pause to get a note */
 #define MIN_BETWEEN_RATIO 1.25
+#define MIN_WARM_UP_GROWTH 0.25 /* as a share of the instances, for a note */
 
 /* What the figures are divided by. */
 static double amount_of(const struct each_diff *each, struct instance_sums sums)
@@ -119,6 +120,12 @@ static double between_of(const struct each_diff *each, const struct steady_profi
     return run->between_s;
 }
 
+static double warm_up_share_of(const struct each_diff *each, const struct steady_profile *run)
+{
+    (void)each;
+    return run->classes[INSTANCE_WARM_UP].count / steady_instance_count(run);
+}
+
 /* Their excess is spread over the whole run, so that the length of the warm-up does not matter. */
 static double with_outliers_of(const struct each_diff *each, const struct steady_profile *run)
 {
@@ -165,6 +172,10 @@ static void check_left_out(struct diff *diff)
     if (fabs(each->with_outliers.percent - energy->percent) > 100 * energy->margin / energy->before)
         DIAGNOSE(&diff->notes, outliers_matter, each->region, each->with_outliers.percent,
                  energy->percent);
+    struct change warm_up = means_of(diff, warm_up_share_of);
+    if (warm_up.after > warm_up.before + MIN_WARM_UP_GROWTH)
+        DIAGNOSE(&diff->notes, warm_up_grew, each->region, 100 * warm_up.before,
+                 100 * warm_up.after);
     double instance_s = each->total.time.before * (each->unit ? each->work.before : 1);
     if (between->after > MIN_BETWEEN_RATIO * between->before + MIN_BETWEEN_SHARE * instance_s)
         DIAGNOSE(&diff->notes, pause_grew, each->region, format_seconds(between->before).text,

@@ -6,8 +6,7 @@
 #include "base/vec.h"
 #include "energy/matrix.h"
 
-/* An outlier lies this factor beyond all but that share of the instances. Whatever is more common,
- * such as an update at every fourth step, is a part of the steady state. */
+/* An outlier lies this factor beyond all but that share of the instances. */
 #define OUTLIER_RATIO 1.5
 #define MAX_OUTLIER_SHARE 0.15
 #define LIGHT_SHARE 0.5    /* of the work of the instance that holds the median unit of work */
@@ -45,6 +44,18 @@ static void mark_outliers(struct instance_sample *samples, size_t count)
             at->class = at->cost > whole.high && at->cost > unit.high * at->work ? INSTANCE_LONG
                         : at->cost < whole.low && at->cost < unit.low * at->work ? INSTANCE_SHORT
                                                                                  : INSTANCE_STEADY;
+}
+
+/* What recurs is a part of the steady state, such as an update at every eighth step. Otherwise two
+ * runs would each leave out another share of it, depending on where their fences fell. */
+static void keep_if_recurring(struct instance_sample *samples, size_t count,
+                              enum instance_class class)
+{
+    size_t outliers = 0;
+    for (size_t i = 0; i < count; i++)
+        outliers += samples[i].class == class;
+    for (size_t i = 0; outliers > MAX_ONE_OFFS && i < count; i++)
+        samples[i].class = samples[i].class == class ? INSTANCE_STEADY : samples[i].class;
 }
 
 static bool is_full(const struct instance_sample *sample, double min_work)
@@ -121,16 +132,18 @@ bool steady_instances_find(struct instance_sample *samples, size_t count, size_t
     mark_warm_up(samples, skip == FIND_WARM_UP ? 0 : MIN(skip, count));
     mark_light_ends(samples, count);
     mark_outliers(samples, count);
-    if (skip != FIND_WARM_UP)
-        return true;
-    /* Steps that compile go first, since in a short run they would hide later outliers. */
-    size_t first = 0;
-    while (first < count && samples[first].class != INSTANCE_STEADY)
-        first++;
-    mark_warm_up(samples, first);
-    mark_outliers(samples, count);
-    bool settles;
-    mark_warm_up(samples, find_cut(samples, count, &settles));
-    mark_outliers(samples, count);
+    bool settles = true;
+    if (skip == FIND_WARM_UP) {
+        /* Steps that compile go first, since in a short run they would hide later outliers. */
+        size_t first = 0;
+        while (first < count && samples[first].class != INSTANCE_STEADY)
+            first++;
+        mark_warm_up(samples, first);
+        mark_outliers(samples, count);
+        mark_warm_up(samples, find_cut(samples, count, &settles));
+        mark_outliers(samples, count);
+    }
+    keep_if_recurring(samples, count, INSTANCE_LONG);
+    keep_if_recurring(samples, count, INSTANCE_SHORT);
     return settles;
 }

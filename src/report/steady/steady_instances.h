@@ -7,11 +7,12 @@
 #include <stdint.h>
 
 #define FIND_WARM_UP SIZE_MAX
+#define MAX_ONE_OFFS 2 /* what happens more often in a process belongs to its steady state */
 
 enum instance_class {
     INSTANCE_STEADY,
     INSTANCE_WARM_UP,
-    INSTANCE_LONG, /* rare, and far above the others, as with an evaluation or a checkpoint */
+    INSTANCE_LONG, /* a one-off, far above the others, as with an evaluation or a checkpoint */
     INSTANCE_SHORT,
     INSTANCE_LIGHT, /* at either end, with little work, as when a server fills up or drains */
     INSTANCE_INCOMPLETE,

@@ -229,6 +229,16 @@ static void add_host(struct builder *builder, struct recording *recording,
     builder->batches = NULL;
 }
 
+static double mean_without_one_offs(double *values, size_t count)
+{
+    if (count <= 2 * MAX_ONE_OFFS)
+        return vector_quantile(values, count, 0.5);
+    double fence = vector_quantile(values, count, 1 - MAX_ONE_OFFS / (double)(count - 1)), sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += fmin(values[i], fence);
+    return sum / (double)count;
+}
+
 static void mark_energy_unknown(struct steady_profile *steady)
 {
     for (size_t i = 0; i < INSTANCE_CLASS_COUNT; i++)
@@ -256,7 +266,7 @@ struct steady_profile steady_profile_build(struct recording *recording,
     steady.launched_nothing =
         builder.has_launches && all->launches == 0 && builder.untraced_j <= all->waiting_j;
     steady.between_s =
-        fmax(vector_quantile(builder.between_s.items, builder.between_s.count, 0.5), 0);
+        fmax(mean_without_one_offs(builder.between_s.items, builder.between_s.count), 0);
     if (!builder.has_energy)
         mark_energy_unknown(&steady);
     VEC_FREE(&builder.between_s);

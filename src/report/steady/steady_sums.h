@@ -29,7 +29,7 @@ struct steady_profile {
     /* The first is the region itself. The kernels and the rows in brackets add up to it. */
     VEC(struct steady_row) rows;
     struct time_range range; /* from the first steady instance to the end of the last one's work */
-    double between_s;        /* the median time between two instances, which belongs to neither */
+    double between_s;        /* the mean time between two instances, which belongs to neither */
     bool drifts;             /* no steady state was reached, so the later half stands for it */
     bool launched_nothing;   /* although the program uses launches */
 };

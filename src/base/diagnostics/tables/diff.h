@@ -34,6 +34,9 @@
     X(outliers_matter, WARNING, TOPIC_ALL,                                                         \
       "with the long and short instances that were left out, the energy of %s changed by "         \
       "%+.1f%%, and not by %+.1f%%; `report --each` lists them")                                   \
+    X(warm_up_grew, WARNING, TOPIC_ALL, \
+      "the warm-up of %s, which is not compared, grew from %.0f%% to %.0f%% of its instances; " \
+      "--skip sets its length") \
     X(pause_grew, WARNING, TOPIC_ALL,                                                              \
       "the time between instances of %s rose from %s to %s, and its energy is not in their "       \
       "figure; a region around the whole loop body would include it")                              \
