@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The names of two kinds of ACTIVITY_REPLAY. A load pulls the SM clock down. A marker spins for a
+ * fixed number of cycles, so its duration gives the clock. */
+#define LOAD_KERNEL_NAME "ergtrace_load"
+#define MARKER_KERNEL_NAME "ergtrace_cycles"
+#define MARKER_CYCLES 30000
+
 /* The program's threads were kept from using this device. */
 struct replay_hold {
     int64_t t_ns, process, ordinal, until_ns;

@@ -144,19 +144,9 @@ static void pause_maybe(CUstream stream)
     inside = false;
 }
 
-/* Such a launch may begin before the one ahead of it ends, and a pause would come between them. */
-static bool is_dependent(const CUlaunchConfig *config)
-{
-    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
-            config->attrs[i].value.programmaticStreamSerializationAllowed)
-            return true;
-    return false;
-}
-
 CUresult launch_intercept(const struct launch_call *call)
 {
-    if (!is_dependent(&call->config))
+    if (!launch_is_dependent(call))
         pause_maybe(call->stream);
     return call->forward(call);
 }

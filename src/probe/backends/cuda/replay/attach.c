@@ -2,13 +2,14 @@
  *
  * CUPTI's callbacks tell it what the program allocates and calls, and its records tell it how long
  * launches take (survey/). Wrappers of the launch functions give it a place, outside any callback,
- * at which to hold the program (schedule.c, hold/). */
+ * at which to hold the program (schedule.c, hold/, dip/). */
 #include <pthread.h>
 
 #include "base/os/debug_log.h"
 #include "base/text.h"
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/replay/device/driver.h"
+#include "probe/backends/cuda/replay/dip/dip.h"
 #include "probe/backends/cuda/replay/hold/burst_tally.h"
 #include "probe/backends/cuda/replay/hold/gate.h"
 #include "probe/backends/cuda/replay/labels.h"
@@ -76,6 +77,9 @@ static bool takes_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
 static void on_activity(const char *name, struct activity_message *record)
 {
     struct label label = labels_find((uint32_t)record->activity.correlation);
+    /* A marker is launched inside the program's call, and may share its correlation ID. */
+    if (text_equal(name, MARKER_KERNEL_NAME))
+        label = (struct label){LABEL_OWN};
     if (label.kind == LABEL_BURST) {
         record->name_hash = replay_name_hash(name);
         burst_tally_add(label.subject, record);
@@ -97,6 +101,7 @@ static void on_activity(const char *name, struct activity_message *record)
 
 static void on_context_end(CUcontext context)
 {
+    dip_stop_markers();
     gate_forget_context(context);
     allocations_forget_context(context);
 }
@@ -104,6 +109,7 @@ static void on_context_end(CUcontext context)
 static void on_fork(void)
 {
     is_forked_child = true;
+    dip_stop_markers();
     schedule_abandon();
 }
 

@@ -118,3 +118,14 @@ bool tool_launch_run(const struct tool_launch *tool, CUstream stream)
            DRIVER_CALL(cuLaunchKernel, params->func, params->gridDimX, 1, 1, params->blockDimX, 1,
                        1, 0, stream, params->kernelParams, NULL);
 }
+
+int64_t tool_read_clock_mhz(CUdeviceptr word, CUstream stream)
+{
+    struct tool_launch clock;
+    int64_t mhz = 0;
+    bool known = tool_launch_init(&clock, TOOL_CLOCK, 0, 1, word) &&
+                 tool_launch_run(&clock, stream) &&
+                 DRIVER_CALL(cuMemcpyDtoHAsync, &mhz, word, sizeof mhz, stream) &&
+                 DRIVER_CALL(cuStreamSynchronize, stream);
+    return known ? mhz : 0;
+}

@@ -35,3 +35,5 @@ bool tool_kernels_load(void);
 bool tool_launch_init(struct tool_launch *tool, enum tool_kernel kernel, CUdeviceptr pieces,
                       size_t count, CUdeviceptr results);
 bool tool_launch_run(const struct tool_launch *tool, CUstream stream);
+/* Waits for the stream. `word` is scratch memory for one uint64_t. Returns 0 if it fails. */
+int64_t tool_read_clock_mhz(CUdeviceptr word, CUstream stream);

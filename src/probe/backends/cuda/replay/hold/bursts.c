@@ -27,7 +27,7 @@
 
 struct runner {
     const struct burst_plan *plan;
-    struct tool_launch flushes[FLUSH_BUFFERS], clock;
+    struct tool_launch flushes[FLUSH_BUFFERS];
     size_t flushed_bytes;
     CUevent events[2];
 };
@@ -68,16 +68,6 @@ static bool prepare_flushes(struct runner *runner)
     runner->flushed_bytes = count * FLUSH_PIECE_BYTES;
     free(pieces);
     return ready;
-}
-
-static int64_t read_clock_mhz(const struct runner *runner)
-{
-    const struct burst_plan *plan = runner->plan;
-    int64_t mhz = 0;
-    bool known = tool_launch_run(&runner->clock, plan->stream) &&
-                 DRIVER_CALL(cuMemcpyDtoHAsync, &mhz, plan->word, sizeof mhz, plan->stream) &&
-                 DRIVER_CALL(cuStreamSynchronize, plan->stream);
-    return known ? mhz : 0;
 }
 
 struct burst_graph {
@@ -163,12 +153,12 @@ static bool run_burst(const struct runner *runner, bool with_kernel, bool flushe
     bool ran = false;
     if (tally) {
         clock_sleep_ns(MAX(0, rested_ns - clock_now_ns()));
-        info.start_mhz = read_clock_mhz(runner);
+        info.start_mhz = tool_read_clock_mhz(plan->word, plan->stream);
         int64_t launches = 0;
         struct label label = label_set((struct label){LABEL_BURST, tally});
         ran = launch_for_a_burst(runner, graph.executable, &launches);
         label_set(label);
-        info.end_mhz = read_clock_mhz(runner);
+        info.end_mhz = tool_read_clock_mhz(plan->word, plan->stream);
         info.repeats = ran ? launches * graph.repeats : 0;
         burst_tally_close(tally, &info, launches * graph.nodes);
     }
@@ -209,8 +199,7 @@ static bool run_with_baseline(const struct runner *runner, bool flushed)
 bool bursts_run(const struct burst_plan *plan)
 {
     struct runner runner = {plan};
-    bool ran = tool_launch_init(&runner.clock, TOOL_CLOCK, 0, 1, plan->word) &&
-               (!plan->spare || prepare_flushes(&runner));
+    bool ran = !plan->spare || prepare_flushes(&runner);
     for (size_t i = 0; ran && i < COUNT_OF(runner.events); i++)
         ran = DRIVER_CALL(cuEventCreate, &runner.events[i], CU_EVENT_DISABLE_TIMING);
     for (int round = 0; ran && round < plan->rounds; round++)

@@ -121,9 +121,14 @@ bool kernel_communicates(const char *name)
               "ReduceScatter,reduce_scatter,AllToAll,alltoall,all_to_all,cross_device,deep_ep");
 }
 
+bool kernel_is_skipped(const char *name)
+{
+    return has_part(name, getenv(ENV_REPLAY_SKIP));
+}
+
 static void refuse_by_name(struct target *target)
 {
-    if (has_part(target->name, getenv(ENV_REPLAY_SKIP)))
+    if (kernel_is_skipped(target->name))
         refuse(target, REFUSAL_SKIPPED);
     else if (kernel_communicates(target->name))
         refuse(target, REFUSAL_COMMUNICATION);
@@ -196,12 +201,35 @@ int64_t targets_last_record_ns(void)
     return atomic_load(&survey.last_record_ns);
 }
 
+int64_t targets_usual_ns(const struct launch_site *sites, size_t count)
+{
+    double sum_ns = 0;
+    pthread_mutex_lock(&survey.lock);
+    for (size_t i = 0; i < count; i++)
+        sum_ns += sites[i].usual_ns;
+    pthread_mutex_unlock(&survey.lock);
+    return (int64_t)sum_ns;
+}
+
+static bool is_steady(void)
+{
+    return survey.steady_epochs >= survey.settling_epochs &&
+           clock_now_ns() < targets_last_record_ns() + MAX_SILENCE_NS;
+}
+
+bool targets_are_steady(void)
+{
+    pthread_mutex_lock(&survey.lock);
+    bool steady = is_steady();
+    pthread_mutex_unlock(&survey.lock);
+    return steady;
+}
+
 bool targets_choose(const struct launch_site *sites, size_t count, struct choice *choice)
 {
     double best = 0;
     pthread_mutex_lock(&survey.lock);
-    bool steady = survey.steady_epochs >= survey.settling_epochs &&
-                  clock_now_ns() < targets_last_record_ns() + MAX_SILENCE_NS;
+    bool steady = is_steady();
     for (size_t i = 0, ties = 0; steady && i < count; i++) {
         double priority = priority_of(sites[i].target);
         ties = priority > best ? 1 : ties + (priority == best);

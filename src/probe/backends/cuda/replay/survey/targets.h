@@ -35,6 +35,9 @@ uint32_t grid_bin(uint64_t blocks);
 /* By its name, since such a kernel may keep its peers' memory behind a handle. */
 bool kernel_communicates(const char *name);
 
+/* Whether --replay-skip names it. */
+bool kernel_is_skipped(const char *name);
+
 /* `settling_epochs` is how many half seconds in a row the program must repeat itself. */
 void targets_open(int settling_epochs);
 /* `site` is NULL for a kernel that cannot be replayed. */
@@ -42,6 +45,11 @@ void targets_add_record(struct launch_site *site, const char *name,
                         const struct activity_message *record);
 /* When the latest recorded kernel ended. */
 int64_t targets_last_record_ns(void);
+
+/* How long these sites usually take together. */
+int64_t targets_usual_ns(const struct launch_site *sites, size_t count);
+/* Whether the program has repeated itself for long enough to be measured. */
+bool targets_are_steady(void);
 
 struct choice {
     size_t index; /* of the site */
