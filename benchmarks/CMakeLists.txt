@@ -37,3 +37,6 @@ endif()
 
 add_executable(measure_replay measure_replay.c)
 target_link_libraries(measure_replay measure)
+
+add_executable(clock_model clock_model.c)
+target_link_libraries(clock_model report)

@@ -14,6 +14,8 @@ struct analysis_options {
     bool only_totals;     /* stop at EXTENT_TOTALS */
     struct calibration calibration; /* replaces the recording's own, if it names a model */
     measured_launch_vec borrowed;   /* likewise, if it is not empty */
+    /* To test the model of other clocks: it is fitted without the launches in this band. */
+    double left_out_from_mhz, left_out_until_mhz;
     struct progress progress;
     /* Optional: gets each reading that was fitted, with its time from the start of the run. */
     void (*on_fitted)(void *context, const char *sensor, double t_s, double measured_w,

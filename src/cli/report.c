@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/time_range_checks.h"
+#include "report/at_clock/at_clock.h"
 #include "report/cost/run_cost.h"
 #include "report/profile_build.h"
 #include "report/registry.h"
@@ -16,6 +17,7 @@ static struct tariff tariff;
 static const char *by = "kernel", *format_name = "table", *fit_path, *calibration_path;
 static struct render_options rendering = {SIZE_MAX};
 static struct progress_line line;
+static size_t at_clock_mhz;
 static bool bottom_up, include_idle;
 
 static const struct option_spec option_specs[] = {
@@ -25,6 +27,8 @@ static const struct option_spec option_specs[] = {
      "invert a tree: what spent energy, and below it its callers", NULL},
     {"--include-idle", 0, OPTION_FLAG, &include_idle, NULL,
      "share the idle energy among the requests", NULL},
+    {"--at-clock", 0, OPTION_COUNT, &at_clock_mhz, "MHZ",
+     "predict the rows at another SM clock, by a model", NULL},
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
     {"--top", 'n', OPTION_COUNT, &rendering.max_rows, "N",
      "in a table, show only the N largest rows", NULL},
@@ -92,6 +96,11 @@ static const struct view *choose_view(struct error *error)
         error_set(error, "--include-idle goes with --by request or --by tenant");
     if (options.each && view != &kernel_view && view != &region_view)
         error_set(error, "--each lists regions, so it cannot go with --by %s", by);
+    if (at_clock_mhz && (options.each || bottom_up || (view != &kernel_view && view != &region_view)))
+        error_set(error, "--at-clock goes with --by kernel or --by region, and not with --each or "
+                         "--bottom-up");
+    if (at_clock_mhz)
+        return view == &region_view ? &regions_at_clock_view : &kernels_at_clock_view;
     return options.each ? &instance_view : view;
 }
 
@@ -105,7 +114,7 @@ static void report(const struct view *view, int format, struct recording *record
     struct error failure = {""};
     if (view->prepare)
         view->prepare(profile, &(struct view_request){recording, options.range, bottom_up,
-                                                      include_idle, &options, &failure});
+                                                      include_idle, &options, &failure, (double)at_clock_mhz});
     progress_line_end(&line);
     if (error_is_set(&failure))
         error_set(error, "%s", failure.message);
@@ -147,6 +156,7 @@ const struct command report_command = {
                 "  ergtrace report --each step\n"
                 "  ergtrace report --by request --include-idle\n"
                 "  ergtrace report --by callpath --bottom-up\n"
+                "  ergtrace report --at-clock 1500\n"
                 "  ergtrace report --by api\n"
                 "  ergtrace report --by sensor --since 30s\n"
                 "  ergtrace report --price 0.30EUR/kWh --carbon 400g/kWh --pue 1.2\n",

@@ -16,6 +16,7 @@ struct view_request {
     bool include_idle; /* in the joules of requests */
     const struct analysis_options *options;
     struct error *error; /* for a view that cannot be prepared */
+    double at_clock_mhz; /* or 0 */
 };
 
 struct view {

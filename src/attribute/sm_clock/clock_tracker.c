@@ -217,6 +217,7 @@ static void report_clocks(const struct clock_tracker *tracker)
         int64_t from_ns = (window->first_bin + (int64_t)i) * BIN_NS;
         piece.span = (struct span){from_ns, from_ns + BIN_NS};
         piece.mhz = window->bins.items[i].mhz;
+        piece.throttled = window->bins.items[i].throttled;
         if (window->bins.items[i].busy && !isnan(piece.mhz))
             tracker->config.on_clock(tracker->config.context, &piece);
     }

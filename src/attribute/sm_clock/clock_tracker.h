@@ -12,6 +12,7 @@ struct clock_piece {
     double mhz;
     /* In this window, several kernels often share all of a power reading's time. */
     bool interleaved;
+    bool throttled;
 };
 
 struct clock_tracker_config {

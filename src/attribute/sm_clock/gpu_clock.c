@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "symbol/kernel_names.h"
+
 /* NVML's clock changes this often. A log with slower readings of power is as slow for the clock. */
 #define DRIVER_PERIOD_S 0.1
 #define MAX_PERIOD_S 60.0
@@ -35,6 +37,11 @@ static void on_clock(void *context, const struct clock_piece *piece)
                                                    : piece->mhz});
 }
 
+int64_t gpu_clock_period_ns(const struct sensor_stats *sensor)
+{
+    return s_to_ns(CLAMP(sensor->period_s, DRIVER_PERIOD_S, MAX_PERIOD_S));
+}
+
 void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint32_t index,
                     struct estimator *estimator)
 {
@@ -51,7 +58,7 @@ void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint3
         return;
     }
     clock->tracker = clock_tracker_create(&(struct clock_tracker_config){
-        info->selected, s_to_ns(CLAMP(sensor->period_s, DRIVER_PERIOD_S, MAX_PERIOD_S)),
+        info->selected, gpu_clock_period_ns(sensor),
         clock->throttled ? on_clock : NULL, clock});
 }
 
@@ -86,6 +93,13 @@ static enum clock_work work_of(const struct launch_site *site, enum launch_role 
     if (role != ROLE_WORK)
         return role == ROLE_WAITING ? WORK_WAITING : WORK_INSERTED;
     return site->config.kind == ACTIVITY_KERNEL ? WORK_KERNEL : WORK_TRANSFER;
+}
+
+enum clock_work gpu_clock_work_of(const struct launch_site *site)
+{
+    return work_of(site, launch_is_of_tool(&site->config)      ? ROLE_REPLAY
+                         : name_is_communication(site->symbol) ? ROLE_WAITING
+                                                               : ROLE_WORK);
 }
 
 void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *launch,

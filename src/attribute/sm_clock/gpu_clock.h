@@ -34,3 +34,7 @@ int64_t gpu_clock_advance(struct gpu_clock *clock, int64_t complete_until_ns);
 /* Call it before the estimator finishes. */
 void gpu_clock_finish(struct gpu_clock *clock, struct accounts *accounts);
 void gpu_clock_close(struct gpu_clock *clock);
+
+/* For a caller with a tracker of its own. The second is too slow to call for every launch. */
+int64_t gpu_clock_period_ns(const struct sensor_stats *sensor);
+enum clock_work gpu_clock_work_of(const struct launch_site *site);

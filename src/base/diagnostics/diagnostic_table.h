@@ -4,6 +4,7 @@
 
 #include "base/diagnostics/tables/attribution.h"
 #include "base/diagnostics/tables/call.h"
+#include "base/diagnostics/tables/clock.h"
 #include "base/diagnostics/tables/diff.h"
 #include "base/diagnostics/tables/program.h"
 #include "base/diagnostics/tables/recording.h"
@@ -19,6 +20,7 @@
     SENSOR_DIAGNOSTICS(X)                                                                          \
     ATTRIBUTION_DIAGNOSTICS(X)                                                                     \
     REPLAY_DIAGNOSTICS(X)                                                                          \
+    CLOCK_DIAGNOSTICS(X) \
     REGION_DIAGNOSTICS(X)                                                                          \
     REQUEST_DIAGNOSTICS(X)                                                                         \
     WORK_DIAGNOSTICS(X)                                                                            \

@@ -7,8 +7,8 @@
 #include "probe/backends/cuda/interpose/launch.h"
 
 /* Markers follow a load for this long. An H100 has regained its clock by then. */
-#define DIP_RECOVERY_NS (160 * NS_PER_MS)
-#define MAX_LOAD_NS (220 * NS_PER_MS)
+#define DIP_RECOVERY_NS (200 * NS_PER_MS)
+#define MAX_LOAD_NS (150 * NS_PER_MS)
 
 /* False once the load has failed or has had no effect, or if --replay-skip names it. */
 bool dip_is_possible(void);

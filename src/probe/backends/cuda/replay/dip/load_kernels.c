@@ -1,5 +1,6 @@
 #include "probe/backends/cuda/replay/dip/load_kernels.h"
 
+#include "base/memory.h"
 #include "probe/backends/cuda/replay/device/driver.h"
 #include "trace/replay.h"
 
@@ -53,23 +54,53 @@
 /* Memory and arithmetic each draw nearly the whole limit. Memory's part hardly falls with the SM
  * clock, so together they pull that far down. The last store keeps the arithmetic from being
  * optimised away. */
-#define BURN(rounds, arithmetic) ENTRY(LOAD_KERNEL_NAME)                                           \
-    ".reg .b32 x<8>, s<4>, t<4>, u<4>, round;\nmov.b32 x0, 0;\n" FOUR(CLEAR)                       \
+#define BURN(rounds, setup, arithmetic, last, ending) ENTRY(LOAD_KERNEL_NAME)                                       \
+    ".reg .b32 x<8>, s<4>, t<4>, u<4>, round;\nmov.b32 x0, 0;\n" FOUR(CLEAR) setup                 \
     EACH_STEP("ld.global.v4.b32 {x0, x1, x2, x3}, [here];\n"                                       \
               "ld.global.v4.b32 {x4, x5, x6, x7}, [there];\n"                                      \
               "mov.u32 round, " #rounds ";\nagain:\n" arithmetic                                   \
-              "sub.u32 round, round, 1; setp.ne.u32 p, round, 0; @p bra again;\n")                 \
-    FOUR(FOLD) "setp.eq.u32 p, x0, 0x12345678; @p st.global.b32 [base], x0;\n" END
+              "sub.u32 round, round, 1; setp.ne.u32 p, round, 0; @p bra again;\n" last)            \
+    ending FOUR(FOLD) "setp.eq.u32 p, x0, 0x12345678; @p st.global.b32 [base], x0;\n" END
+
+/* Only Hopper's own instruction keeps its tensor cores fully busy. It multiplies tiles in shared
+ * memory, 64 x 16 by 16 x 128, which are first copied from the buffer. Four pairs take turns. */
+#define EIGHT(macro, i) macro(i, 0) macro(i, 1) macro(i, 2) macro(i, 3)                            \
+                        macro(i, 4) macro(i, 5) macro(i, 6) macro(i, 7)
+#define EACH_SUM(macro) EIGHT(macro, a) EIGHT(macro, b) EIGHT(macro, c) EIGHT(macro, d)            \
+                        EIGHT(macro, e) EIGHT(macro, f) EIGHT(macro, g) macro(h, 0) macro(h, 1)    \
+                        macro(h, 2) macro(h, 3) macro(h, 4) macro(h, 5) macro(h, 6)
+#define DECLARE_SUM(i, j) ".reg .b32 sum" #i #j "; mov.b32 sum" #i #j ", 0;\n"
+#define LIST_SUM(i, j) "sum" #i #j ", "
+#define FOLD_SUM(i, j) "xor.b32 x0, x0, sum" #i #j ";\n"
+#define WARPGROUP_SETUP EACH_SUM(DECLARE_SUM)                                                      \
+    ".shared .align 128 .b8 tiles[24576];\n.reg .u32 at, to;\n.reg .u64 from, size, wide, a, b;\n" \
+    ".reg .pred q;\nmov.u32 at, %tid.x; shl.b32 at, at, 4; ld.param.u64 size, [bytes];\n"          \
+    "copy: cvt.u64.u32 wide, at; rem.u64 wide, wide, size;\n"                                      \
+    "ld.param.u64 from, [address]; add.u64 from, from, wide;\n"                                    \
+    "ld.global.v4.b32 {x0, x1, x2, x3}, [from]; mov.u32 to, tiles; add.u32 to, to, at;\n"          \
+    "st.shared.v4.b32 [to], {x0, x1, x2, x3};\n"                                                   \
+    "add.u32 at, at, 4096; setp.lt.u32 q, at, 24576; @q bra copy;\n"                               \
+    "fence.proxy.async; bar.sync 0; mov.u32 to, tiles; setp.ne.u32 q, at, 0;\n"
+/* A descriptor has a tile's address, and the strides of 128 and 256 bytes, in units of 16. */
+#define WARPGROUP_MMA                                                                              \
+    "and.b32 at, round, 3; mad.lo.u32 at, at, 6144, to; and.b32 at, at, 0x3ffff;\n"                \
+    "shr.u32 at, at, 4; cvt.u64.u32 a, at; or.b64 a, a, 0x1000080000; add.u64 b, a, 128;\n"        \
+    "wgmma.fence.sync.aligned;\n"                                                                  \
+    "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" EACH_SUM(LIST_SUM) "s0}, "             \
+    "a, b, q, 1, 1, 0, 0;\n"                                                                       \
+    "wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;\n"
 
 #define CYCLES ENTRY(MARKER_KERNEL_NAME) ".reg .u64 start, now;\n.reg .pred p;\n"                  \
     "mov.u64 start, %clock64;\n"                                                                   \
     "wait: mov.u64 now, %clock64; sub.u64 now, now, start;\n"                                      \
     "setp.lt.u64 p, now, " TEXT_OF(MARKER_CYCLES) "; @p bra wait;\n" END
 
+static const char hopper_ptx[] = ".version 8.0\n.target sm_90a\n.address_size 64\n"
+    FILL BURN(4, WARPGROUP_SETUP, WARPGROUP_MMA, EIGHT_FMAS, EACH_SUM(FOLD_SUM)) CYCLES;
 static const char tensor_ptx[] = ".version 7.0\n.target sm_80\n.address_size 64\n"
-    FILL BURN(8, FOUR_MMAS EIGHT_FMAS) CYCLES;
+    FILL BURN(8, "", FOUR_MMAS EIGHT_FMAS, "", "") CYCLES;
 static const char plain_ptx[] = ".version 6.0\n.target sm_60\n.address_size 64\n"
-    FILL BURN(8, TWICE(EIGHT_FMAS)) CYCLES;
+    FILL BURN(8, "", TWICE(EIGHT_FMAS), "", "") CYCLES;
 /* clang-format on */
 
 bool load_kernels_find(CUfunction functions[LOAD_KERNEL_COUNT])
@@ -77,18 +108,19 @@ bool load_kernels_find(CUfunction functions[LOAD_KERNEL_COUNT])
     static const char *const names[LOAD_KERNEL_COUNT] = {[LOAD_FILL] = "ergtrace_fill",
                                                          [LOAD_BURN] = LOAD_KERNEL_NAME,
                                                          [LOAD_CYCLES] = MARKER_KERNEL_NAME};
-    static CUlibrary libraries[2];
+    static CUlibrary libraries[3];
     CUdevice device;
     int major = 0;
     if (!DRIVER_CALL(cuCtxGetDevice, &device) ||
         !DRIVER_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
                      device))
         return false;
-    bool has_tensor_cores = major >= 8;
-    CUlibrary *library = &libraries[has_tensor_cores];
+    static const char *const sources[COUNT_OF(libraries)] = {plain_ptx, tensor_ptx, hopper_ptx};
+    size_t choice = major == 9 ? 2 : major >= 8;
+    CUlibrary *library = &libraries[choice];
     bool found =
         *library || DRIVER_CALL(cuLibraryLoadData, library,
-                                has_tensor_cores ? tensor_ptx : plain_ptx, NULL, NULL, 0, NULL, NULL, 0);
+                                sources[choice], NULL, NULL, 0, NULL, NULL, 0);
     for (size_t i = 0; found && i < LOAD_KERNEL_COUNT; i++) {
         CUkernel kernel;
         found = DRIVER_CALL(cuLibraryGetKernel, &kernel, *library, names[i]) &&

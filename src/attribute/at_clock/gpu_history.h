@@ -1,0 +1,32 @@
+/* One GPU's clock and power over a whole recording, which the model of other clocks is fitted to. */
+#pragma once
+
+#include "base/progress.h"
+#include "energy/estimator_types.h"
+#include "resolve/host_info.h"
+
+struct gpu_history {
+    uint32_t sensor;
+    double top_mhz; /* the highest clock that the driver showed; 0 if it showed none */
+    /* Each holds until the next. NaN while launches wake the GPU, since the driver then lags. */
+    reading_vec mhz;
+    reading_vec power, temperature_c; /* power is in watts, or in joules from a counter */
+    span_vec holds;                   /* of --replay */
+    span_vec dips;   /* from each load of --replay until the clock has recovered */
+    span_vec traced; /* when the program had the GPU to itself, and its launches are known */
+};
+
+typedef VEC(struct gpu_history) gpu_history_vec;
+
+/* Of each GPU that the program used. The host must have been surveyed, without a time range. */
+gpu_history_vec gpu_histories_read(struct host_info *info, struct progress progress);
+void gpu_history_free(struct gpu_history *history);
+
+/* The index of the last reading at or before a time, or else 0. There must be one. */
+size_t readings_find(const reading_vec *readings, int64_t t_ns);
+
+static inline bool spans_contain(const span_vec *spans, int64_t t_ns)
+{
+    size_t index = spans_find(spans, t_ns);
+    return index < spans->count && span_contains(spans->items[index], t_ns);
+}
