@@ -65,18 +65,13 @@ def read_steps(kernels: list[dict[str, str]], log: list[list[int]]) -> Iterator[
     stamps = [span for span in spans if span[2] == "own_stamp"][-len(log) :]
     inserted = [span for span in spans if span[3] == "replay"]
 
-    def mhz(i: int) -> float:
-        """The GPU's timer runs up to 5% off the host's."""
-        a, b = max(i - 4, 0), min(i + 4, len(log) - 1)
-        return log[i][1] * (log[b][0] - log[a][0]) / (stamps[b][0] - stamps[a][0])
-
     for i in range(0, len(log) - 2, 2):
         start_ns, end_ns = stamps[i][0], stamps[i + 2][0]
         first, last = (bisect.bisect(inserted, (t_ns,)) for t_ns in (start_ns, end_ns))
         extra_ns = [span[1] - span[0] for span in inserted[first:last]]
         if max(extra_ns, default=0) < MAX_MARKER_NS and end_ns - stamps[i + 1][1] < MAX_PAUSE_NS:
             seconds = (end_ns - start_ns - sum(extra_ns)) / 1e9
-            yield Step(start_ns, end_ns, seconds, *sorted((mhz(i), mhz(i + 1))))
+            yield Step(start_ns, end_ns, seconds, *sorted((log[i][1], log[i + 1][1])))
 
 
 def watts_during(
@@ -124,7 +119,8 @@ def check(build: Path, recording: Path, log_path: Path) -> Iterator[Result]:
         whole = predicted["at_clock"]
         if high > whole["usual_sm_mhz"]:
             continue
-        seconds, mean_w = statistics.mean(step.seconds for step in inside), statistics.mean(watts)
+        # The median, since the host is slow to launch the first steps after a hold.
+        seconds, mean_w = statistics.median(step.seconds for step in inside), statistics.mean(watts)
         error = statistics.stdev(watts) / math.sqrt(len(watts)) / mean_w
         row = next(row for row in predicted["predicted_regions"] if row["name"] == "step")
         yield Result(mhz, len(inside), len(watts), seconds, seconds * mean_w, error, row)
@@ -140,7 +136,9 @@ def main() -> int:
     print("| MHz | Steps | Readings | True time | Miss | True energy | Miss | |")
     print("|--:|--:|--:|--:|--:|--:|--:|---|")
     for result in results:
-        remarks = [f"{c} outside the interval" for c in ("seconds", "joules") if not result.holds(c)]
+        remarks = [
+            f"{c} outside the interval" for c in ("seconds", "joules") if not result.holds(c)
+        ]
         remarks += ["extrapolated"] * result.predicted["extrapolated"]
         print(
             f"| {result.mhz:.0f} | {result.steps} | {result.readings} "

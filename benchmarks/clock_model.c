@@ -70,7 +70,8 @@ static int fit_sweep(double limit_w, double idle_w)
         double level = log(point->mhz / top.mhz);
         time_response_at(&time, level, factors);
         double seconds = top_s / fitted * factors[VARIANT_LIKELY];
-        printf("%g %g\n", seconds, seconds * joules / unit_j * power_response_at(power, 0, level, 0));
+        printf("%g %g\n", seconds,
+               seconds * joules / unit_j * power_response_at(power, 0, level, 0));
     }
     VEC_FREE(&points);
     VEC_FREE(&curve);
@@ -81,8 +82,8 @@ static int fit_sweep(double limit_w, double idle_w)
 
 static void print_curve(struct recording *recording, struct profile *profile, char **words)
 {
-    struct clock_curve curve =
-        clock_curve_build(recording, &(struct analysis_options){0}, profile, strtod(words[0], NULL));
+    struct clock_curve curve = clock_curve_build(recording, &(struct analysis_options){0}, profile,
+                                                 strtod(words[0], NULL));
     if (words[1])
         json_print_and_free(stdout, clock_curve_to_json(&curve), REPORT_DIGITS);
     else

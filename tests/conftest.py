@@ -29,6 +29,8 @@ LAUNCHER_PREFIXES = (
     "TORCHELASTIC_",
 )
 TABLES = (
+    "predicted_kernels",
+    "predicted_regions",
     "replayed_launches",
     "kernels",
     "sensors",

@@ -96,7 +96,8 @@ static const struct view *choose_view(struct error *error)
         error_set(error, "--include-idle goes with --by request or --by tenant");
     if (options.each && view != &kernel_view && view != &region_view)
         error_set(error, "--each lists regions, so it cannot go with --by %s", by);
-    if (at_clock_mhz && (options.each || bottom_up || (view != &kernel_view && view != &region_view)))
+    if (at_clock_mhz &&
+        (options.each || bottom_up || (view != &kernel_view && view != &region_view)))
         error_set(error, "--at-clock goes with --by kernel or --by region, and not with --each or "
                          "--bottom-up");
     if (at_clock_mhz)
@@ -113,8 +114,9 @@ static void report(const struct view *view, int format, struct recording *record
     run_cost_apply(profile, &tariff);
     struct error failure = {""};
     if (view->prepare)
-        view->prepare(profile, &(struct view_request){recording, options.range, bottom_up,
-                                                      include_idle, &options, &failure, (double)at_clock_mhz});
+        view->prepare(profile,
+                      &(struct view_request){recording, options.range, bottom_up, include_idle,
+                                             &options, &failure, (double)at_clock_mhz});
     progress_line_end(&line);
     if (error_is_set(&failure))
         error_set(error, "%s", failure.message);

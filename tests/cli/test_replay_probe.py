@@ -10,6 +10,7 @@ import json
 import re
 import subprocess
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from conftest import BUILD, fake_path
@@ -108,7 +109,10 @@ def test_kernels_that_cannot_be_undone_are_never_repeated_and_are_listed(fake):
                graph to_host_unseen,hidden-host,125 my_scan,fault,125
                allocating uncopied,fault,125
                disabling disabled,in-place,125 beside_disabled,fault,125"""
-    run = Run(fake, 2500, words, "--replay", "--replay-skip", "sort,,absent,scan", *SOON)
+    run = Run(
+        fake, 2500, words, "--replay", "--replay-skip", "sort,,absent,scan,ergtrace_load", *SOON
+    )
+    assert not run.spans("replay", "ergtrace_load")
     assert run.repeated() == {"plain"}
     assert run.refusals() == {
         "to_host": "shared_memory",
@@ -235,6 +239,24 @@ def test_each_rank_is_held_and_measured_on_its_own_gpu(fake):
         assert row["joules"] == pytest.approx(calls * steps * 400e-6 * (IDLE_W + w), rel=0.08)
     checks = fake.report("--by", "replay").data["self_checks"]
     assert [check["verdict"] for check in checks] == ["passed"] * 2
+
+
+@pytest.mark.unsanitized
+def test_loads_run_inside_holds_and_markers_follow_them_between_the_programs_launches(fake):
+    words = "direct direct,in-place,500 graph node,in-place,500"
+    flags = ("--replay=2.5s", "--replay-skip", "direct,node", *SOON)
+    run = Run(fake, 2700, words, *flags, env={"FAKE_QUIRKS": "throttles"})
+    run.assert_calls_are_the_programs()
+    assert len(run.facts("hold")) > 2  # it gives up after two if the clock does not fall
+    assert run.report.data["held_seconds"] <= 0.3 * 2.5
+    loads, launches = run.spans("replay", "ergtrace_load"), run.spans("kernel")
+    load_s = sum(ended - began for began, ended in loads) / 1e9
+    assert 0 < load_s <= min(run.report.data["held_seconds"], run.report["[replay]"]["seconds"])
+    for (_, ended), (began, _) in pairwise(sorted(loads + launches)):
+        assert ended <= began
+    after = [(a, b) for a, b in run.spans("replay", "ergtrace_cycles") if a > loads[-1][1]]
+    assert [30_000_000 // (b - a) for a, b in (after[0], after[-1])] == [1500, 1980]
+    assert len(after) <= 200 / 2.5 + 1
 
 
 def test_an_old_driver_gives_a_note_and_the_program_runs(fake):

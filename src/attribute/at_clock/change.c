@@ -27,7 +27,7 @@ static struct bounded widened(const double variants[VARIANT_COUNT], double margi
     double low = fmin(likely, fmin(variants[VARIANT_LEAST], variants[VARIANT_MOST]));
     double high = fmax(likely, fmax(variants[VARIANT_LEAST], variants[VARIANT_MOST]));
     return (struct bounded){likely, likely - hypot(likely - low, margin),
-                             likely + hypot(high - likely, margin)};
+                            likely + hypot(high - likely, margin)};
 }
 
 struct bounded change_seconds(const struct change *change)

@@ -18,8 +18,7 @@ static void fit_gap(void *models, size_t gpu, const struct walked_gap *gap)
 
 static void summarise(struct scaling_summary *summary, const struct gpu_model *model)
 {
-    double top_mhz = model->history->top_mhz;
-    summary->top_mhz = fmax(summary->top_mhz, top_mhz);
+    summary->top_mhz = fmax(summary->top_mhz, model->history->shown_top_mhz);
     summary->has_loads |= model->history->dips.count > 0;
     VEC_EACH (of, &model->classes) {
         const struct time_response *response = &of->duration;
@@ -28,8 +27,10 @@ static void summarise(struct scaling_summary *summary, const struct gpu_model *m
             !(response->high_level - response->low_level >= MIN_LEVEL_RANGE))
             continue;
         summary->evident_s += of->seconds;
-        summary->low_mhz += of->seconds * top_mhz * exp(response->low_level);
-        summary->high_mhz += of->seconds * top_mhz * exp(response->high_level);
+        summary->low_mhz +=
+            of->seconds * gpu_history_shown_mhz(model->history, response->low_level);
+        summary->high_mhz +=
+            of->seconds * gpu_history_shown_mhz(model->history, response->high_level);
     }
 }
 
@@ -42,7 +43,8 @@ static void fit_host(struct clock_scaling *scaling, struct scaled_host *host)
     for (size_t i = 0; i < host->histories.count; i++) {
         const struct gpu_history *history = &host->histories.items[i];
         const struct sensor_stats *sensor = &host->info.sensors.items[history->sensor];
-        struct sensor_lag lag = config->lag_of(config->context, host->info.host->name, sensor->info.id);
+        struct sensor_lag lag =
+            config->lag_of(config->context, host->info.host->name, sensor->info.id);
         lag.is_counter = reading_kind_of(sensor->best) == READING_JOULES;
         host->models[i] = (struct gpu_model){config->inputs, history,
                                              time_range_on(config->range, host->info.host),
@@ -59,7 +61,8 @@ static void fit_host(struct clock_scaling *scaling, struct scaled_host *host)
     }
 }
 
-/* Scales each kernel's power, so that the model gives the recorded energy at the recorded clocks. */
+/* Scales each kernel's power, so that the model gives the recorded energy at the recorded clocks.
+ */
 static void calibrate(struct clock_scaling *scaling)
 {
     const struct model_inputs *inputs = scaling->config.inputs;

@@ -11,12 +11,16 @@
 #include "resolve/stream_recording.h"
 
 #define MAX_MHZ 1e5
-#define RECOVERY_NS (300 * NS_PER_MS) /* after a load */
-#define REST_NS (100 * NS_PER_MS)     /* in a longer gap, the driver's readings give the clock */
+#define REST_NS (100 * NS_PER_MS) /* in a longer gap, the driver's readings give the clock */
 /* The clock holds still for about 20 ms, so markers this close leave no doubt between them. */
 #define MAX_MARKER_GAP_NS (12 * NS_PER_MS)
-/* A marker also takes this many cycles to start and to end, on an H100. */
-#define MARKER_OVERHEAD_CYCLES 700
+/* A marker also takes this long to start and to end, on an H100. */
+#define MARKER_OVERHEAD_CYCLES 850
+#define MARKER_OVERHEAD_S 0.5e-6
+#define DRIVER_AGE_NS (30 * NS_PER_MS) /* its readings are about 20 ms old */
+#define MAX_STEADY_CHANGE 0.02
+#define MIN_STEADY_READINGS 5
+#define MIN_FULL_MARKERS 20
 #define MAX_MARKER_SCALE_ERROR 0.15
 
 struct reader {
@@ -56,7 +60,7 @@ static void collect_sample(void *context, const struct sample_event *sample)
     double value = sample->reading.value;
     if (sample->channel == CHANNEL_SM_MHZ && value >= 1 && value < MAX_MHZ) {
         VEC_PUSH(&reader->driver_mhz, sample->reading);
-        reader->history->top_mhz = fmax(reader->history->top_mhz, value);
+        reader->history->shown_top_mhz = fmax(reader->history->shown_top_mhz, value);
     } else if (sample->channel == CHANNEL_THROTTLE_BITS) {
         VEC_PUSH(&reader->reasons, sample->reading);
     } else if (sample->channel == CHANNEL_TEMP_C) {
@@ -73,11 +77,14 @@ static void collect_dip(void *context, const struct launch_event *launch)
     if (!reader || launch->site->config.kind != ACTIVITY_REPLAY || span.until_ns <= span.from_ns)
         return;
     if (text_equal(launch->site->symbol, LOAD_KERNEL_NAME))
-        VEC_PUSH(&reader->history->dips, (struct span){span.from_ns, span.until_ns + RECOVERY_NS});
-    if (text_equal(launch->site->symbol, MARKER_KERNEL_NAME))
+        VEC_PUSH(&reader->history->dips,
+                 (struct span){span.from_ns, span.until_ns + DIP_RECOVERY_NS});
+    if (text_equal(launch->site->symbol, MARKER_KERNEL_NAME) &&
+        span_seconds(span) > 2 * MARKER_OVERHEAD_S)
         VEC_PUSH(&reader->markers,
                  (struct reading){span.from_ns, (MARKER_CYCLES + MARKER_OVERHEAD_CYCLES) /
-                                                    span_seconds(span) / 1e6});
+                                                    (span_seconds(span) - MARKER_OVERHEAD_S) /
+                                                    1e6});
 }
 
 static int compare_readings(const void *a, const void *b)
@@ -85,25 +92,48 @@ static int compare_readings(const void *a, const void *b)
     return COMPARE(((const struct reading *)a)->t_ns, ((const struct reading *)b)->t_ns);
 }
 
-/* The markers' overhead differs between GPUs. So the fastest markers are scaled to the driver's
- * highest clock, if the driver showed that clock at the time. */
+/* The marker that a driver's reading saw, if the clock held still around that time; or NULL. */
+static const struct reading *steady_marker(const reading_vec *markers, int64_t read_ns)
+{
+    const struct reading *first = &markers->items[readings_find(markers, read_ns - DRIVER_AGE_NS)];
+    const struct reading *last = &markers->items[readings_find(markers, read_ns)];
+    bool is_steady = first < last && read_ns - first->t_ns < DRIVER_AGE_NS + MAX_MARKER_GAP_NS &&
+                     read_ns - last->t_ns < MAX_MARKER_GAP_NS &&
+                     fabs(last->value / first->value - 1) < MAX_STEADY_CHANGE;
+    return is_steady ? last : NULL;
+}
+
+/* A marker's overhead differs between GPUs, so the markers are scaled to the driver's readings.
+ * Only throttled ones serve; see `top_mhz`. */
 static void rescale_markers(struct reader *reader)
 {
+    if (!reader->markers.count)
+        return;
     VEC(double) ratios = {0};
-    double top_mhz = reader->history->top_mhz;
-    const reading_vec *driver = &reader->driver_mhz;
+    double top_mhz = reader->history->shown_top_mhz;
     VEC_SORT(&reader->markers, compare_readings);
+    VEC_EACH (reading, &reader->driver_mhz) {
+        const struct reading *marker = steady_marker(&reader->markers, reading->t_ns);
+        if (marker && reading->value < FULL_CLOCK_RATIO * top_mhz)
+            VEC_PUSH(&ratios, marker->value / reading->value);
+    }
+    double ratio = vector_quantile(ratios.items, ratios.count, 0.5);
+    bool applies = ratios.count >= MIN_STEADY_READINGS && fabs(ratio - 1) < MAX_MARKER_SCALE_ERROR;
     VEC_EACH (marker, &reader->markers)
-        if (driver->items[readings_find(driver, marker->t_ns)].value == top_mhz &&
-            driver->items[readings_find(driver, marker->t_ns + REST_NS / 2)].value == top_mhz)
-            VEC_PUSH(&ratios, marker->value / top_mhz);
-    const size_t min_markers = 100;
-    const double fast_quantile = 0.8;
-    double ratio = vector_quantile(ratios.items, ratios.count, fast_quantile);
-    bool applies = ratios.count >= min_markers && fabs(ratio - 1) < MAX_MARKER_SCALE_ERROR;
-    VEC_EACH (marker, &reader->markers)
-        marker->value = fmin(marker->value / (applies ? ratio : 1), top_mhz);
+        marker->value /= applies ? ratio : 1;
     VEC_FREE(&ratios);
+}
+
+static double counted_top_mhz(const struct reader *reader)
+{
+    VEC(double) full = {0};
+    double shown_mhz = reader->history->shown_top_mhz;
+    VEC_EACH (marker, &reader->markers)
+        if (marker->value >= FULL_CLOCK_RATIO * shown_mhz)
+            VEC_PUSH(&full, marker->value);
+    double mhz = full.count >= MIN_FULL_MARKERS ? vector_quantile(full.items, full.count, 0.5) : 0;
+    VEC_FREE(&full);
+    return CLAMP(mhz, shown_mhz, (1 + MAX_MARKER_SCALE_ERROR) * shown_mhz);
 }
 
 static void push_change(reading_vec *changes, struct reading reading)
@@ -127,7 +157,8 @@ static void on_clock(void *context, const struct clock_piece *piece)
 {
     struct reader *reader = context;
     const double lowest_ratio = reader->reasons.count ? RAMPED_UP_RATIO : 0.5;
-    bool is_waking = !piece->throttled && piece->mhz < lowest_ratio * reader->history->top_mhz &&
+    bool is_waking = !piece->throttled &&
+                     piece->mhz < lowest_ratio * reader->history->shown_top_mhz &&
                      !spans_contain(&reader->history->dips, piece->span.from_ns);
     follow_driver(reader, piece->span.from_ns);
     push_change(&reader->tracked,
@@ -137,8 +168,10 @@ static void on_clock(void *context, const struct clock_piece *piece)
 
 static void start_tracker(struct reader *reader, const struct sensor_stats *sensor)
 {
-    spans_join(&reader->history->dips, 0);
+    struct gpu_history *history = reader->history;
+    spans_join(&history->dips, 0);
     rescale_markers(reader);
+    history->top_mhz = counted_top_mhz(reader);
     reader->tracked_until_ns = TIME_MIN_NS;
     reader->tracker = clock_tracker_create(&(struct clock_tracker_config){
         sensor->range, gpu_clock_period_ns(sensor), on_clock, reader});
@@ -146,8 +179,12 @@ static void start_tracker(struct reader *reader, const struct sensor_stats *sens
         clock_tracker_add_reading(reader->tracker, *reading);
     VEC_EACH (reading, &reader->reasons)
         clock_tracker_add_reasons(reader->tracker, *reading);
-    VEC_EACH (reading, &reader->markers)
-        clock_tracker_add_exact(reader->tracker, *reading);
+    VEC_EACH (marker, &reader->markers) {
+        marker->value = fmin(marker->value, history->top_mhz);
+        clock_tracker_add_exact(
+            reader->tracker,
+            (struct reading){marker->t_ns, fmin(marker->value, history->shown_top_mhz)});
+    }
 }
 
 static void track_launch(void *context, const struct launch_event *launch)
@@ -180,6 +217,9 @@ static void merge_markers(struct reader *reader)
 {
     reading_vec *merged = &reader->history->mhz;
     const reading_vec *tracked = &reader->tracked;
+    VEC_EACH (change, &reader->tracked)
+        if (change->value >= FULL_CLOCK_RATIO * reader->history->shown_top_mhz)
+            change->value *= reader->history->top_mhz / reader->history->shown_top_mhz;
     const struct reading *marker = reader->markers.items, *end = marker + reader->markers.count;
     for (int64_t from_ns = TIME_MIN_NS;; marker++) {
         int64_t until_ns = marker < end ? marker->t_ns : TIME_MAX_NS;
@@ -252,7 +292,7 @@ gpu_history_vec gpu_histories_read(struct host_info *info, struct progress progr
         const struct sensor_stats *sensor = &info->sensors.items[history->sensor];
         if (reading_kind_of(sensor->best) == READING_WATTS && sensor->period_s > 0)
             dejitter(&history->power, sensor->period_s);
-        if (history->top_mhz > 0)
+        if (history->shown_top_mhz > 0)
             start_tracker(&pass.readers.items[history->sensor], sensor);
     }
     stream_host(info, &names, progress,
@@ -286,4 +326,15 @@ void gpu_history_free(struct gpu_history *history)
     VEC_FREE(&history->holds);
     VEC_FREE(&history->dips);
     VEC_FREE(&history->traced);
+}
+
+double gpu_history_level_of(const struct gpu_history *history, double shown_mhz)
+{
+    return log(shown_mhz /
+               (shown_mhz < history->shown_top_mhz ? history->top_mhz : history->shown_top_mhz));
+}
+
+double gpu_history_shown_mhz(const struct gpu_history *history, double level)
+{
+    return fmin(history->top_mhz * exp(level), history->shown_top_mhz);
 }

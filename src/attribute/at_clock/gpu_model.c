@@ -5,6 +5,7 @@
 #define MAX_CLASSES 8192       /* bounds the memory; further ones are told apart by site alone */
 #define USUAL_IDLE_SHARE 0.17  /* of the power limit, as on an H100 */
 #define MIN_WAITS 20           /* to learn from */
+#define MIN_MARKED_RUN_S 1e-3  /* after a briefer run, a marker would distort the wait */
 #define MAX_ABSORPTION_SD 0.2  /* with more, the waits show nothing */
 #define ABSORPTION_MARGIN 0.05 /* beyond the statistical one */
 
@@ -45,9 +46,12 @@ static void add_timing(struct launch_class *of, const struct walked_launch *laun
 {
     time_response_add(&of->duration_sums, launch->mhz, span_seconds(launch->span),
                       launch->span.from_ns);
-    if (launch->follows_tool)
+    if (!launch->follows_tool)
+        time_response_add(&of->advance_sums, launch->mhz, launch->advance_s, launch->span.from_ns);
+    else if (launch->follows_hold || launch->run_s < MIN_MARKED_RUN_S)
         return;
-    time_response_add(&of->advance_sums, launch->mhz, launch->advance_s, launch->span.from_ns);
+    if (launch->waited_s >= REST_S)
+        return;
     struct moments wait = moments_at(level, 1, launch->waited_s, pow(launch->waited_s, 2));
     struct moments run = moments_at(level, 1, launch->run_s, pow(launch->run_s, 2));
     moments_add(&of->waits, &wait, 1);
@@ -60,7 +64,8 @@ void gpu_model_add_launch(struct gpu_model *model, const struct walked_launch *l
     double level = log(launch->mhz / model->history->top_mhz);
     double own_share = launch->own_s / span_seconds(launch->span);
     bool has_clock = !isnan(level), has_power = false;
-    bool is_left_out = launch->mhz >= inputs->left_out_from_mhz && launch->mhz < inputs->left_out_until_mhz;
+    bool is_left_out =
+        launch->mhz >= inputs->left_out_from_mhz && launch->mhz < inputs->left_out_until_mhz;
     level = has_clock ? level : 0;
     if (launch->work != WORK_INSERTED) {
         uint32_t class_id = gpu_model_class_of(model, launch);
@@ -149,7 +154,8 @@ static void fit_absorption(struct launch_class *of)
         return;
     struct slope wait = slope_of(&of->waits), run = slope_of(&of->runs);
     double share = wait.value / -run.value, sd = hypot(wait.sd, share * run.sd) / -run.value;
-    of->is_absorption_known = run.value < 0 && sd < MAX_ABSORPTION_SD && run.sd < -run.value * MAX_ABSORPTION_SD;
+    of->is_absorption_known =
+        run.value < 0 && sd < MAX_ABSORPTION_SD && run.sd < -run.value * MAX_ABSORPTION_SD;
     double margin = Z_95 * sd + ABSORPTION_MARGIN;
     of->absorbed[VARIANT_LIKELY] = CLAMP(share, 0, 1);
     of->absorbed[VARIANT_LEAST] = fmin(of->absorbed[VARIANT_LIKELY] + margin, 1);

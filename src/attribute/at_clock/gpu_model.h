@@ -45,7 +45,7 @@ struct gpu_model {
     double limit_w, idle_w;
     struct intern class_keys;
     VEC(struct launch_class) classes;
-    VEC(struct class_cache) recent; /* by site */
+    VEC(struct class_cache) recent;                                  /* by site */
     VEC(struct exposure { double seconds[POWER_KNOTS]; }) exposures; /* by kernel, in the range */
     struct power_filter *filter;
     struct power_response power;

@@ -22,7 +22,7 @@ struct gpu_walk {
     int64_t busy_until_ns;
     /* Since the program's last launch. */
     uint32_t last_site_id;
-    bool follows_result, follows_tool;
+    bool follows_result, follows_tool, follows_hold;
     int64_t gap_ns;
     double run_s;
 };
@@ -37,14 +37,14 @@ static struct site_facts describe(const struct walk_config *config, const struct
 {
     bool is_copy = site->config.kind == ACTIVITY_COPY;
     bool to_host = is_copy && strstr(site->symbol, "toH");
-    struct site_facts facts = {
-        true,
-        .is_load = site->config.kind == ACTIVITY_REPLAY && text_equal(site->symbol, LOAD_KERNEL_NAME),
-        .is_host_copy = to_host || (is_copy && strstr(site->symbol, "Hto")),
-        .returns_result = to_host,
-        .kernel = intern_find_string(config->kernels, site->name),
-        .work = gpu_clock_work_of(site),
-        .gpu = SIZE_MAX};
+    struct site_facts facts = {true,
+                               .is_load = site->config.kind == ACTIVITY_REPLAY &&
+                                          text_equal(site->symbol, LOAD_KERNEL_NAME),
+                               .is_host_copy = to_host || (is_copy && strstr(site->symbol, "Hto")),
+                               .returns_result = to_host,
+                               .kernel = intern_find_string(config->kernels, site->name),
+                               .work = gpu_clock_work_of(site),
+                               .gpu = SIZE_MAX};
     VEC_EACH (history, config->histories)
         if (history->sensor == site->sensor && site->config.kind != ACTIVITY_HOST_KERNEL)
             facts.gpu = (size_t)(history - config->histories->items);
@@ -109,7 +109,7 @@ static void walk_gap(struct walk *walk, size_t gpu, int64_t end_ns)
         gap.held = is_inside(&history->holds, t_ns, &until_ns);
         gap.in_dip = is_inside(&history->dips, t_ns, &until_ns);
         gap.span = (struct span){t_ns, until_ns};
-        state->follows_tool |= gap.held;
+        state->follows_hold |= gap.held;
         state->gap_ns += gap.held ? 0 : until_ns - t_ns;
         walk->config->on_gap(walk->config->context, gpu, &gap);
     }
@@ -140,14 +140,17 @@ static void walk_launch(struct walk *walk, size_t gpu, const struct pending *pen
                                    ns_to_s(state->gap_ns - brief_ns),
                                    state->run_s,
                                    state->follows_result,
-                                   state->follows_tool};
+                                   state->follows_tool || state->follows_hold,
+                                   state->follows_hold};
     walk->config->on_launch(walk->config->context, gpu, &launch);
     state->busy_until_ns = MAX(state->busy_until_ns, span.until_ns);
     state->follows_tool = facts->work == WORK_INSERTED;
     if (state->follows_tool)
         return;
     state->run_s = (launch.waited_s > 0 ? 0 : state->run_s) + launch.advance_s;
-    state->last_site_id = pending->site_id;
+    if (facts->work != WORK_TRANSFER)
+        state->last_site_id = pending->site_id;
+    state->follows_hold = false;
     state->follows_result = facts->returns_result;
     state->gap_ns = 0;
 }

@@ -5,12 +5,15 @@
 #include "attribute/sm_clock/clock_launch.h"
 #include "resolve/event_sink.h"
 
-/* A GPU takes up to this long between two queued launches. In a longer gap it waits for the host. */
+/* A GPU takes up to this long between two queued launches. In a longer gap it waits for the host.
+ */
 #define MAX_LAUNCH_GAP_NS (3 * NS_PER_US)
+/* A longer gap is a rest: no part of a step, or of the load that a power limit averages. */
+#define REST_S 0.05
 
 struct walked_launch {
     struct span span;
-    uint32_t site_id, previous_site_id; /* the second is of the program's launch before it */
+    uint32_t site_id, previous_site_id; /* the second is of the program's kernel before it */
     uint32_t kernel;                    /* see struct walk_config */
     uint32_t region;
     enum clock_work work;
@@ -19,10 +22,11 @@ struct walked_launch {
 
     /* Its time that no earlier launch covered; and that plus the GPU's own gap before it. */
     double own_s, advance_s;
-    double waited_s; /* for the host, right before it */
-    double run_s;    /* for how long the GPU had worked before that wait */
+    double waited_s;     /* for the host, right before it */
+    double run_s;        /* for how long the GPU had worked before that wait */
     bool follows_result; /* the launch before it was a copy to the host, which the host awaited */
     bool follows_tool;   /* a hold, pause or marker lies between it and that launch */
+    bool follows_hold;
 };
 
 struct walked_gap {

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #define TICK_NS NS_PER_MS
-#define TIME_CONSTANTS 7        /* that an exponential filter remembers */
-#define MAX_MEMORY_S 2.0        /* a slower sensor shows nothing of a change of clock */
+#define TIME_CONSTANTS 7           /* that an exponential filter remembers */
+#define MAX_MEMORY_S 2.0           /* a slower sensor shows nothing of a change of clock */
 #define MAX_SPAN_NS (4 * NS_PER_S) /* more of one gap or launch adds nothing */
 #define MIN_COVERED_SHARE 0.99     /* of a reading's time, by gaps and launches that are known */
 #define MAX_OTHER_SHARE 0.1        /* by GROUP_OTHER */
@@ -36,7 +36,9 @@ struct power_filter *power_filter_create(const struct gpu_history *history, stru
     lag.smoothing_s = fmax(lag.smoothing_s, ns_to_s(TICK_NS));
     double memory_s = lag.smoothing_s * (lag.box || lag.is_counter ? 1 : TIME_CONSTANTS);
     bool is_usable = memory_s <= MAX_MEMORY_S && fabs(lag.delay_s) <= MAX_MEMORY_S;
-    *filter = (struct power_filter){history, lag, limit_w,
+    *filter = (struct power_filter){history,
+                                    lag,
+                                    limit_w,
                                     .memory_ns = is_usable ? s_to_ns(memory_s) : 0,
                                     .next_reading = is_usable ? 1 : history->power.count,
                                     .sums = new_array(1, sizeof *filter->sums)};
@@ -61,7 +63,8 @@ static void add_reading(struct power_filter *filter, size_t index)
 {
     const struct reading *reading = &filter->history->power.items[index];
     const struct sensor_lag *lag = &filter->lag;
-    double since_s = ns_to_s(reading->t_ns - reading[-1].t_ns), step = reading->value - reading[-1].value;
+    double since_s = ns_to_s(reading->t_ns - reading[-1].t_ns),
+           step = reading->value - reading[-1].value;
     double width_s = lag->smoothing_s + (lag->is_counter ? since_s : 0), tick_s = ns_to_s(TICK_NS);
     double columns[POWER_COLUMNS] = {0}, covered = 0, other = 0, weight = 0, later_weight = 0;
     int64_t tick = -1;
@@ -95,7 +98,8 @@ static void add_readings(struct power_filter *filter, int64_t complete_until_ns)
     while (filter->next_reading < count &&
            taken_ns(filter, filter->next_reading) + 2 * TICK_NS <= complete_until_ns) {
         add_reading(filter, filter->next_reading);
-        int64_t first_tick = (taken_ns(filter, filter->next_reading++) - filter->memory_ns) / TICK_NS;
+        int64_t first_tick =
+            (taken_ns(filter, filter->next_reading++) - filter->memory_ns) / TICK_NS;
         size_t kept = 0;
         VEC_EACH (share, &filter->shares)
             if (share->tick >= first_tick)
@@ -127,13 +131,15 @@ void power_filter_add(struct power_filter *filter, struct span span, double own_
     size_t column = group * POWER_KNOTS + power_knot(level, &fraction);
     span.until_ns = MIN(span.until_ns, span.from_ns + MAX_SPAN_NS);
     for (int64_t tick = span.from_ns / TICK_NS; tick * TICK_NS < span.until_ns; tick++) {
-        double part = (double)span_overlap_ns(span, (struct span){tick * TICK_NS, (tick + 1) * TICK_NS}) / TICK_NS;
-        add_share(filter, (struct share){tick, (uint32_t)column,
-                                         (float)((1 - fraction) * part * nominal_w),
-                                         (float)(part * own_share)});
+        double part =
+            (double)span_overlap_ns(span, (struct span){tick * TICK_NS, (tick + 1) * TICK_NS}) /
+            TICK_NS;
+        add_share(filter,
+                  (struct share){tick, (uint32_t)column, (float)((1 - fraction) * part * nominal_w),
+                                 (float)(part * own_share)});
         if (fraction > 0)
-            add_share(filter,
-                      (struct share){tick, (uint32_t)column + 1, (float)(fraction * part * nominal_w)});
+            add_share(filter, (struct share){tick, (uint32_t)column + 1,
+                                             (float)(fraction * part * nominal_w)});
     }
 }
 

@@ -61,7 +61,8 @@ void power_sums_add(struct power_sums *sums, const double columns[POWER_COLUMNS]
     sums->count++;
 }
 
-void group_prior_add_time(struct group_prior *prior, const struct time_response *time, double weight)
+void group_prior_add_time(struct group_prior *prior, const struct time_response *time,
+                          double weight)
 {
     for (size_t knot = 0; knot < POWER_KNOTS; knot++) {
         double factors[VARIANT_COUNT];
@@ -86,10 +87,10 @@ static double voltage_rise(size_t knot)
 static void set_prior_mean(double *mean, const struct group_prior *prior)
 {
     const size_t probed = 3;
-    double sensitivity = log(time_factor(prior, probed)) /
-                         (POWER_KNOT_STEP * (double)probed);
-    double memory = MEMORY_SHARE_OF_STREAMING +
-                    CLAMP(sensitivity, 0, 1) * (MEMORY_SHARE_OF_COMPUTING - MEMORY_SHARE_OF_STREAMING);
+    double sensitivity = log(time_factor(prior, probed)) / (POWER_KNOT_STEP * (double)probed);
+    double memory =
+        MEMORY_SHARE_OF_STREAMING +
+        CLAMP(sensitivity, 0, 1) * (MEMORY_SHARE_OF_COMPUTING - MEMORY_SHARE_OF_STREAMING);
     double idle[POWER_KNOTS], dynamic[POWER_KNOTS], fraction;
     for (size_t knot = 0; knot < POWER_KNOTS; knot++) {
         double voltage = LOWEST_VOLTAGE + (1 - LOWEST_VOLTAGE) * voltage_rise(knot);

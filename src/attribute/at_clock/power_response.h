@@ -37,8 +37,8 @@ struct power_sums {
 
 /* What is known of a group before the readings. */
 struct group_prior {
-    double mean_level; /* at which it draws its nominal power */
-    double idle_share; /* of that power */
+    double mean_level;           /* at which it draws its nominal power */
+    double idle_share;           /* of that power */
     double seconds[POWER_KNOTS]; /* of its launches at each knot; zeros if unknown */
 };
 
@@ -48,7 +48,7 @@ struct power_response {
 };
 
 void group_prior_add_time(struct group_prior *prior, const struct time_response *time,
- double weight);
+                          double weight);
 /* A level lies between this knot and the next, which has the weight `fraction`. */
 size_t power_knot(double level, double *fraction);
 /* Each column has the nominal watts that it adds to the reading. */

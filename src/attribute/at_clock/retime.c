@@ -9,8 +9,6 @@
 #define SLICE_S 0.25
 #define MAX_SLICE_LAUNCHES 200000
 #define MIN_CLOCKED_S 0.02 /* of a slice's launches, to show its own clock */
-#define REST_S 0.05        /* a longer gap ends the load that a power limit averages */
-#define LONG_REST_S 0.5    /* a longer one is no part of the program's steps */
 #define SAME_LEVEL 0.004   /* half a step of NVIDIA's clocks */
 /* A host that was this far ahead lets the queue run dry mostly by waiting for it. */
 #define MIN_AWAITED_RUN_S 1e-3
@@ -18,6 +16,7 @@
  * launch moves. The second also allows for another voltage at a clock that is set. */
 #define TIME_MARGIN 0.03
 #define ENERGY_MARGIN 0.12
+#define UNMARKED_TIME_MARGIN 0.15 /* without markers, the clock itself is an estimate */
 
 /* A slice's launches of one class and region. */
 struct cell {
@@ -83,7 +82,8 @@ static double watts_at(const struct retimer *retimer, uint32_t kernel, double le
     return kernel >= model->inputs->kernels.count
                ? 0
                : retimer->kernel_watts[kernel] *
-                     power_response_at(&model->power, gpu_model_group_of(model, kernel), level, draw);
+                     power_response_at(&model->power, gpu_model_group_of(model, kernel), level,
+                                       draw);
 }
 
 static double idle_watts_at(const struct gpu_model *model, double level, size_t draw)
@@ -150,7 +150,8 @@ static struct change launch_change(const struct retimer *retimer, const struct c
     level = cell->moves ? level : old_level;
     bool is_limited = isfinite(asked_level) && level < asked_level + log(FULL_CLOCK_RATIO);
     struct change change = {.launch_s = cell->seconds,
-                            .megacycles = cell->seconds * model->history->top_mhz * exp(level),
+                            .megacycles =
+                                cell->seconds * gpu_history_shown_mhz(model->history, level),
                             .limited_s = is_limited ? cell->seconds : 0};
     if (!cell->moves)
         return change;
@@ -169,7 +170,8 @@ static struct change launch_change(const struct retimer *retimer, const struct c
                       1);
     double moved =
         sqrt(fmax(cell->level2_s / cell->seconds - 2 * level * old_level + level * level, 0));
-    change.model_margin_s = TIME_MARGIN * moved * cell->seconds;
+    change.model_margin_s =
+        (model->history->dips.count ? TIME_MARGIN : UNMARKED_TIME_MARGIN) * moved * cell->seconds;
     change.model_margin_j = ENERGY_MARGIN * moved * joules;
     bool has_evidence =
         time_response_covers(&of->duration, level) && power_response_covers(&model->power, level);
@@ -200,7 +202,7 @@ static void change_launches(struct retimer *retimer, size_t index, double level,
 {
     struct scenario *scenario = &retimer->scenarios[index];
     struct scenario_state *state = &retimer->states[index];
-    double asked_level = log(scenario->mhz / retimer->model->history->top_mhz);
+    double asked_level = gpu_history_level_of(retimer->model->history, scenario->mhz);
     double idle_w = idle_watts_at(retimer->model, level, 0);
     VEC_EACH (cell, &retimer->cells) {
         cell->moves = all_move || cell->key.in_dip;
@@ -250,8 +252,9 @@ static void run_slice(struct retimer *retimer, size_t index, double reachable_le
 {
     const struct gpu_model *model = retimer->model;
     struct scenario *scenario = &retimer->scenarios[index];
-    double asked_level = log(scenario->mhz / model->history->top_mhz);
-    double level = fmin(fmin(asked_level, reachable_level), level_within(retimer, scenario->limit_w));
+    double asked_level = gpu_history_level_of(model->history, scenario->mhz);
+    double level =
+        fmin(fmin(asked_level, reachable_level), level_within(retimer, scenario->limit_w));
     bool all_move = level < retimer->natural_level - SAME_LEVEL;
     change_launches(retimer, index, level, all_move);
     for (int in_dip = 0; in_dip <= 1; in_dip++)
@@ -292,7 +295,8 @@ static void end_slice(struct retimer *retimer)
 static uint32_t cell_of(struct retimer *retimer, struct cell_key key)
 {
     uint32_t *last = &retimer->last_cells.items[key.class_id];
-    if (*last >= retimer->cells.count || memcmp(&retimer->cells.items[*last].key, &key, sizeof key) != 0)
+    if (*last >= retimer->cells.count ||
+        memcmp(&retimer->cells.items[*last].key, &key, sizeof key) != 0)
         *last = intern_bytes(&retimer->cell_keys, &key, sizeof key);
     if (*last == retimer->cells.count)
         VEC_PUSH(&retimer->cells, (struct cell){key});
@@ -317,15 +321,15 @@ void retimer_add_launch(struct retimer *retimer, const struct walked_launch *lau
     if (launch->work == WORK_INSERTED || seconds == 0)
         return;
     double inside = seconds / span_seconds(launch->span);
-    double waited_s = CLAMP(ns_to_s(launch->span.from_ns - MAX(model->range.from_ns, 0)), 0, launch->waited_s);
+    double waited_s =
+        CLAMP(ns_to_s(launch->span.from_ns - MAX(model->range.from_ns, 0)), 0, launch->waited_s);
     if (retimer->slice_s >= SLICE_S || waited_s >= REST_S ||
         retimer->queue.count == MAX_SLICE_LAUNCHES)
         end_slice(retimer);
     double level = isnan(launch->mhz) ? 0 : fmin(log(launch->mhz / model->history->top_mhz), 0);
-    struct queued queued = {
-        cell_of(retimer, (struct cell_key){gpu_model_class_of(model, launch), launch->region,
-                                           launch->in_dip}),
-        (float)(inside * launch->advance_s), .waited_s = (float)waited_s};
+    struct queued queued = {cell_of(retimer, (struct cell_key){gpu_model_class_of(model, launch),
+                                                               launch->region, launch->in_dip}),
+                            (float)(inside * launch->advance_s), .waited_s = (float)waited_s};
     struct cell *cell = &retimer->cells.items[queued.cell];
     const struct launch_class *of = class_of(retimer, cell);
     double duration[VARIANT_COUNT], advance[VARIANT_COUNT];
@@ -345,8 +349,8 @@ void retimer_add_launch(struct retimer *retimer, const struct walked_launch *lau
     cell->level2_s += seconds * level * level;
     VEC_PUSH(&retimer->queue, queued);
 
-    retimer->activity.active_s += queued.advance_s + (waited_s < LONG_REST_S ? waited_s : 0);
     waited_s = waited_s < REST_S ? waited_s : 0;
+    retimer->activity.active_s += queued.advance_s + waited_s;
     retimer->slice_s += queued.advance_s + waited_s;
     retimer->waited_s += waited_s;
     retimer->absorbing_s += queued.absorbed[VARIANT_LIKELY] * waited_s;
@@ -371,7 +375,7 @@ struct gpu_activity retimer_finish(struct retimer *retimer)
         struct bounded *most = &retimer->scenarios[i].delay_s;
         if (retimer->activity.active_s > 0)
             *most = (struct bounded){fmax(most->value, own.value), fmax(most->low, own.low),
-                                      fmax(most->high, own.high)};
+                                     fmax(most->high, own.high)};
     }
     struct gpu_activity activity = retimer->activity;
     VEC_FREE(&retimer->cells);

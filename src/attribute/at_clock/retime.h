@@ -6,7 +6,8 @@
 
 typedef VEC(struct change) change_vec;
 
-/* The first three members are the question. A GPU never runs faster than it did in the recording. */
+/* The first three members are the question. A GPU never runs faster than it did in the recording.
+ */
 struct scenario {
     double mhz, limit_w; /* INFINITY leaves either as it was */
     bool wants_rows;
@@ -23,7 +24,7 @@ struct scenario {
 
 /* What a GPU did in the time range, without the effects of --replay. */
 struct gpu_activity {
-    double active_s;    /* without long rests */
+    double active_s;    /* without rests */
     double sustained_w; /* the most that it drew for a quarter of a second */
 };
 

@@ -1,26 +1,46 @@
 /* The curve is built from its sensitivity, -d log(time) / d log(clock). That is 0 for a kernel that
- * is bound by memory, and 1 for one that is bound by the clock. It can only rise as the clock falls,
- * which bounds any extrapolation. */
+ * is bound by memory, and 1 for one that is bound by the clock.
+ *
+ * Among the data, the sensitivity is a random walk over the level, which makes the fit of the
+ * bands' means a cubic smoothing spline (Wahba, 1978). Beyond the data it can only rise as the
+ * clock falls, which bounds any extrapolation. */
 #include "attribute/at_clock/time_response.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 #include "energy/ledger.h"
+#include "energy/matrix.h"
 
 #define VISIT_NS (100 * NS_PER_MS) /* a longer absence from a band ends a visit */
-#define PRIOR_SD 0.3
+#define MAX_BANDS 48               /* enough for all levels */
+#define MIN_LAUNCHES 4             /* fewer leave no scatter to judge by */
+#define MANY_VISITS 30 /* among so many, a band's only one may be a wrong estimate of the clock */
+#define PRIOR_SD 0.3   /* of the sensitivity at level 0 */
+#define WALK_VARIANCE 0.5 /* of the sensitivity, for each unit of level */
 #define MAX_SENSITIVITY 1.05
-#define MIN_MARGIN 0.03 /* of the sensitivity, for its changes between the bands */
+#define MIN_MARGIN 0.03 /* of the sensitivity */
 /* Launches of one visit share some of their error. */
 #define MIN_VISIT_SD 0.002
 #define VISIT_SHARE_OF_SD 0.2
 #define MAX_SLOPE_SD 0.2 /* with more, the launches show nothing */
 #define EDGE_WIDTH 0.02  /* the data hold this far beyond their last band */
-/* Below the data, the sensitivity approaches 1 over this much of a fall in level. The likely rate
- * is about that of the sweeps in docs/clocks.md. */
+/* Below the data, the sensitivity approaches 1 over about this much of a fall in level. */
 #define LIKELY_RISE 1.0
 #define FASTEST_RISE 0.15
+
+/* A depth is minus a level. */
+struct spline {
+    size_t count;
+    double prior; /* of the sensitivity */
+    double depths[MAX_BANDS], variances[MAX_BANDS];
+    double values[MAX_BANDS]; /* the log of the time, less the prior's */
+    double inverse[MAX_BANDS * MAX_BANDS], weights[MAX_BANDS];
+};
+
+struct sensitivity {
+    double mean, sd;
+};
 
 void time_response_add(duration_curve *curve, double mhz, double seconds, int64_t t_ns)
 {
@@ -30,40 +50,80 @@ void time_response_add(duration_curve *curve, double mhz, double seconds, int64_
     band->last_visit = t_ns;
 }
 
-static void survey(struct time_response *response, const duration_curve *curve, double top)
+static void add_bands(struct spline *spline, struct time_response *response,
+                      const duration_curve *curve, double top_mhz)
 {
-    double variance = curve_relative_variance(curve), misfit = 0, visits = 0;
-    VEC_EACH (band, curve) {
-        double miss = band->sums.y / band->sums.n / curve_at(curve, band->sums.x / band->sums.n).y;
-        misfit += pow(miss - 1, 2);
+    struct moments total = curve_total(curve);
+    double variance = curve_relative_variance(curve), visits = 0;
+    double visit_variance = pow(MIN_VISIT_SD, 2) + pow(VISIT_SHARE_OF_SD, 2) * variance;
+    VEC_EACH (band, curve)
         visits += (double)band->visits;
-    }
-    double visit_variance = fmax(MIN_VISIT_SD * MIN_VISIT_SD, misfit / (double)curve->count) +
-                            VISIT_SHARE_OF_SD * VISIT_SHARE_OF_SD * variance;
-    struct moments weighted = {0};
     VEC_EACH (band, curve) {
-        double level = band->sums.x / band->sums.n - top;
-        struct moments one = moments_at(level, 1, 0, 0);
-        moments_add(&weighted, &one,
-                    1 / (variance / band->sums.n + visit_variance / (double)band->visits));
-        /* Among many visits, a single one may be a wrong estimate of the clock. */
-        const double many_visits = 30;
-        if (band->visits > 1 || visits < many_visits) {
-            response->low_level = fmin(response->low_level, level);
-            response->high_level = fmax(response->high_level, level);
+        const struct moments *sums = &band->sums;
+        double depth = fmax(log(top_mhz) - sums->x / sums->n, 0);
+        if (spline->count == MAX_BANDS || !(sums->y > 0) || depth > -LOWEST_LEVEL)
+            continue;
+        spline->depths[spline->count] = depth;
+        spline->values[spline->count] =
+            log(sums->y / sums->n / (total.y / total.n)) - spline->prior * depth;
+        spline->variances[spline->count++] =
+            variance / sums->n + visit_variance / (double)band->visits;
+        if (band->visits > 1 || visits < MANY_VISITS) {
+            response->low_level = fmin(response->low_level, -depth);
+            response->high_level = fmax(response->high_level, -depth);
         }
     }
-    const double min_launches = 4; /* fewer leave no scatter to judge by */
-    double spread = weighted.xx - weighted.x * weighted.x / weighted.n;
-    if (curve->count > 1 && curve_total(curve).n >= min_launches && spread > 0 &&
-        response->low_level < response->high_level)
-        response->slope_sd = 1 / sqrt(spread);
 }
 
-static double sensitivity_at(const duration_curve *curve, double log_mhz)
+/* Of the log of the time at two depths, under the prior. */
+static double covariance(double a, double b)
 {
-    const double half = TIME_KNOT_STEP / 2;
-    return log(curve_at(curve, log_mhz - half).y / curve_at(curve, log_mhz + half).y) / (2 * half);
+    double least = fmin(a, b), most = fmax(a, b);
+    return 1 + PRIOR_SD * PRIOR_SD * a * b + WALK_VARIANCE * least * least * (3 * most - least) / 6;
+}
+
+/* Returns minus twice the log of the marginal likelihood. */
+static double solve(struct spline *spline, double extra_sd)
+{
+    size_t count = spline->count;
+    for (size_t a = 0; a < count; a++)
+        for (size_t b = 0; b < count; b++)
+            spline->inverse[a * count + b] = covariance(spline->depths[a], spline->depths[b]) +
+                                             (a == b ? spline->variances[a] + pow(extra_sd, 2) : 0);
+    double log_determinant = matrix_invert(spline->inverse, count);
+    for (size_t a = 0; a < count; a++)
+        spline->weights[a] = vector_dot(spline->inverse + a * count, spline->values, count);
+    return log_determinant + vector_dot(spline->weights, spline->values, count);
+}
+
+/* Bands may also differ for reasons other than the clock. The likelihood says by how much. */
+static void fit_spline(struct spline *spline)
+{
+    static const double extra_sds[] = {0, 0.003, 0.01, 0.03, 0.1, 0.3};
+    double best_sd = 0, best_cost = INFINITY;
+    for (size_t i = 0; i < COUNT_OF(extra_sds); i++) {
+        double cost = solve(spline, extra_sds[i]);
+        best_sd = cost < best_cost ? extra_sds[i] : best_sd;
+        best_cost = fmin(best_cost, cost);
+    }
+    solve(spline, best_sd);
+}
+
+/* The mean between two depths. */
+static struct sensitivity sensitivity_between(const struct spline *spline, double from,
+                                              double until)
+{
+    double shared[MAX_BANDS];
+    size_t count = spline->count;
+    for (size_t i = 0; i < count; i++)
+        shared[i] = covariance(until, spline->depths[i]) - covariance(from, spline->depths[i]);
+    double variance =
+        covariance(from, from) + covariance(until, until) - 2 * covariance(from, until);
+    for (size_t i = 0; i < count; i++)
+        variance -= shared[i] * vector_dot(spline->inverse + i * count, shared, count);
+    return (struct sensitivity){spline->prior +
+                                    vector_dot(shared, spline->weights, count) / (until - from),
+                                sqrt(fmax(variance, 0)) / (until - from)};
 }
 
 static double risen(double sensitivity, double share)
@@ -74,21 +134,29 @@ static double risen(double sensitivity, double share)
 struct time_response time_response_fit(const duration_curve *curve, double top_mhz,
                                        bool on_multiprocessors)
 {
-    struct time_response response = {{{1, 1, 1}}, NAN, NAN, INFINITY};
-    double top = log(top_mhz), prior = on_multiprocessors ? 0.5 : 0;
-    if (curve->count && curve_total(curve).y > 0)
-        survey(&response, curve, top);
-    double trust = 1 / (1 + pow(response.slope_sd / PRIOR_SD, 2));
-    double margin = Z_95 * PRIOR_SD * sqrt(1 - trust) + MIN_MARGIN;
+    struct time_response response = {{{1, 1, 1}}, NAN, NAN};
+    struct spline spline = {.prior = on_multiprocessors ? 0.5 : 0};
+    if (curve->count > 1 && curve_total(curve).n >= MIN_LAUNCHES && curve_total(curve).y > 0)
+        add_bands(&spline, &response, curve, top_mhz);
+    double from = -response.high_level, until = -response.low_level, overall_sd = PRIOR_SD;
+    bool has_data = until - from > TIME_KNOT_STEP;
+    if (has_data) {
+        fit_spline(&spline);
+        overall_sd = sensitivity_between(&spline, from, until).sd;
+    }
     for (size_t knot = 1; knot < TIME_KNOTS; knot++) {
-        double level = (0.5 - (double)knot) * TIME_KNOT_STEP;
-        double likely = prior, below = 0, above = 0;
-        if (trust > 0) {
-            double nearest = CLAMP(level, response.low_level, response.high_level);
-            likely += trust * (CLAMP(sensitivity_at(curve, top + nearest), 0, 1) - prior);
-            below = on_multiprocessors ? fmax(nearest - level, 0) : 0;
-            above = fmax(level - nearest, 0);
+        double depth = ((double)knot - 1) * TIME_KNOT_STEP, below = 0, above = 0;
+        struct sensitivity local = {spline.prior, PRIOR_SD};
+        if (has_data) {
+            double nearest = CLAMP(depth, from, until - TIME_KNOT_STEP);
+            local = sensitivity_between(&spline, nearest, nearest + TIME_KNOT_STEP);
+            /* Among the data, the errors of neighbouring slopes cancel. */
+            local.sd = fabs(depth - nearest) < TIME_KNOT_STEP ? overall_sd : local.sd;
+            below = on_multiprocessors ? fmax(depth - nearest, 0) : 0;
+            above = fmax(nearest - depth, 0);
         }
+        double likely = CLAMP(local.mean, 0, MAX_SENSITIVITY),
+               margin = Z_95 * local.sd + MIN_MARGIN;
         const double sensitivities[VARIANT_COUNT] = {
             [VARIANT_LIKELY] = risen(likely, 1 - exp(-below / LIKELY_RISE)),
             [VARIANT_LEAST] = (likely - margin) * fmax(1 - above / FASTEST_RISE, 0),
@@ -98,7 +166,7 @@ struct time_response time_response_fit(const duration_curve *curve, double top_m
                 response.factors[knot - 1][i] *
                 (float)exp(CLAMP(sensitivities[i], 0, MAX_SENSITIVITY) * TIME_KNOT_STEP);
     }
-    if (response.slope_sd > MAX_SLOPE_SD)
+    if (overall_sd > MAX_SLOPE_SD)
         response.low_level = response.high_level = NAN;
     return response;
 }

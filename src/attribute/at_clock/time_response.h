@@ -21,7 +21,6 @@ enum variant {
 struct time_response {
     float factors[TIME_KNOTS][VARIANT_COUNT]; /* of the time at level 0, from there down */
     double low_level, high_level;             /* at which it ran; NaN if that showed nothing */
-    double slope_sd;                          /* of log time against level, from the data alone */
 };
 
 /* Counts durations that began at this time, in a curve whose x is the log of the clock in MHz. */

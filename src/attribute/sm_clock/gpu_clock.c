@@ -58,8 +58,7 @@ void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint3
         return;
     }
     clock->tracker = clock_tracker_create(&(struct clock_tracker_config){
-        info->selected, gpu_clock_period_ns(sensor),
-        clock->throttled ? on_clock : NULL, clock});
+        info->selected, gpu_clock_period_ns(sensor), clock->throttled ? on_clock : NULL, clock});
 }
 
 void gpu_clock_add_bursts(struct gpu_clock *clock, const struct bursts *bursts, uint32_t sensor)
@@ -102,10 +101,30 @@ enum clock_work gpu_clock_work_of(const struct launch_site *site)
                                                                : ROLE_WORK);
 }
 
+/* A dip is not the program's throttling. So its launches help to track the clock, but are left out
+ * of their account's sums. */
+static uint32_t skip_dips(struct gpu_clock *clock, const struct launch_event *launch,
+                          struct accounts *accounts, uint32_t account)
+{
+    const struct activity *activity = &launch->activity;
+    if (launch->site->config.kind == ACTIVITY_REPLAY &&
+        text_equal(launch->site->symbol, LOAD_KERNEL_NAME)) {
+        if (!span_contains(clock->dip, activity->start_ns))
+            clock->dip.from_ns = activity->start_ns;
+        clock->dip.until_ns = activity->end_ns + DIP_RECOVERY_NS;
+    }
+    if (account == TOOL_ACCOUNT || !span_contains(clock->dip, activity->start_ns))
+        return account;
+    accounts->all.items[account].clock.seconds -=
+        ns_to_s(MAX(launch->clipped.until_ns - launch->clipped.from_ns, 0));
+    return TOOL_ACCOUNT;
+}
+
 void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *launch,
                           enum launch_role role, struct accounts *accounts, uint32_t account)
 {
     if (clock->tracker) {
+        account = skip_dips(clock, launch, accounts, account);
         clock_tracker_add_launch(
             clock->tracker, &(struct clock_launch){
                                 launch->activity.start_ns, launch->activity.end_ns, launch->site_id,

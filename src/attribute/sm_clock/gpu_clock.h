@@ -8,6 +8,8 @@
 #include "energy/estimator.h"
 #include "resolve/event_sink.h"
 
+#define DIP_RECOVERY_NS (300 * NS_PER_MS) /* after a load of --replay, the clock may be low */
+
 /* A zeroed one knows no clock. */
 struct gpu_clock {
     struct estimator *estimator;
@@ -16,6 +18,7 @@ struct gpu_clock {
     reading_vec readings; /* the driver's, while they wait for the tracker */
     size_t reading;       /* the index of the one that held last */
     struct reading last_given;
+    struct span dip; /* the latest series of loads of --replay, and the recovery from it */
 
     double constant_mhz; /* without a tracker; 0 if unknown */
     bool has_reasons;

@@ -20,7 +20,7 @@
     SENSOR_DIAGNOSTICS(X)                                                                          \
     ATTRIBUTION_DIAGNOSTICS(X)                                                                     \
     REPLAY_DIAGNOSTICS(X)                                                                          \
-    CLOCK_DIAGNOSTICS(X) \
+    CLOCK_DIAGNOSTICS(X)                                                                           \
     REGION_DIAGNOSTICS(X)                                                                          \
     REQUEST_DIAGNOSTICS(X)                                                                         \
     WORK_DIAGNOSTICS(X)                                                                            \

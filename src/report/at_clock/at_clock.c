@@ -102,7 +102,8 @@ static void write_name(struct text_table *table, const void *item)
 {
     const struct predicted_row *row = item;
     bool is_code = row->kind == KIND_KERNEL || row->kind == KIND_COMMUNICATION;
-    char *shown = is_code ? name_shorten(row->tally.name, NAME_WIDTH) : copy_string(row->tally.name);
+    char *shown =
+        is_code ? name_shorten(row->tally.name, NAME_WIDTH) : copy_string(row->tally.name);
     char *name = text_printable(shown);
     text_truncate(name, NAME_WIDTH, NAME_WIDTH / 3);
     grid_cell(&table->grid, "%*s%s", 2 * (int)MIN(row->depth, NAME_WIDTH / 4), "", name);
@@ -167,8 +168,13 @@ static void print(FILE *out, const struct profile *profile, size_t max_rows,
     /* clang-format on */
     const struct model_row *model = model_of(profile);
     const predicted_row_vec *rows = profile_rows(profile, type);
-    fprintf(out, "Model at %.0f MHz, against the usual %.0f MHz. Kernels ran at %.0f to %.0f MHz.\n\n",
+    fprintf(out,
+            "Model at %.0f MHz, against the usual %.0f MHz. Kernels ran at %.0f to %.0f MHz.\n",
             model->asked_mhz, model->usual_sm_mhz, model->seen_low_mhz, model->seen_high_mhz);
+    if (diagnostics_have(&profile->notes, DIAGNOSTIC_clock_not_reached))
+        fprintf(out, "The GPU cannot keep to that clock, and would average %.0f MHz.\n",
+                model->total.mean_sm_mhz);
+    fputc('\n', out);
     struct text_table table = {predicted_columns, layout};
     size_t shown = 0, hidden = 0;
     bool extrapolates = model->total.extrapolated;
@@ -205,7 +211,9 @@ static void add_json(json_t *json, const struct profile *profile)
     json_t *whole = fields_to_json(predicted_columns, &model->total, json_object());
     json_object_del(whole, "kind");
     json_object_set_new(json, model_table.name, fields_to_json(model_fields, model, whole));
-    json_add_table(json, profile_table(profile, profile_table(profile, &kernels).row_count ? &kernels : &regions));
+    json_add_table(
+        json,
+        profile_table(profile, profile_table(profile, &kernels).row_count ? &kernels : &regions));
 }
 
 const struct view kernels_at_clock_view = {.name = "kernel",

@@ -5,9 +5,9 @@
 #include "report/at_clock/prediction.h"
 
 #define CLOCKS 20
-#define CLOCK_STEP_MHZ 15  /* NVIDIA's clocks are multiples of this */
-#define LOWEST_RATIO 0.55  /* of the highest clock: about where the voltage stops falling */
-#define LIMITS 20          /* from the present one down to 0.3 of it, about the least that is allowed */
+#define CLOCK_STEP_MHZ 15 /* NVIDIA's clocks are multiples of this */
+#define LOWEST_RATIO 0.55 /* of the highest clock: about where the voltage stops falling */
+#define LIMITS 20 /* from the present one down to 0.3 of it, about the least that is allowed */
 #define LIMIT_STEP_SHARE 0.035
 #define LIMIT_STEP_W 5
 #define MAX_LIMITED_SHARE 0.5 /* a clock that the GPU mostly cannot reach is left out */
@@ -17,20 +17,22 @@ static struct curve_point point_of(const struct prediction *prediction,
 {
     struct change total = prediction_total_change(prediction, scenario);
     double usual_j = prediction_total_change(prediction, usual).joules[VARIANT_LIKELY];
-    double usual_s = usual->delay_s.value, steps_s = prediction->scaling->summary.active_s + usual_s;
-    struct bounded joules = change_joules(&total), delay_s = prediction_delay_s(prediction, scenario);
+    double usual_s = usual->delay_s.value,
+           steps_s = prediction->scaling->summary.active_s + usual_s;
+    struct bounded joules = change_joules(&total),
+                   delay_s = prediction_delay_s(prediction, scenario);
     const struct change *launches = &scenario->launches;
     bool is_clock = isfinite(scenario->mhz);
-    return (struct curve_point){
-        is_clock ? scenario->mhz : round(launches->megacycles / launches->launch_s),
-        is_clock ? NAN : scenario->limit_w,
-        (delay_s.value - usual_s) / steps_s,
-        (delay_s.low - usual_s) / steps_s,
-        (delay_s.high - usual_s) / steps_s,
-        usual_j - joules.value,
-        usual_j - joules.high,
-        usual_j - joules.low,
-        change_is_extrapolated(&total)};
+    return (struct curve_point){is_clock ? scenario->mhz
+                                         : round(launches->megacycles / launches->launch_s),
+                                is_clock ? NAN : scenario->limit_w,
+                                (delay_s.value - usual_s) / steps_s,
+                                (delay_s.low - usual_s) / steps_s,
+                                (delay_s.high - usual_s) / steps_s,
+                                usual_j - joules.value,
+                                usual_j - joules.high,
+                                usual_j - joules.low,
+                                change_is_extrapolated(&total)};
 }
 
 static const struct curve_point *best_of(const curve_point_vec *points, double max_slowdown)
@@ -77,14 +79,17 @@ struct clock_curve clock_curve_build(struct recording *recording,
     curve.seen_low_mhz = round(summary->low_mhz);
     curve.seen_high_mhz = round(summary->high_mhz);
     curve.limit_watts = summary->limit_w > 0 ? summary->limit_w : NAN;
-    curve.sustained_watts = summary->sustained_w > 0 ? fmin(summary->sustained_w, curve.limit_watts) : NAN;
+    curve.sustained_watts =
+        summary->sustained_w > 0 ? fmin(summary->sustained_w, curve.limit_watts) : NAN;
     for (const struct scenario *scenario = usual + 1; scenario < scenarios + count; scenario++) {
         struct curve_point point = point_of(prediction, scenario, usual);
         const struct change *launches = &scenario->launches;
-        if (isfinite(scenario->mhz) && launches->limited_s < MAX_LIMITED_SHARE * launches->launch_s &&
+        if (isfinite(scenario->mhz) &&
+            launches->limited_s < MAX_LIMITED_SHARE * launches->launch_s &&
             point.mhz < curve.usual_mhz)
             VEC_PUSH(&curve.clocks, point);
-        if (scenario->limit_w < curve.sustained_watts && point.mhz >= LOWEST_RATIO * summary->top_mhz)
+        if (scenario->limit_w < curve.sustained_watts &&
+            point.mhz >= LOWEST_RATIO * summary->top_mhz)
             VEC_PUSH(&curve.limits, point);
     }
     curve.best_clock = best_of(&curve.clocks, max_slowdown);

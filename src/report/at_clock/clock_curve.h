@@ -9,7 +9,7 @@
 struct curve_point {
     double mhz;         /* the clock to set; under a limit, the mean clock that follows */
     double limit_watts; /* NaN for a clock */
-    double slowdown, slowdown_low, slowdown_high; /* a share of the time of the program's steps */
+    double slowdown, slowdown_low, slowdown_high; /* a share of the time outside rests */
     double saving_joules, saving_low_joules, saving_high_joules;
     bool extrapolated;
 };

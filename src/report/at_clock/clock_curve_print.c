@@ -26,7 +26,8 @@ static struct commands commands_of(const struct clock_curve *curve, const struct
 {
     struct commands commands = {0};
     if (isnan(point->limit_watts)) {
-        SET_TEXT(commands.set, "sudo nvidia-smi --lock-gpu-clocks=%.0f,%.0f", point->mhz, point->mhz);
+        SET_TEXT(commands.set, "sudo nvidia-smi --lock-gpu-clocks=%.0f,%.0f", point->mhz,
+                 point->mhz);
         SET_TEXT(commands.undo, "sudo nvidia-smi --reset-gpu-clocks");
         SET_TEXT(commands.slurm, "srun --gpu-freq=%.0f", point->mhz);
     } else {
@@ -75,12 +76,12 @@ static void print_best(FILE *out, const struct clock_curve *curve, const struct 
     }
     bool is_clock = isnan(best->limit_watts);
     print_paragraph(
-        out, new_string("%sWithin a slowdown of %g%%, the best %s is %.0f %s. It saves %s to %s, and "
-                        "takes %.1f%% longer.",
-                        lead, 100 * curve->max_slowdown, setting,
-                        is_clock ? best->mhz : best->limit_watts, is_clock ? "MHz" : "W",
-                        format_si(best->saving_low_joules, "J").text,
-                        format_si(best->saving_high_joules, "J").text, 100 * best->slowdown));
+        out, new_string(
+                 "%sWithin a slowdown of %g%%, the best %s is %.0f %s. It saves %s to %s, and "
+                 "takes %.1f%% longer.",
+                 lead, 100 * curve->max_slowdown, setting, is_clock ? best->mhz : best->limit_watts,
+                 is_clock ? "MHz" : "W", format_si(best->saving_low_joules, "J").text,
+                 format_si(best->saving_high_joules, "J").text, 100 * best->slowdown));
     struct commands commands = commands_of(curve, best);
     fprintf(out, "  to set it:  %s\n  to undo it: %s\n", commands.set, commands.undo);
     if (*commands.slurm)
@@ -93,29 +94,31 @@ void clock_curve_print(FILE *out, const struct clock_curve *curve)
         print_wrapped(out, "clock: ", curve->unknown.message);
         return;
     }
-    fprintf(out,
-            "Model of lower SM clocks, against the usual %.0f MHz. Kernels ran at %.0f to %.0f MHz.\n"
-            "No run at a set clock has checked the model, so measure before you rely on it.\n\n",
-            curve->usual_mhz, curve->seen_low_mhz, curve->seen_high_mhz);
+    fprintf(
+        out,
+        "Model of lower SM clocks, against the usual %.0f MHz. Kernels ran at %.0f to %.0f MHz.\n"
+        "No run at a set clock has checked the model, so measure before you rely on it.\n\n",
+        curve->usual_mhz, curve->seen_low_mhz, curve->seen_high_mhz);
     print_table(out, curve);
     print_best(out, curve, curve->best_clock, "", "clock");
     if (isnan(curve->limit_watts) || isnan(curve->sustained_watts))
         return;
     const double pinned_share = 0.98;
-    char *lead = curve->sustained_watts > pinned_share * curve->limit_watts
-                     ? new_string("The GPU reaches its power limit of %.0f W, so any lower limit acts. ",
-                                  curve->limit_watts)
-                     : new_string("The GPU sustains at most %.0f W of its %.0f W, so a power limit "
-                                  "above that does nothing. ",
-                                  curve->sustained_watts, curve->limit_watts);
+    char *lead =
+        curve->sustained_watts > pinned_share * curve->limit_watts
+            ? new_string("The GPU reaches its power limit of %.0f W, so any lower limit acts. ",
+                         curve->limit_watts)
+            : new_string("The GPU sustains at most %.0f W of its %.0f W, so a power limit "
+                         "above that does nothing. ",
+                         curve->sustained_watts, curve->limit_watts);
     print_best(out, curve, curve->best_limit, lead, "power limit");
     free(lead);
 }
 
 static json_t *points_to_json(const curve_point_vec *points)
 {
-    return table_to_json(&(struct table){"", point_fields, points->items, points->count,
-                                         sizeof *points->items});
+    return table_to_json(
+        &(struct table){"", point_fields, points->items, points->count, sizeof *points->items});
 }
 
 static json_t *best_to_json(const struct clock_curve *curve, const struct curve_point *best)

@@ -103,7 +103,8 @@ static void add_launch_changes(const struct prediction *prediction, const struct
             intern_string(&paths, row->kind == KIND_OUTSIDE ? "" : row->path) == row_of_path.count)
             VEC_PUSH(&row_of_path, i);
     }
-    struct change *sums = copy_array(scenario->regions.items, scenario->regions.count, sizeof *sums);
+    struct change *sums =
+        copy_array(scenario->regions.items, scenario->regions.count, sizeof *sums);
     for (size_t node = scenario->regions.count; node-- > 0;) {
         uint32_t parent = node ? regions->tree.nodes.items[node].key.parent : TREE_ROOT;
         if (parent != TREE_ROOT)

@@ -126,8 +126,9 @@ struct change prediction_host_change(const struct prediction *prediction,
             watts += row->tally.joules / profile->run.seconds;
     struct bounded delay_s = scenario->delay_s;
     const double waiting_margin = 0.3;
-    return (struct change){.joules = {watts * delay_s.value, watts * delay_s.low, watts * delay_s.high},
-                           .model_margin_j = waiting_margin * watts * fabs(delay_s.value)};
+    return (struct change){
+        .joules = {watts * delay_s.value, watts * delay_s.low, watts * delay_s.high},
+        .model_margin_j = waiting_margin * watts * fabs(delay_s.value)};
 }
 
 /* It may be idle time, or kernels that follow the clock fully. */
@@ -170,7 +171,7 @@ struct change prediction_total_change(const struct prediction *prediction,
 }
 
 struct bounded prediction_delay_s(const struct prediction *prediction,
-                                   const struct scenario *scenario)
+                                  const struct scenario *scenario)
 {
     struct bounded delay_s = scenario->delay_s;
     delay_s.high += all_untraced_change(prediction, scenario).seconds[VARIANT_MOST];

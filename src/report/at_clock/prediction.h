@@ -33,7 +33,7 @@ struct change prediction_total_change(const struct prediction *prediction,
                                       const struct scenario *scenario);
 /* The scenario's `delay_s`, with what untraced work may add. */
 struct bounded prediction_delay_s(const struct prediction *prediction,
-                                   const struct scenario *scenario);
+                                  const struct scenario *scenario);
 /* The recorded time and energy, without what --replay and --dither added. */
 struct tally prediction_recorded_total(const struct prediction *prediction);
 

@@ -2,11 +2,15 @@
 #include "bench/cuda/kernel_abi.h"
 #include "fakes/cuda/driver.h"
 #include "probe/backends/cuda/replay/device/tool_kernels.h"
+#include "trace/replay.h"
 
 #define LAUNCH_NS 4000
 #define BYTES_PER_NS 10 /* slow enough for a CPU to keep up */
 #define TOOL_W 150
 #define CLOCK_MHZ 1980
+#define THROTTLED_MHZ 1500
+#define THROTTLED_NS (100 * NS_PER_MS) /* after a load, with the quirk "throttles" */
+#define LOAD_W 570
 
 /* It runs for a tenth of a microsecond a round. */
 static struct fake_run run_rounds(void **parameters, unsigned blocks)
@@ -99,16 +103,43 @@ TOOL(save, true)
 TOOL(restore, true)
 TOOL(flush, false)
 
+static _Atomic int64_t throttled_until_ns;
+
+static int64_t clock_mhz(void)
+{
+    return clock_now_ns() < throttled_until_ns ? THROTTLED_MHZ : CLOCK_MHZ;
+}
+
+static struct fake_run run_load(void **parameters, unsigned blocks)
+{
+    if (fake_quirk("throttles"))
+        throttled_until_ns = clock_now_ns() + THROTTLED_NS;
+    return is_valid(*(CUdeviceptr *)parameters[0], *(uint64_t *)parameters[1])
+               ? (struct fake_run){NS_PER_MS, LOAD_W}
+               : (struct fake_run){.end = FAKE_FAULTS};
+}
+
+static struct fake_run run_cycles(void **parameters, unsigned blocks)
+{
+    return (struct fake_run){MARKER_CYCLES * NS_PER_US / clock_mhz(), 1};
+}
+
 static struct fake_run run_clock(void **parameters, unsigned blocks)
 {
-    *(uint64_t *)fake_pointer(*(CUdeviceptr *)parameters[1]) = CLOCK_MHZ;
+    *(uint64_t *)fake_pointer(*(CUdeviceptr *)parameters[1]) = (uint64_t)clock_mhz();
     return (struct fake_run){20 * NS_PER_US, 1};
 }
 
 const struct fake_kernel plain_kernel = {"", run_rounds, {sizeof(struct bench_arguments)}};
 
-const struct fake_kernel builtin_kernels[] = {
-    {"ergtrace_pause", run_pause, {8}},        {"ergtrace_hash", run_hash, {8, 8}},
-    {"ergtrace_compare", run_compare, {8, 8}}, {"ergtrace_save", run_save, {8, 8}},
-    {"ergtrace_restore", run_restore, {8, 8}}, {"ergtrace_flush", run_flush, {8, 8}},
-    {"ergtrace_clock", run_clock, {8, 8}},     {0}};
+const struct fake_kernel builtin_kernels[] = {{"ergtrace_pause", run_pause, {8}},
+                                              {"ergtrace_hash", run_hash, {8, 8}},
+                                              {"ergtrace_compare", run_compare, {8, 8}},
+                                              {"ergtrace_save", run_save, {8, 8}},
+                                              {"ergtrace_restore", run_restore, {8, 8}},
+                                              {"ergtrace_flush", run_flush, {8, 8}},
+                                              {"ergtrace_clock", run_clock, {8, 8}},
+                                              {"ergtrace_fill", run_load, {8, 8, 8}},
+                                              {LOAD_KERNEL_NAME, run_load, {8, 8, 8}},
+                                              {MARKER_KERNEL_NAME, run_cycles, {8, 8, 8}},
+                                              {0}};

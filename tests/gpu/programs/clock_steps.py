@@ -63,12 +63,13 @@ def main(kind, seconds, log_path):
     count, sequences, tokens = SIZES[kind]
     stream = torch.cuda.Stream()
     torch.cuda.set_stream(stream)
+    same_stream = cupy.cuda.ExternalStream(stream.cuda_stream)
     layers = [make_layer(sequences, tokens) for _ in range(count)]
     inputs = random(sequences * tokens, WIDTH)
     log = torch.zeros(1 << 20, dtype=torch.int64, device="cuda")
 
     def stamp():
-        with cupy.cuda.ExternalStream(stream.cuda_stream):
+        with same_stream:
             STAMP((1,), (1,), (cupy.uint64(log.data_ptr()),))
 
     def forward():

@@ -30,7 +30,8 @@
 #define SERIES_DIPS 7
 #define SERIES_NS (SERIES_DIPS * MAX_LOAD_NS * 2 / 3) /* about what its loads take */
 #define NO_BURSTS_NS NS_PER_S
-#define COOLING_NS (400 * NS_PER_MS) /* after a series */
+#define NOT_PLANNED (TIME_MAX_NS - 1) /* until the program is steady */
+#define COOLING_NS (400 * NS_PER_MS)  /* after a series */
 
 static struct {
     atomic_bool active;
@@ -43,11 +44,23 @@ static struct {
     _Atomic int64_t dip_due_ns;
 } schedule;
 
+static bool has_time_for_bursts(void)
+{
+    int64_t reserved_ns = dip_is_possible() ? MAX(schedule.dips_left_ns, 0) : 0;
+    return schedule.left_ns - reserved_ns >= schedule.longest_ns * 3 / 2;
+}
+
+static bool has_time_for_dips(void)
+{
+    return dip_is_possible() && MIN(schedule.dips_left_ns, schedule.left_ns) >= MAX_LOAD_NS * 5 / 4;
+}
+
 void schedule_start(int64_t budget_ns)
 {
     schedule.left_ns = budget_ns;
-    schedule.dips_left_ns = (int64_t)(DIP_SHARE * (double)budget_ns);
-    schedule.dip_due_ns = TIME_MAX_NS;
+    int64_t dips_ns = (int64_t)(DIP_SHARE * (double)budget_ns);
+    schedule.dips_left_ns = dips_ns >= SERIES_NS ? dips_ns : 0; /* fewer would show too little */
+    atomic_store(&schedule.dip_due_ns, has_time_for_dips() ? NOT_PLANNED : TIME_MAX_NS);
     schedule.longest_ns = FIRST_HOLD_NS;
     schedule.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
     targets_open(environment_integer(ENV_TRACE_FROM, 0) ? 1 : SETTLING_EPOCHS);
@@ -99,24 +112,14 @@ static void begin_hold(int64_t began_ns)
     label_set(label);
 }
 
-static bool has_time_for_bursts(void)
-{
-    int64_t reserved_ns = dip_is_possible() ? MAX(schedule.dips_left_ns, 0) : 0;
-    return schedule.left_ns - reserved_ns >= schedule.longest_ns * 3 / 2;
-}
-
-static bool has_time_for_dips(void)
-{
-    return dip_is_possible() && MIN(schedule.dips_left_ns, schedule.left_ns) >= MAX_LOAD_NS * 5 / 4;
-}
-
 /* Returns when the next hold may begin. */
 static int64_t plan_after_bursts(int64_t now_ns, int64_t held_ns)
 {
     schedule.longest_ns = MAX(schedule.longest_ns, held_ns);
     schedule.bursts_ns += held_ns;
     bool had_share = (double)schedule.bursts_ns * DIP_SHARE >= SERIES_NS * (1 - DIP_SHARE);
-    atomic_store(&schedule.dip_due_ns, had_share || !has_time_for_bursts() ? 0 : now_ns + NO_BURSTS_NS);
+    atomic_store(&schedule.dip_due_ns,
+                 had_share || !has_time_for_bursts() ? 0 : now_ns + NO_BURSTS_NS);
     return now_ns + MAX(MIN_RUN_NS, (int64_t)(RUN_SHARE * (double)held_ns));
 }
 
@@ -127,7 +130,7 @@ static int64_t plan_after_dip(int64_t now_ns, int64_t held_ns)
     schedule.series_dips = (schedule.series_dips + 1) % SERIES_DIPS;
     bool goes_on = schedule.series_dips || !has_time_for_bursts();
     atomic_store(&schedule.dip_due_ns, goes_on ? 0 : now_ns + NO_BURSTS_NS);
-    return now_ns + (goes_on && has_time_for_dips() ? DIP_RECOVERY_NS : COOLING_NS);
+    return now_ns + (goes_on && has_time_for_dips() ? DIP_MARKED_NS : COOLING_NS);
 }
 
 /* Without a choice, the hold is for a dip. Returns whether it made the call. */
@@ -164,6 +167,9 @@ static bool hold_if_due(const struct launch_call *call, CUgraph graph,
     int64_t due_ns = atomic_load(&schedule.due_ns), now_ns = clock_now_ns();
     if (now_ns < due_ns || now_ns >= schedule.until_ns - NS_PER_S || gate_is_capturing())
         return false;
+    int64_t not_planned = NOT_PLANNED;
+    if (atomic_load(&schedule.dip_due_ns) == NOT_PLANNED && targets_are_steady())
+        atomic_compare_exchange_strong(&schedule.dip_due_ns, &not_planned, now_ns + NO_BURSTS_NS);
     struct choice choice;
     bool dips = now_ns >= atomic_load(&schedule.dip_due_ns);
     return (dips ? targets_are_steady() : targets_choose(sites, count, &choice)) &&

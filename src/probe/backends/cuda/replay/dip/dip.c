@@ -17,7 +17,7 @@
 /* The clock first falls about 35 ms into a load, and then goes on falling. Loads of different
  * lengths leave it at different levels. */
 #define MIN_LOAD_NS (50 * NS_PER_MS)
-#define LOAD_STEPS 7 /* of length; the longest comes first */
+#define LOAD_STEPS 7                     /* of length; the longest comes first */
 #define BUFFER_BYTES ((size_t)256 << 20) /* several times an L2 cache */
 #define BUFFER_UNIT_BYTES ((size_t)LOAD_THREADS * LOAD_STEP_BYTES) /* so that warps stay whole */
 #define BYTES_PER_LAUNCH ((size_t)2 << 30)                         /* about 1 ms on an H100 */
@@ -105,10 +105,11 @@ static bool burn(const struct load *load, int64_t duration_ns)
     buffer.passes = BYTES_PER_LAUNCH / BUFFER_BYTES;
     int64_t until_ns = clock_now_ns() + duration_ns;
     for (size_t i = 0; ran && clock_now_ns() < until_ns; i++)
-        ran = launch_marker(load->functions[LOAD_CYCLES], load->stream) &&
-              launch(load->functions[LOAD_BURN], load->blocks, LOAD_THREADS, buffer, load->stream) &&
-              DRIVER_CALL(cuEventRecord, load->events[i % 2], load->stream) &&
-              (i == 0 || DRIVER_CALL(cuEventSynchronize, load->events[(i + 1) % 2]));
+        ran =
+            launch_marker(load->functions[LOAD_CYCLES], load->stream) &&
+            launch(load->functions[LOAD_BURN], load->blocks, LOAD_THREADS, buffer, load->stream) &&
+            DRIVER_CALL(cuEventRecord, load->events[i % 2], load->stream) &&
+            (i == 0 || DRIVER_CALL(cuEventSynchronize, load->events[(i + 1) % 2]));
     return ran;
 }
 
@@ -118,7 +119,7 @@ static void start_markers(CUfunction function)
     driver.cuCtxGetCurrent(&markers.context);
     markers.function = function;
     markers.now_ns = markers.due_ns = clock_now_ns();
-    markers.until_ns = markers.now_ns + DIP_RECOVERY_NS;
+    markers.until_ns = markers.now_ns + DIP_MARKED_NS;
     atomic_store(&markers.active, true);
     pthread_mutex_unlock(&markers.lock);
 }

@@ -1,13 +1,13 @@
-/* A dip shows how the program responds to a lower SM clock. While the program is held, a load of our
- * own exceeds the power limit, so the GPU lowers its clock. The program's next launches run at that
- * clock, and markers between them record it. No setting is changed. */
+/* A dip shows how the program responds to a lower SM clock. While the program is held, a load of
+ * our own exceeds the power limit, so the GPU lowers its clock. The program's next launches run at
+ * that clock, and markers between them record it. No setting is changed. */
 #pragma once
 
 #include "base/clock.h"
 #include "probe/backends/cuda/interpose/launch.h"
 
 /* Markers follow a load for this long. An H100 has regained its clock by then. */
-#define DIP_RECOVERY_NS (200 * NS_PER_MS)
+#define DIP_MARKED_NS (200 * NS_PER_MS)
 #define MAX_LOAD_NS (150 * NS_PER_MS)
 
 /* False once the load has failed or has had no effect, or if --replay-skip names it. */

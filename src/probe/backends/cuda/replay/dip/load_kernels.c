@@ -118,9 +118,8 @@ bool load_kernels_find(CUfunction functions[LOAD_KERNEL_COUNT])
     static const char *const sources[COUNT_OF(libraries)] = {plain_ptx, tensor_ptx, hopper_ptx};
     size_t choice = major == 9 ? 2 : major >= 8;
     CUlibrary *library = &libraries[choice];
-    bool found =
-        *library || DRIVER_CALL(cuLibraryLoadData, library,
-                                sources[choice], NULL, NULL, 0, NULL, NULL, 0);
+    bool found = *library || DRIVER_CALL(cuLibraryLoadData, library, sources[choice], NULL, NULL, 0,
+                                         NULL, NULL, 0);
     for (size_t i = 0; found && i < LOAD_KERNEL_COUNT; i++) {
         CUkernel kernel;
         found = DRIVER_CALL(cuLibraryGetKernel, &kernel, *library, names[i]) &&
