@@ -117,7 +117,8 @@ static int64_t plan_after_bursts(int64_t now_ns, int64_t held_ns)
 {
     schedule.longest_ns = MAX(schedule.longest_ns, held_ns);
     schedule.bursts_ns += held_ns;
-    bool had_share = (double)schedule.bursts_ns * DIP_SHARE >= SERIES_NS * (1 - DIP_SHARE);
+    bool had_share =
+        (int64_t)((double)schedule.bursts_ns * DIP_SHARE / (1 - DIP_SHARE)) >= SERIES_NS;
     atomic_store(&schedule.dip_due_ns,
                  had_share || !has_time_for_bursts() ? 0 : now_ns + NO_BURSTS_NS);
     return now_ns + MAX(MIN_RUN_NS, (int64_t)(RUN_SHARE * (double)held_ns));
@@ -130,6 +131,8 @@ static int64_t plan_after_dip(int64_t now_ns, int64_t held_ns)
     schedule.series_dips = (schedule.series_dips + 1) % SERIES_DIPS;
     bool goes_on = schedule.series_dips || !has_time_for_bursts();
     atomic_store(&schedule.dip_due_ns, goes_on ? 0 : now_ns + NO_BURSTS_NS);
+    if (!dip_is_possible())
+        return now_ns + MIN_RUN_NS;
     return now_ns + (goes_on && has_time_for_dips() ? DIP_MARKED_NS : COOLING_NS);
 }
 

@@ -31,7 +31,7 @@
 /* Random bits switch the most gates. The masks keep each magnitude between 1/8 and 1/2. */
 #define DRAW(word)                                                                                 \
     "mad.lo.u64 seed, seed, 0xbf58476d1ce4e5b9, 1; shr.u64 " word ", seed, 29;\n"                  \
-    "xor.b64 seed, seed, " word "; and.b64 " word ", seed, 0x87ff87ff87ff87ff;\n" \
+    "xor.b64 seed, seed, " word "; and.b64 " word ", seed, 0x87ff87ff87ff87ff;\n"                  \
     "or.b64 " word ", " word ", 0x3000300030003000;\n"
 #define FILL ENTRY("ergtrace_fill") ".reg .u64 seed, a, b;\n"                                      \
     EACH_STEP("mul.lo.u64 seed, here, 0x9e3779b97f4a7c15;\n"                                       \
@@ -54,7 +54,7 @@
 /* Memory and arithmetic each draw nearly the whole limit. Memory's part hardly falls with the SM
  * clock, so together they pull that far down. The last store keeps the arithmetic from being
  * optimised away. */
-#define BURN(rounds, setup, arithmetic, last, ending) ENTRY(LOAD_KERNEL_NAME)                                       \
+#define BURN(rounds, setup, arithmetic, last, ending) ENTRY(LOAD_KERNEL_NAME)                      \
     ".reg .b32 x<8>, s<4>, t<4>, u<4>, round;\nmov.b32 x0, 0;\n" FOUR(CLEAR) setup                 \
     EACH_STEP("ld.global.v4.b32 {x0, x1, x2, x3}, [here];\n"                                       \
               "ld.global.v4.b32 {x4, x5, x6, x7}, [there];\n"                                      \
