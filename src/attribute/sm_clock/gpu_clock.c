@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "symbol/kernel_names.h"
+
 /* NVML's clock changes this often. A log with slower readings of power is as slow for the clock. */
 #define DRIVER_PERIOD_S 0.1
 #define MAX_PERIOD_S 60.0
@@ -35,6 +37,11 @@ static void on_clock(void *context, const struct clock_piece *piece)
                                                    : piece->mhz});
 }
 
+int64_t gpu_clock_period_ns(const struct sensor_stats *sensor)
+{
+    return s_to_ns(CLAMP(sensor->period_s, DRIVER_PERIOD_S, MAX_PERIOD_S));
+}
+
 void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint32_t index,
                     struct estimator *estimator)
 {
@@ -51,8 +58,7 @@ void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint3
         return;
     }
     clock->tracker = clock_tracker_create(&(struct clock_tracker_config){
-        info->selected, s_to_ns(CLAMP(sensor->period_s, DRIVER_PERIOD_S, MAX_PERIOD_S)),
-        clock->throttled ? on_clock : NULL, clock});
+        info->selected, gpu_clock_period_ns(sensor), clock->throttled ? on_clock : NULL, clock});
 }
 
 void gpu_clock_add_bursts(struct gpu_clock *clock, const struct bursts *bursts, uint32_t sensor)
@@ -88,10 +94,37 @@ static enum clock_work work_of(const struct launch_site *site, enum launch_role 
     return site->config.kind == ACTIVITY_KERNEL ? WORK_KERNEL : WORK_TRANSFER;
 }
 
+enum clock_work gpu_clock_work_of(const struct launch_site *site)
+{
+    return work_of(site, launch_is_of_tool(&site->config)      ? ROLE_REPLAY
+                         : name_is_communication(site->symbol) ? ROLE_WAITING
+                                                               : ROLE_WORK);
+}
+
+/* A dip is not the program's throttling. So its launches help to track the clock, but are left out
+ * of their account's sums. */
+static uint32_t skip_dips(struct gpu_clock *clock, const struct launch_event *launch,
+                          struct accounts *accounts, uint32_t account)
+{
+    const struct activity *activity = &launch->activity;
+    if (launch->site->config.kind == ACTIVITY_REPLAY &&
+        text_equal(launch->site->symbol, LOAD_KERNEL_NAME)) {
+        if (!span_contains(clock->dip, activity->start_ns))
+            clock->dip.from_ns = activity->start_ns;
+        clock->dip.until_ns = activity->end_ns + DIP_RECOVERY_NS;
+    }
+    if (account == TOOL_ACCOUNT || !span_contains(clock->dip, activity->start_ns))
+        return account;
+    accounts->all.items[account].clock.seconds -=
+        ns_to_s(MAX(launch->clipped.until_ns - launch->clipped.from_ns, 0));
+    return TOOL_ACCOUNT;
+}
+
 void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *launch,
                           enum launch_role role, struct accounts *accounts, uint32_t account)
 {
     if (clock->tracker) {
+        account = skip_dips(clock, launch, accounts, account);
         clock_tracker_add_launch(
             clock->tracker, &(struct clock_launch){
                                 launch->activity.start_ns, launch->activity.end_ns, launch->site_id,

@@ -8,6 +8,8 @@
 #include "energy/estimator.h"
 #include "resolve/event_sink.h"
 
+#define DIP_RECOVERY_NS (300 * NS_PER_MS) /* after a load of --replay, the clock may be low */
+
 /* A zeroed one knows no clock. */
 struct gpu_clock {
     struct estimator *estimator;
@@ -16,6 +18,7 @@ struct gpu_clock {
     reading_vec readings; /* the driver's, while they wait for the tracker */
     size_t reading;       /* the index of the one that held last */
     struct reading last_given;
+    struct span dip; /* the latest series of loads of --replay, and the recovery from it */
 
     double constant_mhz; /* without a tracker; 0 if unknown */
     bool has_reasons;
@@ -34,3 +37,7 @@ int64_t gpu_clock_advance(struct gpu_clock *clock, int64_t complete_until_ns);
 /* Call it before the estimator finishes. */
 void gpu_clock_finish(struct gpu_clock *clock, struct accounts *accounts);
 void gpu_clock_close(struct gpu_clock *clock);
+
+/* For a caller with a tracker of its own. The second is too slow to call for every launch. */
+int64_t gpu_clock_period_ns(const struct sensor_stats *sensor);
+enum clock_work gpu_clock_work_of(const struct launch_site *site);
