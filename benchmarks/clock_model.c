@@ -1,12 +1,10 @@
 /* Runs the product's model of other clocks, for clock_accuracy.py and the tests.
  *
- *   clock_model curve X.erg MAX_SLOWDOWN [json]   the curve that `advise` shows
  *   clock_model band X.erg FROM UNTIL MHZ         regions at MHZ as JSON, with a band left out
  *   clock_model sweep LIMIT_W IDLE_W              see fit_sweep() */
 #include <math.h>
 
 #include "report/at_clock/at_clock.h"
-#include "report/at_clock/clock_curve.h"
 #include "report/at_clock/prediction.h"
 #include "report/profile_build.h"
 #include "report/render.h"
@@ -80,17 +78,6 @@ static int fit_sweep(double limit_w, double idle_w)
     return 0;
 }
 
-static void print_curve(struct recording *recording, struct profile *profile, char **words)
-{
-    struct clock_curve curve = clock_curve_build(recording, &(struct analysis_options){0}, profile,
-                                                 strtod(words[0], NULL));
-    if (words[1])
-        json_print_and_free(stdout, clock_curve_to_json(&curve), REPORT_DIGITS);
-    else
-        clock_curve_print(stdout, &curve);
-    clock_curve_free(&curve);
-}
-
 static void print_band(struct recording *recording, struct profile *profile, char **words,
                        struct error *error)
 {
@@ -108,16 +95,12 @@ int main(int count, char **words)
     if (count == 4 && text_equal(words[1], "sweep"))
         return fit_sweep(strtod(words[2], NULL), strtod(words[3], NULL));
     struct error error = {""};
-    bool is_curve = count >= 4 && text_equal(words[1], "curve");
-    if (!is_curve && !(count == 6 && text_equal(words[1], "band")))
+    if (count != 6 || !text_equal(words[1], "band"))
         error_set(&error, "see the top of benchmarks/clock_model.c for the arguments");
     struct recording *recording = error_is_set(&error) ? NULL : recording_open(words[2], &error);
     if (recording) {
         struct profile *profile = profile_load(recording, &(struct analysis_options){0});
-        if (is_curve)
-            print_curve(recording, profile, words + 3);
-        else
-            print_band(recording, profile, words + 3, &error);
+        print_band(recording, profile, words + 3, &error);
         profile_free(profile);
         recording_close(recording);
     }

@@ -52,19 +52,21 @@ static int compare_rows(const void *left, const void *right)
                    a->saving_low_joules + a->saving_high_joules);
 }
 
-bool advice_find(struct advice *advice, struct recording *recording, const struct profile *profile,
-                 const struct analysis_options *options)
+void advice_find(struct advice *advice, struct recording *recording, const struct profile *profile,
+                 const struct analysis_options *options, double slowdown_percent)
 {
     struct evidence evidence;
-    bool finished = evidence_gather(&evidence, recording, profile, options);
+    evidence_gather(&evidence, recording, profile, options);
     *advice = (struct advice){evidence.work_j};
+    if (slowdown_percent > 0 && evidence.work_j > 0)
+        advice->curve = clock_curve_build(recording, options, profile, slowdown_percent / 100);
+    evidence.curve = &advice->curve;
     VEC_EACH (kernel, &evidence.kernels)
         advice->has_launch_groups |= text_starts_with(kernel->row->symbol, GROUP_PREFIX);
     for (size_t i = 0; evidence.work_j > 0 && i < COUNT_OF(rules); i++)
         apply(rules[i], &evidence, advice);
     VEC_SORT(&advice->rows, compare_rows);
     evidence_free(&evidence);
-    return finished;
 }
 
 struct table advice_table(const struct advice *advice)
@@ -76,5 +78,6 @@ struct table advice_table(const struct advice *advice)
 void advice_free(struct advice *advice)
 {
     VEC_FREE(&advice->rows);
+    clock_curve_free(&advice->curve);
     intern_free(&advice->texts);
 }

@@ -1,9 +1,9 @@
 /* A recording's findings, ranked by the energy that they could save. */
 #pragma once
 
-#include <stdio.h>
+#include "report/at_clock/clock_curve.h"
 
-#include "report/profile.h"
+#define DEFAULT_SLOWDOWN_PERCENT 5.0
 
 struct advice_row {
     const char *name;
@@ -18,12 +18,13 @@ struct advice {
     double work_joules;
     bool has_launch_groups; /* so the kernels and the gaps inside them are unknown */
     VEC(struct advice_row) rows;
+    struct clock_curve curve;
     struct intern texts;
 };
 
-/* The profile must be of the same recording and range. Returns false, with no rows, if the options'
- * deadline passed. The caller frees the advice in any case. */
-bool advice_find(struct advice *advice, struct recording *recording, const struct profile *profile,
-                 const struct analysis_options *options);
+/* The profile must be of the same recording and range. There are no rows if the options' deadline
+ * passes. With a `slowdown_percent` of 0, other clocks are not modelled, which is quicker. */
+void advice_find(struct advice *advice, struct recording *recording, const struct profile *profile,
+                 const struct analysis_options *options, double slowdown_percent);
 struct table advice_table(const struct advice *advice);
 void advice_free(struct advice *advice);

@@ -4,6 +4,7 @@
 #include "advise/kernel_facts.h"
 #include "advise/timeline/chains.h"
 #include "advise/timeline/waits.h"
+#include "report/at_clock/clock_curve.h"
 
 /* Whose functions a remedy names. */
 enum framework {
@@ -22,6 +23,7 @@ struct startup {
 struct evidence {
     const struct profile *profile;
     const struct analysis_options *options;
+    const struct clock_curve *curve;
     enum framework framework;
     struct intern symbols; /* their IDs number the kernels */
     VEC(struct kernel_facts) kernels;

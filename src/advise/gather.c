@@ -92,15 +92,13 @@ static void add_totals(struct evidence *evidence)
     evidence->work_s = evidence->launches_s + gaps_s;
 }
 
-bool evidence_gather(struct evidence *evidence, struct recording *recording,
+void evidence_gather(struct evidence *evidence, struct recording *recording,
                      const struct profile *profile, const struct analysis_options *options)
 {
     *evidence = (struct evidence){profile, options};
     add_kernels(evidence);
-    if (evidence->kernels.count && !timeline_scan(evidence, recording))
-        return false;
-    add_totals(evidence);
-    return true;
+    if (evidence->kernels.count && timeline_scan(evidence, recording))
+        add_totals(evidence);
 }
 
 void evidence_free(struct evidence *evidence)

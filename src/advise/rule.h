@@ -18,7 +18,7 @@ struct rule {
     const char *name;  /* for scripts */
     const char *title; /* for people: what to do */
     void (*find)(const struct evidence *evidence, struct finding *finding);
-    bool outside_work; /* it is about the start-up or pauses */
+    bool outside_work; /* it is about the start-up or pauses too */
 };
 
 /* A sum over parts of kernels' time. */

@@ -10,12 +10,15 @@
 
 static struct analysis_options options;
 static const char *format_name = "table";
+static double slowdown_percent = DEFAULT_SLOWDOWN_PERCENT;
 static size_t max_rows = SIZE_MAX;
 
 static const struct option_spec option_specs[] = {
     {"--format", 0, OPTION_TEXT, &format_name, "FORMAT", "table (the default), csv or json", NULL},
     {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show only the N largest findings",
      NULL},
+    {"--slowdown", 0, OPTION_PERCENT, &slowdown_percent, "PERCENT",
+     "how much longer the run may take at a lower clock (5%)", NULL},
     {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
      "leave out the run up to this time", NULL},
     {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
@@ -27,6 +30,8 @@ static void print_text(const struct advice *advice, const struct profile *profil
 {
     headline_print(stdout, profile);
     advice_print(stdout, advice, max_rows);
+    fputc('\n', stdout);
+    clock_curve_print(stdout, &advice->curve);
     notes_print(stdout, &profile->notes, TOPIC_JOB, "\n");
 }
 
@@ -41,7 +46,8 @@ static void print_json(const struct advice *advice, const struct profile *profil
 {
     struct json_writer writer = {stdout};
     json_writer_members(&writer, profile_run_to_json(profile));
-    json_writer_members(&writer, json_pack("{sf}", "work_joules", advice->work_joules));
+    json_writer_members(&writer, json_pack("{sf so}", "work_joules", advice->work_joules,
+                                           "clock_curve", clock_curve_to_json(&advice->curve)));
     json_writer_table(&writer, advice_table(advice), NULL);
     json_writer_table(&writer, notes_table(&profile->notes), NULL);
     json_writer_end(&writer);
@@ -58,7 +64,7 @@ static void advise(struct recording *recording, int format, struct error *error)
     options.progress = progress_line_start(&line, "fitting");
     struct profile *profile = profile_load(recording, &options);
     struct advice advice;
-    advice_find(&advice, recording, profile, &options);
+    advice_find(&advice, recording, profile, &options, slowdown_percent);
     progress_line_end(&line);
     if (advice.has_launch_groups)
         DIAGNOSE(&profile->notes, advice_without_kernels);
@@ -91,6 +97,7 @@ const struct command advise_command = {
     .summary = "Say what to change to save energy, and how much it could save.",
     .usage = "[X.erg] [OPTION...]",
     .examples = "  ergtrace advise\n"
+                "  ergtrace advise trial.erg --slowdown 10%\n"
                 "  ergtrace advise train.erg --format csv\n",
     .details =
         "Findings are ranked by the middle of their ranges. A recording made with --callpaths\n"

@@ -140,7 +140,8 @@ static char *render_fit(struct recording *recording, const struct serving *unfit
     }
     advice_find(advice, recording, profile,
                 &(struct analysis_options){.deadline_ns = clock_now_ns() + ADVICE_TIME_NS,
-                                           .without_symbols = true});
+                                           .without_symbols = true},
+                0);
     return render(profile, advice);
 }
 

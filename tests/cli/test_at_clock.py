@@ -2,12 +2,11 @@
 
 import csv
 import json
-import subprocess
 
 import dipped
 import pytest
 import throttled
-from conftest import BUILD, Ergtrace
+from conftest import Ergtrace
 from dipped import FULL_MHZ, PRODUCT, STREAM
 from generated import Recorder, write
 
@@ -23,9 +22,8 @@ def mixed(tmp_path_factory):
     return erg, steps
 
 
-def curve(erg, *words):
-    command = [BUILD / "benchmarks/clock_model", "curve", erg.folder / "ergtrace.erg", *words]
-    return subprocess.check_output(command, text=True)
+def advice(erg, *words):
+    return json.loads(erg.run("advise", "--format=json", *words).stdout)
 
 
 def true_step(mhz):
@@ -139,7 +137,8 @@ def test_hosts_add_their_energy_and_not_their_time_and_a_cpu_waits_longer(erg, m
 
 def test_the_curve_has_the_best_clock_and_limit_for_a_slowdown(mixed):
     erg, steps = mixed
-    found = json.loads(curve(erg, "0.1", "json"))
+    advised = advice(erg, "--slowdown=10%")
+    found = advised["clock_curve"]
     full_s, full_j = true_step(FULL_MHZ)
     for point in found["clocks"]:
         seconds, joules = true_step(point["mhz"])
@@ -153,10 +152,13 @@ def test_the_curve_has_the_best_clock_and_limit_for_a_slowdown(mixed):
     assert found["sustained_watts"] == pytest.approx(full_j / full_s, rel=0.04)
     true_s, true_j = true_step(limit["mhz"])
     assert limit["limit_watts"] == pytest.approx(true_j / true_s, rel=0.04)
-    text = curve(erg, "0.1")
+    (finding,) = (row for row in advised["findings"] if row["name"] == "lower-clock")
+    assert finding["saving_low_joules"] == clock["saving_low_joules"]
+    assert f"--gpu-freq={clock['mhz']:.0f}" in finding["remedy"]
+    text = erg.run("advise", "--slowdown=10%").stdout
     assert clock["command"] in text
     assert limit["command"] in text
-    assert "No clock is sure to save" in curve(erg, "0.001")
+    assert "No clock is sure to save" in erg.run("advise", "--slowdown=0.1%").stdout
 
 
 @pytest.mark.parametrize(
@@ -174,7 +176,7 @@ def test_without_evidence_there_is_a_remedy_and_no_number(erg, conditions, reaso
     write(erg, node)
     result = erg.run("report", "--at-clock=1500", "--format=json", status=1)
     assert result.stdout == ""
-    found = json.loads(curve(erg, "0.05", "json"))
+    found = advice(erg)["clock_curve"]
     assert not found["known"]
     for message in result.stderr, found["reason"]:
         assert reason in message

@@ -18,6 +18,7 @@
     X(tf32_products)                                                                               \
     X(small_batches)                                                                               \
     X(throttling)                                                                                  \
+    X(lower_clock)                                                                                 \
     X(waiting_ranks)                                                                               \
     X(startup)                                                                                     \
     X(idle_context)

@@ -39,10 +39,12 @@ static void find(const struct evidence *evidence, struct finding *finding)
         string_append(&finding->evidence, " They lost at least %s.", format_seconds(lost_s).text);
     if (!isnan(peak_c))
         string_append(&finding->evidence, " The chip reached %.0f C.", peak_c);
-    finding->remedy = copy_string(
-        "If the job may take longer, ask for a lower clock or power limit. `record --replay` "
-        "measures how this program responds. A GPU that throttles below its power limit is too "
-        "hot: have its cooling checked.");
+    finding->remedy = new_string(
+        "If the job may take longer, ask for a lower clock or power limit. %s A GPU that throttles "
+        "below its power limit is too hot: have its cooling checked.",
+        evidence->curve->clocks.count
+            ? "`advise --slowdown` finds the best one for the time that you can spare."
+            : "`record --replay` measures how this program responds.");
 }
 
 const struct rule throttling_rule = {"throttling", "Lower the clock of a GPU at its power limit",

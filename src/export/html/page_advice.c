@@ -8,7 +8,7 @@ void page_add_advice(struct page_data *page, const struct export_job *job,
                      const struct profile *profile)
 {
     struct advice advice;
-    advice_find(&advice, job->recording, profile, job->options);
+    advice_find(&advice, job->recording, profile, job->options, DEFAULT_SLOWDOWN_PERCENT);
     json_t *findings = json_array();
     for (size_t i = 0; i < MIN(advice.rows.count, PAGE_FINDINGS); i++) {
         const struct advice_row *row = &advice.rows.items[i];

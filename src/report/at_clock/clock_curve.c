@@ -12,8 +12,8 @@
 #define LIMIT_STEP_W 5
 #define MAX_LIMITED_SHARE 0.5 /* a clock that the GPU mostly cannot reach is left out */
 
-static struct curve_point point_of(const struct prediction *prediction,
-                                   const struct scenario *scenario, const struct scenario *usual)
+static struct clock_setting point_of(const struct prediction *prediction,
+                                     const struct scenario *scenario, const struct scenario *usual)
 {
     struct change total = prediction_total_change(prediction, scenario);
     double usual_j = prediction_total_change(prediction, usual).joules[VARIANT_LIKELY];
@@ -23,21 +23,21 @@ static struct curve_point point_of(const struct prediction *prediction,
                    delay_s = prediction_delay_s(prediction, scenario);
     const struct change *launches = &scenario->launches;
     bool is_clock = isfinite(scenario->mhz);
-    return (struct curve_point){is_clock ? scenario->mhz
-                                         : round(launches->megacycles / launches->launch_s),
-                                is_clock ? NAN : scenario->limit_w,
-                                (delay_s.value - usual_s) / steps_s,
-                                (delay_s.low - usual_s) / steps_s,
-                                (delay_s.high - usual_s) / steps_s,
-                                usual_j - joules.value,
-                                usual_j - joules.high,
-                                usual_j - joules.low,
-                                change_is_extrapolated(&total)};
+    return (struct clock_setting){is_clock ? scenario->mhz
+                                           : round(launches->megacycles / launches->launch_s),
+                                  is_clock ? NAN : scenario->limit_w,
+                                  (delay_s.value - usual_s) / steps_s,
+                                  (delay_s.low - usual_s) / steps_s,
+                                  (delay_s.high - usual_s) / steps_s,
+                                  usual_j - joules.value,
+                                  usual_j - joules.high,
+                                  usual_j - joules.low,
+                                  change_is_extrapolated(&total)};
 }
 
-static const struct curve_point *best_of(const curve_point_vec *points, double max_slowdown)
+static const struct clock_setting *best_of(const clock_setting_vec *points, double max_slowdown)
 {
-    const struct curve_point *best = NULL;
+    const struct clock_setting *best = NULL;
     VEC_EACH (point, points)
         if (!point->extrapolated && point->slowdown_high <= max_slowdown &&
             point->saving_low_joules > 0 && (!best || point->saving_joules > best->saving_joules))
@@ -82,7 +82,7 @@ struct clock_curve clock_curve_build(struct recording *recording,
     curve.sustained_watts =
         summary->sustained_w > 0 ? fmin(summary->sustained_w, curve.limit_watts) : NAN;
     for (const struct scenario *scenario = usual + 1; scenario < scenarios + count; scenario++) {
-        struct curve_point point = point_of(prediction, scenario, usual);
+        struct clock_setting point = point_of(prediction, scenario, usual);
         const struct change *launches = &scenario->launches;
         if (isfinite(scenario->mhz) &&
             launches->limited_s < MAX_LIMITED_SHARE * launches->launch_s &&

@@ -6,7 +6,7 @@
 #include "report/profile.h"
 
 /* One setting. Intervals are 95%, and both changes are against a run without the setting. */
-struct curve_point {
+struct clock_setting {
     double mhz;         /* the clock to set; under a limit, the mean clock that follows */
     double limit_watts; /* NaN for a clock */
     double slowdown, slowdown_low, slowdown_high; /* a share of the time outside rests */
@@ -14,7 +14,7 @@ struct curve_point {
     bool extrapolated;
 };
 
-typedef VEC(struct curve_point) curve_point_vec;
+typedef VEC(struct clock_setting) clock_setting_vec;
 
 struct clock_curve {
     struct error unknown; /* if set: why there is no curve, and the remedy. The rest is empty */
@@ -23,10 +23,10 @@ struct clock_curve {
     double seen_low_mhz, seen_high_mhz; /* at which the kernels were measured */
     double limit_watts;                 /* the present one; NaN if unknown */
     double sustained_watts;             /* only a limit below this does anything */
-    curve_point_vec clocks, limits;     /* from the highest down */
+    clock_setting_vec clocks, limits;   /* from the highest down */
     /* The largest saving that is certain, not extrapolated, and within `max_slowdown` at the top of
      * its interval. NULL if there is none. */
-    const struct curve_point *best_clock, *best_limit;
+    const struct clock_setting *best_clock, *best_limit;
 };
 
 /* `profile` is the recording's, loaded with these options. `max_slowdown` is 0.05 for 5%. It reads

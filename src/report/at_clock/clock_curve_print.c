@@ -4,7 +4,7 @@
 #include "report/at_clock/clock_curve.h"
 #include "table/grid.h"
 
-#define POINT(member) FIELD(struct curve_point, member)
+#define POINT(member) FIELD(struct clock_setting, member)
 #define CURVE(member) FIELD(struct clock_curve, member)
 
 /* clang-format off */
@@ -22,7 +22,8 @@ struct commands {
     char set[64], undo[64], slurm[64];
 };
 
-static struct commands commands_of(const struct clock_curve *curve, const struct curve_point *point)
+static struct commands commands_of(const struct clock_curve *curve,
+                                   const struct clock_setting *point)
 {
     struct commands commands = {0};
     if (isnan(point->limit_watts)) {
@@ -66,7 +67,7 @@ static void print_paragraph(FILE *out, char *text)
     free(text);
 }
 
-static void print_best(FILE *out, const struct clock_curve *curve, const struct curve_point *best,
+static void print_best(FILE *out, const struct clock_curve *curve, const struct clock_setting *best,
                        const char *lead, const char *setting)
 {
     if (!best) {
@@ -115,13 +116,13 @@ void clock_curve_print(FILE *out, const struct clock_curve *curve)
     free(lead);
 }
 
-static json_t *points_to_json(const curve_point_vec *points)
+static json_t *points_to_json(const clock_setting_vec *points)
 {
     return table_to_json(
         &(struct table){"", point_fields, points->items, points->count, sizeof *points->items});
 }
 
-static json_t *best_to_json(const struct clock_curve *curve, const struct curve_point *best)
+static json_t *best_to_json(const struct clock_curve *curve, const struct clock_setting *best)
 {
     if (!best)
         return json_null();
