@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _probe
 
@@ -24,41 +24,73 @@ def children(module: Any) -> Iterator[tuple[str, Any]]:
     return ((key, child) for key, child in pairs if child is not None)
 
 
+def subtree(module: Any) -> Iterator[Any]:
+    waiting, seen = [module], {id(module)}
+    while waiting:
+        parent = waiting.pop()
+        yield parent
+        for _, child in children(parent):
+            if id(child) not in seen:
+                seen.add(id(child))
+                waiting.append(child)
+
+
+def drop_with(module: Any, key: int, *tables: dict[int, Any]) -> list[weakref.ref[Any]]:
+    """Drops the key from the tables when the module dies, as long as the result is kept.
+    The callbacks are not Python code, which torch.compile might try to compile."""
+    return [weakref.ref(module, functools.partial(table.pop, key)) for table in tables]
+
+
+class Place(NamedTuple):
+    model: weakref.ref[Any]
+    model_class: str
+    path: str
+
+
 class Names:
     """Names a module after its place in its model. Tables are by id(), and keep no module alive."""
 
     def __init__(self, torch: Any) -> None:
         self.parallel = (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)
         self.marks: dict[int, bytes] = {}
-        self.places: dict[int, tuple[str, str]] = {}  # the model's class, and the path within it
+        self.places: dict[int, Place] = {}
         self.parents: dict[int, list[weakref.ref[Any]]] = {}
+        self.child_keys: dict[int, dict[int, str]] = {}
         self.watchers: dict[int, list[weakref.ref[Any]]] = {}
+        self.model_watchers: dict[int, list[weakref.ref[Any]]] = {}
 
     def watch(self, module: Any) -> None:
-        """The callbacks are not Python code, which torch.compile might try to compile."""
-        key = id(module)
-        if key not in self.watchers:
-            tables: list[dict[int, Any]] = [self.marks, self.places, self.parents, self.watchers]
-            self.watchers[key] = [
-                weakref.ref(module, functools.partial(table.pop, key)) for table in tables
-            ]
+        if id(module) not in self.watchers:
+            tables = self.marks, self.places, self.parents, self.child_keys, self.model_watchers
+            self.watchers[id(module)] = drop_with(module, id(module), *tables, self.watchers)
 
     def add_parent(self, parent: Any, child: Any) -> None:
         self.watch(child)
         alive = [other for other in self.parents.get(id(child), ()) if other() is not None]
-        if all(other() is not parent for other in alive):
-            self.parents[id(child)] = [*alive, weakref.ref(parent)]
+        if any(other() is parent for other in alive):
+            return
+        self.parents[id(child)] = [*alive, weakref.ref(parent)]
+        place = self.places.get(id(child))
+        if place and not place.path:  # it was called before, and taken for a model
+            for module in subtree(child):
+                self.places.pop(id(module), None)
+                self.marks.pop(id(module), None)
 
     def adopt_descendants(self, module: Any) -> None:
         """The modules of a model that was copied or unpickled were never registered."""
-        waiting, seen = [module], {id(module)}
-        while waiting:
-            parent = waiting.pop()
+        for parent in subtree(module):
             for _, child in children(parent):
                 self.add_parent(parent, child)
-                if id(child) not in seen:
-                    seen.add(id(child))
-                    waiting.append(child)
+
+    def key_in(self, parent: Any, child: Any) -> str | None:
+        """The first key under which the parent has it now, without a search for each sibling."""
+        key = self.child_keys.get(id(parent), {}).get(id(child))
+        if vars(parent).get("_modules", {}).get(key) is child:
+            return key
+        self.watch(parent)
+        keys = {id(each): key for key, each in reversed(list(children(parent)))}
+        self.child_keys[id(parent)] = keys
+        return keys.get(id(child))
 
     def is_wrapped(self, parent: Any, key: str) -> bool:
         return key in WRAPPED or (key == "module" and isinstance(parent, self.parallel))
@@ -73,31 +105,37 @@ class Names:
             return str(getattr(self.unwrap(module), "original_name", kind.__name__))
         return str(kind.__name__)
 
-    def find_place(self, module: Any, below: tuple[int, ...]) -> tuple[str, str]:
+    def find_place(self, module: Any, below: tuple[int, ...]) -> Place:
         """A shared module belongs to the first parent that still has it."""
         for reference in self.parents.get(id(module), ()):
             parent = reference()
             if parent is None or id(parent) in below:
                 continue
-            for key, child in children(parent):
-                if child is module:
-                    model, path = self.place_of(parent, below)
-                    if self.is_wrapped(parent, key):
-                        return model, path
-                    return model, f"{path}.{key}" if path else key
+            key = self.key_in(parent, module)
+            if key is None:
+                continue
+            place = self.place_of(parent, below)
+            if self.is_wrapped(parent, key):
+                return place
+            return place._replace(path=f"{place.path}.{key}" if place.path else key)
         self.adopt_descendants(module)
-        return self.class_of(module), ""
+        return Place(weakref.ref(module), self.class_of(module), "")
 
-    def place_of(self, module: Any, below: tuple[int, ...] = ()) -> tuple[str, str]:
-        if id(module) not in self.places:
+    def place_of(self, module: Any, below: tuple[int, ...] = ()) -> Place:
+        """A place lasts as long as its model, which may be a temporary nn.Sequential."""
+        key = id(module)
+        place = self.places.get(key)
+        if place is None:
             self.watch(module)
-            self.places[id(module)] = self.find_place(module, (*below, id(module)))
-        return self.places[id(module)]
+            place = self.places[key] = self.find_place(module, (*below, key))
+            self.model_watchers[key] = drop_with(place.model(), key, self.marks, self.places)
+        return place
 
     def mark_of(self, module: Any) -> bytes:
         """The name of its mark, which docs/format.md describes."""
         self.place_of(module)  # so that a wrapper adopts what it wraps
-        fields = (*self.place_of(self.unwrap(module)), self.class_of(module))
+        place = self.place_of(self.unwrap(module))
+        fields = (place.model_class, place.path, self.class_of(module))
         text = "\t".join(field.replace("\t", " ") for field in fields)
         mark = self.marks[id(module)] = text.encode(errors="backslashreplace")
         return mark
@@ -152,3 +190,6 @@ def mark_modules(torch: Any) -> None:
         hide_from_dynamo(torch, function)
     torch.nn.modules.module.register_module_module_registration_hook(on_registration)
     torch.nn.Module.__call__ = marked
+    # pickle finds a function by its name, which the wrapper shares with the original.
+    if getattr(torch.nn.Module, original.__name__, None) is original:
+        setattr(torch.nn.Module, original.__name__, marked)

@@ -78,6 +78,29 @@ def parts_only():
     return gradient(model.blocks[1]), gradient(nn.Sequential(*model.blocks))
 
 
+class Late(nn.Module):
+    def __init__(self):
+        super().__init__()
+        part = model_named("Early")
+        part(torch.ones(8, device=DEVICE))  # as scripts do to learn a shape
+        self.features = part
+
+    def forward(self, x):
+        return self.features(x)
+
+
+def attached_late():
+    model, lent = Late(), model_named("Lent")
+    return [gradient(model) for _ in range(3)], gradient(nn.Sequential(lent)), gradient(lent)
+
+
+def renumbered():
+    model = type("Renumbered", (nn.Sequential,), {})(nn.ReLU(), nn.ReLU(), nn.Tanh())
+    gradient(model[0])
+    del model[1]
+    return gradient(model)
+
+
 def parallel():
     one = [0] if DEVICE == "cuda" else None
     torch.distributed.init_process_group(
@@ -95,6 +118,7 @@ def copies():
     model = Stack().to(DEVICE)
     found = [gradient(model), sorted(vars(model))]
     found += [gradient(copy.deepcopy(model)), gradient(pickle.loads(pickle.dumps(model)))]
+    found.append(pickle.loads(pickle.dumps(nn.Module.__call__)) is nn.Module.__call__)
     reference = weakref.ref(model)
     gc.disable()
     del model
@@ -147,9 +171,11 @@ def run(case):
 
 warnings.simplefilter("ignore")
 CASES = [in_place, checkpoints, exception, shared, parts_only, parallel, copies]
+CASES += [attached_late, renumbered]
 CASES += [script_and_trace, compiled] + [cuda_graphs] * (DEVICE == "cuda")
 marked = {case.__name__: run(case) for case in CASES}
 nn.Module.__call__ = getattr(nn.Module.__call__, "__wrapped__", nn.Module.__call__)
+nn.Module._wrapped_call_impl = nn.Module.__call__
 torch._dynamo.utils.unpatched_nn_module_call = nn.Module.__call__
 nn.modules.module._global_module_registration_hooks.clear()
 print(json.dumps({"marked": marked, "plain": {case.__name__: run(case) for case in CASES}}))
