@@ -56,13 +56,16 @@ static const struct {
 
 bool name_has_any(const char *name, const char *words)
 {
+    /* A configuration's label holds the user's names of parameters, such as "index_ptr". */
+    const char *end = strchrnul(name, name_has_config(name) ? ' ' : '\0');
     while (*words) {
         bool at_start = *words == '^';
         words += at_start;
         size_t length = strcspn(words, "|");
         char word[MAX_WORD_LENGTH + 1] = "";
         memcpy(word, words, MIN(length, MAX_WORD_LENGTH));
-        if (at_start ? strncasecmp(name, word, length) == 0 : strcasestr(name, word) != NULL)
+        const char *found = at_start ? NULL : strcasestr(name, word);
+        if (at_start ? strncasecmp(name, word, length) == 0 : found && found < end)
             return true;
         words += length + (words[length] == '|');
     }

@@ -136,7 +136,51 @@ bool name_has_config(const char *name)
 {
     const char *config = name + strcspn(name, " <(");
     return text_starts_with(config, " [") && text_ends_with(config, "]") &&
-           config[2 + strcspn(config + 2, " =")] == '=';
+           (strstr(config, "num_warps=") || strstr(config, "hash="));
+}
+
+/* A value may hold commas too, as in "SHAPE=(1, 2), num_warps=4]". */
+static size_t field_length(const char *field)
+{
+    for (const char *comma = field; (comma = strstr(comma, ", ")); comma++)
+        if (comma[2 + strcspn(comma + 2, " =")] == '=')
+            return (size_t)(comma - field);
+    return strlen(field) - 1;
+}
+
+/* NULL after the last. */
+static const char *next_field(const char *field)
+{
+    field += field_length(field);
+    return *field == ',' ? field + 2 : NULL;
+}
+
+static bool has_field(const char *fields, const char *field, size_t length)
+{
+    for (; fields; fields = next_field(fields))
+        if (field_length(fields) == length && memcmp(fields, field, length) == 0)
+            return true;
+    return false;
+}
+
+char *name_without_common_fields(const char *name, const char *const *names, size_t count)
+{
+    char *shorter = copy_string(name);
+    if (!name_has_config(name))
+        return shorter;
+    size_t bare = strcspn(name, " "), first = bare + strlen(" [");
+    char *out = shorter + bare;
+    for (const char *field = name + first; field; field = next_field(field)) {
+        size_t length = field_length(field);
+        bool is_common = true;
+        for (size_t i = 0; is_common && i < count; i++)
+            if (strncmp(names[i], name, first) == 0 && name_has_config(names[i]))
+                is_common = has_field(names[i] + first, field, length);
+        if (!is_common)
+            out = mempcpy(stpcpy(out, out == shorter + bare ? " [" : ", "), field, length);
+    }
+    stpcpy(out, out == shorter + bare ? "" : "]");
+    return shorter;
 }
 
 /* Leaves "matmul [64, 4]" of "matmul [BLOCK=64, num_warps=4]", which still tells it apart. */

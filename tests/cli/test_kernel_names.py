@@ -67,6 +67,25 @@ def test_configurations_are_told_apart_by_their_resources(erg):
         assert name in erg.run("report").stdout
 
 
+def test_a_label_does_not_depend_on_the_other_configurations(erg):
+    def record(name, *configs):
+        node = Recorder()
+        app = node.process(node.gpu())
+        for registers, threads in configs:
+            app.launch("matmul", 0.1, 500, registers=registers, threads=threads)
+        app.launch("solve [n=100]", 0.1)
+        write(erg, node, name=name)
+        return set(kernels_of(erg.report(name))) - {"solve [n=100]"}
+
+    two = record("two", (60, 128), (162, 128))
+    assert two == {f"matmul [num_warps=4, registers={n}, shared=0]" for n in (60, 162)}
+    assert two < record("three", (60, 128), (162, 128), (162, 256))
+    assert record("one", (60, 128)) == {"matmul"}
+    text = erg.run("report", "two").stdout
+    assert "\nmatmul [registers=60] " in text
+    assert "\nsolve [n=100] " in text
+
+
 def test_other_kernels_keep_one_row(erg):
     node = Recorder()
     gpu = node.gpu()
@@ -101,7 +120,8 @@ def test_a_burst_is_not_taken_for_a_configuration_that_it_may_not_have_measured(
         run.app.kernels[i] = (*run.app.kernels[i][:-2], 32 + count % 3, 0)
     write(erg, run.node)
     report = erg.report()
-    replayed = [report[f"matmul [registers={n}]"]["basis"] == "replayed" for n in (32, 33, 34)]
+    rows = sorted((row["name"], row["basis"]) for row in report.rows if "matmul [" in row["name"])
+    replayed = [basis == "replayed" for _, basis in rows]
     assert replayed == [False, False, True]
 
 
@@ -120,18 +140,29 @@ def record_triton(fake, *flags, arguments="", library="libtriton.so"):
 
 def test_meta_parameters_name_the_configurations(fake):
     report = record_triton(fake, "--triton")
-    assert kernels_of(report) == {"scale [FACTOR=3]": 8, "scale [FACTOR=5]": 4, "alone": 4}
+    label = "{} [x=*fp32, FACTOR={}, BLOCK=1024, num_warps=4, num_stages=3]".format
+    assert kernels_of(report) == {label("scale", 3): 8, label("scale", 5): 4, label("alone", 1): 4}
+    text = fake.run("report").stdout
+    assert all(f"\n{name}  " in text for name in ("scale [FACTOR=3]", "scale [FACTOR=5]", "alone"))
     assert "Triton:alone\\tx=*fp32\\tFACTOR=1\\tBLOCK=1024\\tnum_warps=4" in fake.run("dump").stdout
+
+
+def test_meta_parameters_decide_no_family(fake):
+    report = record_triton(fake, "--triton", arguments="['softmax', (1, 2)]")
+    assert {row["family"] for row in report.rows if row["kind"] == "kernel"} == {"other"}
+    assert "\nscale [FACTOR=(1, 2)] " in fake.run("report").stdout
 
 
 def test_parameters_too_long_to_keep_are_not_merged(fake):
     report = record_triton(fake, "--triton", arguments="['x' * 900 + '1', 'x' * 900 + '2']")
-    assert sorted(row["calls"] for row in report.rows if "[hash=" in row["name"]) == [4, 8]
+    assert sorted(row["calls"] for row in report.rows if "hash=" in row["name"]) == [4, 8]
 
 
 def test_configurations_with_equal_resources_are_not_merged(fake):
     report = record_triton(fake)
-    assert kernels_of(report) == {"scale [version=1]": 8, "scale [version=2]": 4, "alone": 4}
+    first = next(name for name, calls in kernels_of(report).items() if calls == 8)
+    assert first.startswith("scale [num_warps=4, registers=")
+    assert kernels_of(report) == {first: 8, first[:-1] + ", version=2]": 4, "alone": 4}
 
 
 def test_a_kernel_that_is_loaded_twice_without_triton_keeps_one_row(fake):
@@ -141,7 +172,7 @@ def test_a_kernel_that_is_loaded_twice_without_triton_keeps_one_row(fake):
 def test_an_unknown_triton_gets_a_note_and_runs_on(fake):
     report = record_triton(fake, "--triton", arguments="understood=False")
     assert "this version of Triton is not understood (AttributeError)" in report.notes
-    assert report.calls_of("scale [version=") == 12
+    assert report.calls_of("scale [num_warps=") == 12
 
 
 def test_triton_needs_kernels(fake):

@@ -74,19 +74,21 @@ def test_example_of_numba_has_a_readable_row_for_each_type(erg):
 def test_example_of_triton_has_a_row_for_each_configuration(erg):
     kernels, _ = record(erg, EXAMPLES / "triton_matmul.py", flags=["--triton"])
     small, *large = (
-        kernels[f"matmul [BLOCK={block}, GROUP={group}, num_warps={warps}]"]
+        kernels[
+            "matmul [a=*fp16, b=*fp16, c=*fp16, SIZE=4096, "
+            f"BLOCK={block}, GROUP={group}, num_warps={warps}, num_stages=3]"
+        ]
         for block, group, warps in [(64, 8, 4), (128, 8, 4), (128, 32, 4), (128, 8, 8)]
     )
     assert all(row["calls"] == 4001 and row["joules"] < small["joules"] for row in large)
 
 
 @needs_torch
-@pytest.mark.parametrize(
-    ("flags", "labels"),
-    [(["--triton"], ["FACTOR=3", "FACTOR=5"]), ([], ["version=1", "version=2"])],
-)
-def test_configurations_with_equal_resources_are_not_merged(erg, flags, labels):
+@pytest.mark.parametrize(("flags", "of_second"), [(["--triton"], "FACTOR=5"), ([], "version=2")])
+def test_configurations_with_equal_resources_are_not_merged(erg, flags, of_second):
     erg.run("record", *flags, "--", sys.executable, PROGRAMS / "triton_twins.py")
     kernels = erg.report()
-    assert [kernels[f"scale [{label}]"]["calls"] for label in labels] == [200, 100]
+    scales = [row for row in kernels.rows if row["name"].startswith("scale [")]
+    calls = sorted((of_second in row["name"], row["calls"]) for row in scales)
+    assert calls == [(False, 200), (True, 100)]
     assert sum(row["name"].startswith("tuned [") for row in kernels.rows) == 2

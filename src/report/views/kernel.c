@@ -400,8 +400,13 @@ static void print(FILE *out, const struct profile *profile, size_t max_rows)
     struct kernel_row others = blank_row(label, KIND_OUTSIDE);
     struct text_table table = {kernel_columns, layout, profile->run.joules};
     bool throttled = throttling_matters(profile);
+    const char **names = new_array(rows->count, sizeof *names);
+    for (size_t i = 0; i < rows->count; i++)
+        names[i] = rows->items[i].tally.name;
     for (size_t i = 0; i < rows->count; i++) {
         struct kernel_row row = rows->items[i];
+        char *name = i < shown ? name_without_common_fields(names[i], names, work) : NULL;
+        row.tally.name = name ? name : names[i];
         row.watts = row.basis == BASIS_SPLIT ? NAN : row.watts;
         if (!throttled)
             row.mean_sm_mhz = row.throttle_loss_seconds = NAN;
@@ -411,7 +416,9 @@ static void print(FILE *out, const struct profile *profile, size_t max_rows)
             tally_add(&others.tally, &row.tally);
         if (i + 1 == work && shown < work)
             text_table_add(&table, &others);
+        free(name);
     }
+    free(names);
     text_table_print(&table, out);
     explain_groups(out, profile, shown);
     if (throttled)

@@ -146,44 +146,32 @@ static void on_activities(void *context, uint32_t file, const struct activity_ba
             add_site(survey, host_info_process(survey->info, file, site->process), site);
 }
 
-static bool all_have(const struct intern *configs, const char *field, size_t length)
+/* It depends on no other configuration, so that `diff` finds the same name in another run. */
+static char *label_of(const char *symbol, const char *config)
 {
-    VEC_EACH (config, &configs->keys) {
-        const char *at = config->bytes;
-        while (at && (strncmp(at, field, length) != 0 || (at[length] && at[length] != '\t')))
-            at = strchr(at + 1, '\t');
-        if (!at)
-            return false;
-    }
-    return true;
-}
-
-static char *label_of(const char *symbol, const char *config, const struct intern *configs)
-{
-    char *label = new_string("%s [", symbol);
-    for (const char *field = config, *separator = ""; *field;) {
-        size_t length = 1 + strcspn(field + 1, "\t");
-        if (!all_have(configs, field, length)) {
-            char *longer = new_string("%s%s%.*s", label, separator, (int)length - 1, field + 1);
-            free(label);
-            label = longer;
-            separator = ", ";
-        }
-        field += length;
+    char *fields = copy_string(config + 1), *label = new_string("%s [", symbol);
+    const char *separator = "";
+    for (char *rest = fields; rest;) {
+        const char *field = strsep(&rest, "\t");
+        if (text_equal(field, "version=1") || text_equal(field, "num_ctas=1"))
+            continue;
+        char *longer = new_string("%s%s%s", label, separator, field);
+        free(label);
+        label = longer;
+        separator = ", ";
     }
     char *closed = new_string("%s]", label);
     free(label);
+    free(fields);
     return closed;
 }
 
 static void add_rows(struct host_info *info, const char *symbol, const struct intern *configs)
 {
-    if (intern_count(configs) < 2)
-        return;
     VEC_EACH (config, &configs->keys) {
         char *key = new_string("%s%s", symbol, config->bytes);
         if (intern_string(&info->config_keys, key) == info->config_names.count)
-            VEC_PUSH(&info->config_names, label_of(symbol, config->bytes, configs));
+            VEC_PUSH(&info->config_names, label_of(symbol, config->bytes));
         free(key);
     }
 }
@@ -201,7 +189,7 @@ void triton_configs_survey(struct host_info *info)
     for (uint32_t id = 0; id < survey.kernels.count; id++) {
         struct kernel *kernel = &survey.kernels.items[id];
         add_rows(info, intern_key(&survey.symbols, id), &kernel->parameters);
-        if (kernel->recompiled && !kernel->foreign)
+        if (kernel->recompiled && !kernel->foreign && intern_count(&kernel->resources) > 1)
             add_rows(info, intern_key(&survey.symbols, id), &kernel->resources);
         intern_free(&kernel->parameters);
         intern_free(&kernel->resources);

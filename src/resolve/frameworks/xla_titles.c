@@ -82,16 +82,14 @@ string_vec xla_scopes(const char *module, const char *thunk)
     char *name = scopes_field(thunk, "name=", ",hlo_op=");
     if (!name)
         return scopes;
-    /* What all operations have in common is in the module's title, and mostly left out of theirs.
-     */
+    /* What all operations have in common is in the module's title, and seldom in theirs. */
     char *prefix = module ? scopes_field(module, "prefix=", ",hlo_module=") : NULL;
     if (prefix && strncmp(name, prefix, strcspn(prefix, "/")) != 0)
         split_scopes(prefix, &scopes);
     split_scopes(name, &scopes);
     free(prefix);
     free(name);
-    /* The function is a region already. In older versions of JAX, each has a "jit(main)" inside it.
-     */
+    /* The function is a region already. In older JAX, each has a "jit(main)" inside it. */
     if (module && scopes.count && text_starts_with(scopes.items[0], "jit("))
         drop_outermost(&scopes);
     if (scopes.count && text_equal(scopes.items[0], "jit(main)"))
