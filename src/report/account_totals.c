@@ -2,21 +2,30 @@
 
 #include <math.h>
 
-void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t id)
+void totals_add_work(struct account_totals *sum, const struct analysis *analysis, uint32_t id)
 {
     const struct account *account = &analysis->accounts.all.items[id];
     struct credit credit = ledger_account(analysis->ledger, id);
     bool on_host = account->key.kind == ACCOUNT_HOST_LOOPS;
-    sum->joules += credit.joules + account->waiting_j + account->host_j + account->untraced_j;
+    sum->joules += credit.joules;
+    sum->cpu_j += on_host ? credit.joules : 0;
+    sum->device_s += on_host ? 0 : credit.own_s;
+    sum->launches += account->calls;
+    clock_sums_add(&sum->clock, &account->clock);
+    *(account_is_of_work(account) ? &sum->launch_s : &sum->cpu_s) += account->seconds;
+}
+
+void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t id)
+{
+    const struct account *account = &analysis->accounts.all.items[id];
+    totals_add_work(sum, analysis, id);
+    sum->joules += account->waiting_j + account->host_j + account->untraced_j;
     sum->untraced_j += account->untraced_j;
     sum->waiting_j += account->waiting_j;
     gap_margin_add(&sum->gaps, account->gaps);
     sum->waiting_s += account->waiting_s;
-    sum->cpu_j += account->host_j + (on_host ? credit.joules : 0);
-    sum->device_s += account->untraced_s + (on_host ? 0 : credit.own_s);
-    sum->launches += account->calls;
-    clock_sums_add(&sum->clock, &account->clock);
-    *(account_is_of_work(account) ? &sum->launch_s : &sum->cpu_s) += account->seconds;
+    sum->cpu_j += account->host_j;
+    sum->device_s += account->untraced_s;
 }
 
 static bool measures_program(const struct analysis *analysis)

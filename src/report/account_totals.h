@@ -16,6 +16,9 @@ struct account_totals {
 };
 
 void totals_add(struct account_totals *sum, const struct analysis *analysis, uint32_t account);
+/* The same, without its share of the energy between launches. Even an account of launches has such
+ * a share: the gaps in which they were queued. */
+void totals_add_work(struct account_totals *sum, const struct analysis *analysis, uint32_t account);
 /* NaN if no sensor measured any of these accounts. */
 double totals_joules(const struct account_totals *totals, const struct analysis *analysis);
 /* The GPUs' mean power over busy and waiting time. Without GPUs, the host's over `seconds`. */

@@ -294,6 +294,11 @@ char *stack_tie_paths(const char *backward, const char *forward)
     return new_string("%s" TIE "%s", backward, forward);
 }
 
+bool stack_path_is_tied(const char *callpath)
+{
+    return strstr(callpath, TIE) != NULL;
+}
+
 void stack_resolver_frames(struct stack_resolver *resolver, const char *callpath, bool is_launch,
                            stack_vec *frames)
 {

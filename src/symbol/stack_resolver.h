@@ -46,6 +46,7 @@ void stack_resolver_free(struct stack_resolver *resolver);
 
 /* A new call path, in which a backward pass continues the path of its forward operator. */
 char *stack_tie_paths(const char *backward, const char *forward);
+bool stack_path_is_tied(const char *callpath);
 
 /* The rest is for keeping symbols. A module is given as "BUILD_ID\tPATH", and the frames at an
  * address as lines of "LINE\tFUNCTION\tFILE", innermost first. */

@@ -132,6 +132,23 @@ def test_equal_layers_share_a_row_on_all_hosts(erg):
     }
 
 
+def test_a_module_is_not_charged_for_the_gap_before_its_queued_launch(erg):
+    trainer = Trainer()
+    for _ in range(20):
+        with trainer.module("a"), trainer.app.region("aten::mm"):
+            trainer.app.busy_until_ns[0] = trainer.app.now_ns + 50_000_000
+            trainer.launch(5)
+    write(erg, trainer.finish())
+    assert erg.report("--by", "region")["aten::mm"]["waiting_joules"] == pytest.approx(100, rel=0.1)
+    report, kernel = erg.report("--by", "module"), erg.report()["k"]
+    assert report["a"]["joules"] == pytest.approx(300, rel=0.02)
+    for column in ("joules", "joules_low", "joules_high"):
+        assert report["a"][column] == pytest.approx(kernel[column], rel=1e-3)
+    for column in ("forward_joules", "total_joules"):
+        assert report["a"][column] == pytest.approx(kernel["joules"])
+    assert report.adds_up()
+
+
 def test_names_tell_models_and_classes_apart(erg):
     trainer = Trainer()
     for model, path, kind in ("G", "n.0", "Conv"), ("G", "n.1", "ReLU"), ("D", "n.0", "Conv"):
@@ -195,6 +212,17 @@ def test_backward_lies_under_the_line_of_its_forward_operator(erg):
         7,
     )
     assert report.adds_up()
+    assert "could not be tied" not in report.notes
+
+
+def test_call_paths_have_a_note_on_untied_backward(erg):
+    trainer = Trainer()
+    trainer.forward(0, callpath=("main",))
+    with trainer.thread("pt_autograd_0"):
+        trainer.backward(50, 0, 0, 0, callpath=("hook",))
+    write(erg, trainer.finish())
+    note = "25% of the backward passes' time could not be tied"
+    assert all(note in erg.report("--by", "callpath").notes for _ in ("built", "cached"))
 
 
 def test_the_probe_keeps_sequence_numbers_out_of_names(fake):
@@ -230,6 +258,10 @@ def test_marking_modules_changes_no_result(fake):
         "Stack.blocks.*.linear": (2, 6),
         "Compiled": (1, 4),
         "Broken.blocks.*": (2, 4),
+        "Early.blocks.*": (2, 2),
+        "Late.features.blocks.*": (2, 6),
+        "Lent.blocks.*": (2, 2),
+        "Renumbered.* (Tanh)": (1, 1),
     }
     assert {name: found.get(name) for name in expected} == expected
     assert "Compiled.blocks.*" not in found

@@ -18,6 +18,7 @@ struct sums {
     struct error_draws *errors;              /* by node; NULL if no account has one */
     struct intern part_keys;
     VEC(struct part) parts;
+    void (*add)(struct account_totals *sum, const struct analysis *analysis, uint32_t account);
 };
 
 static void sum_account(struct sums *sums, const struct analysis *analysis, const struct tree *tree,
@@ -25,9 +26,9 @@ static void sum_account(struct sums *sums, const struct analysis *analysis, cons
 {
     uint32_t kernel = analysis->accounts.all.items[account].key.kernel;
     double joules = ledger_account(analysis->ledger, account).joules;
-    totals_add(&sums->self[node], analysis, account);
+    sums->add(&sums->self[node], analysis, account);
     for (; node != TREE_ROOT; node = tree->nodes.items[node].key.parent) {
-        totals_add(&sums->inclusive[node], analysis, account);
+        sums->add(&sums->inclusive[node], analysis, account);
         if (account < analysis->ledger->account_errors.count)
             draws_add(&sums->errors[node], &analysis->ledger->account_errors.items[account], 1);
         if (joules <= 0 || !ledger_knows(analysis->ledger, kernel))
@@ -149,7 +150,7 @@ static void add_rest_row(tree_row_vec *rows, const char *name, enum row_kind kin
 
 /* Adds the kernel table's rows in brackets, minus the energy that went to the tree's nodes. */
 static void add_rest(const struct profile *profile, const struct analysis *analysis,
-                     const uint32_t *nodes, tree_row_vec *rows)
+                     const uint32_t *nodes, enum tree_charge charge, tree_row_vec *rows)
 {
     struct tally idle = {.calls = NAN}, host = {.calls = NAN, .seconds = NAN};
     struct tally untraced = {.calls = NAN}, shared = {.calls = NAN};
@@ -169,7 +170,7 @@ static void add_rest(const struct profile *profile, const struct analysis *analy
     }
     for (size_t i = 0; i < analysis->accounts.all.count; i++) {
         const struct account *account = &analysis->accounts.all.items[i];
-        if (nodes[i] == TREE_ROOT)
+        if (nodes[i] == TREE_ROOT || charge == CHARGE_WORK_ONLY)
             continue;
         idle.joules -= account->waiting_j - account->shared_j;
         idle.seconds -= account->waiting_s - account->shared_s;
@@ -190,11 +191,13 @@ static void add_rest(const struct profile *profile, const struct analysis *analy
 }
 
 size_t *tree_table_build(struct profile *profile, const struct analysis *analysis,
-                         const struct tree *tree, const uint32_t *nodes, tree_row_vec *rows)
+                         const struct tree *tree, const uint32_t *nodes, enum tree_charge charge,
+                         tree_row_vec *rows)
 {
     size_t count = tree->nodes.count;
     struct sums sums = {new_array(count, sizeof *sums.inclusive),
-                        new_array(count, sizeof *sums.self)};
+                        new_array(count, sizeof *sums.self),
+                        .add = charge == CHARGE_ALL ? totals_add : totals_add_work};
     if (analysis->ledger->account_errors.count)
         sums.errors = new_array(count, sizeof *sums.errors);
     for (uint32_t account = 0; account < analysis->accounts.all.count; account++)
@@ -221,7 +224,7 @@ size_t *tree_table_build(struct profile *profile, const struct analysis *analysi
         if (row_of_node[node] != SIZE_MAX)
             VEC_PUSH(rows, *row);
     }
-    add_rest(profile, analysis, nodes, rows);
+    add_rest(profile, analysis, nodes, charge, rows);
     tree_rows_set_paths(profile, rows);
 
     void *owned[] = {order, by_node, sums.inclusive, sums.self, sums.errors, sums.parts.items};

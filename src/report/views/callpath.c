@@ -97,6 +97,22 @@ static bool has_callpaths(const struct analysis *analysis)
     return false;
 }
 
+/* A launch may be tied to a module and still lack a forward path, so this counts for itself. */
+static void note_untied(struct profile *profile, const struct analysis *analysis)
+{
+    double backward_s = 0, untied_s = 0;
+    VEC_EACH (account, &analysis->accounts.all) {
+        const struct account_key *key = &account->key;
+        if (key->module.pass == PASS_FORWARD || !key->callpath)
+            continue;
+        backward_s += account->seconds;
+        if (key->module.pass != PASS_ACCUMULATION && !stack_path_is_tied(key->callpath))
+            untied_s += account->seconds;
+    }
+    if (untied_s > MIN_UNTIED_SHARE * backward_s)
+        DIAGNOSE(&profile->notes, backward_untied_in_paths, 100 * untied_s / backward_s);
+}
+
 static void build(struct profile *profile, const struct analysis *analysis)
 {
     if (analysis->options->each || !has_callpaths(analysis))
@@ -111,7 +127,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
         kept_symbols_load(&resolver, file);
     VEC_EXTEND(&tree.nodes, TREE_ROOT + 1);
     uint32_t *nodes = nodes_of(&tree, &resolver, analysis);
-    free(tree_table_build(profile, analysis, &tree, nodes, callpath_rows(profile)));
+    free(tree_table_build(profile, analysis, &tree, nodes, CHARGE_ALL, callpath_rows(profile)));
+    note_untied(profile, analysis);
 
     size_t problems = intern_count(&resolver.problems);
     for (uint32_t i = 0; i < problems; i++)

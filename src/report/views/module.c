@@ -9,7 +9,6 @@
 
 #define NAME_WIDTH 52
 #define CLASS_WIDTH 24
-#define MIN_UNTIED_SHARE 0.02 /* of the time of all backward launches, for a note */
 
 struct module_row {
     struct tally tally; /* the calls of its forward pass, and the time of its launches */
@@ -154,7 +153,7 @@ static uint32_t *sum_accounts(struct grouping *grouping)
         struct account_totals *pass =
             account->key.module.pass == PASS_FORWARD ? &group->forward : &group->backward;
         double before_j = pass->joules;
-        totals_add(pass, analysis, i);
+        totals_add_work(pass, analysis, i);
         grouping->module_j.items[account->key.module.module] += pass->joules - before_j;
         nodes[i] = TREE_ROOT + 1 + index;
     }
@@ -251,7 +250,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
         VEC_PUSH(&tree.nodes,
                  (struct node){{group->name, group->first ? KIND_MODULE : KIND_OUTSIDE}});
     tree_row_vec sums = {0};
-    size_t *row_of_node = tree_table_build(profile, analysis, &tree, nodes, &sums);
+    size_t *row_of_node =
+        tree_table_build(profile, analysis, &tree, nodes, CHARGE_WORK_ONLY, &sums);
     module_row_vec *rows = profile_rows(profile, &module_table);
     for (size_t i = 0; i < grouping.groups.count; i++) {
         const struct group *group = &grouping.groups.items[i];

@@ -139,7 +139,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
                        ? outside
                        : account->key.region;
     }
-    size_t *row_of_node = tree_table_build(profile, analysis, &tree, nodes, region_rows(profile));
+    size_t *row_of_node =
+        tree_table_build(profile, analysis, &tree, nodes, CHARGE_ALL, region_rows(profile));
     add_work(profile, analysis, row_of_node);
     roofline_estimate_regions(profile, analysis, row_of_node);
     free(row_of_node);

@@ -3,7 +3,8 @@
 
 #include "base/intern.h"
 
-#define NO_MODULE 0 /* IDs count from 1 */
+#define NO_MODULE 0           /* IDs count from 1 */
+#define MIN_UNTIED_SHARE 0.02 /* of the time of all backward launches, for a note */
 
 /* The part of a training step that a launch belongs to. */
 enum torch_pass {

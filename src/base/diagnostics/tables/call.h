@@ -6,6 +6,10 @@
     X(no_callpaths, WARNING, TOPIC_CALLPATHS,                                                      \
       "this recording has no call paths; they come from `record --callpaths` or "                  \
       "`--cpu-sampling`")                                                                          \
+    X(backward_untied_in_paths, WARNING, TOPIC_CALLPATHS,                                          \
+      "%.0f%% of the backward passes' time could not be tied to a forward operator, so forward "   \
+      "frames lack it; record with --torch, and run the model on the thread that imports torch, "  \
+      "without torch.profiler")                                                                    \
     X(symbols_missing, WARNING, TOPIC_CALLPATHS,                                                   \
       "%s, so its frames are given as offsets; run `ergtrace symbols` on the recording where "     \
       "the files that were recorded are")                                                          \
