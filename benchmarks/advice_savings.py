@@ -23,7 +23,7 @@ ERGTRACE = Path(os.environ.get("ERGTRACE_BUILD", HERE.parent / "build")).resolve
 
 def record(recording: Path, *words: str) -> float:
     """Returns the joules of a step."""
-    program = [sys.executable, HERE / "advice_programs.py", *words]
+    program = [sys.executable, str(HERE / "advice_programs.py"), *words]
     return float(subprocess.check_output([ERGTRACE, "record", "-o", recording, "--", *program]))
 
 

@@ -6,7 +6,6 @@ import json
 
 import pytest
 from generated import Recorder, write
-from pytest import approx
 
 IDLE_W = 100
 # As cuBLAS, cuDNN and PyTorch name their kernels, without the parameters.
@@ -80,7 +79,7 @@ def test_a_rule_finds_its_kernels_and_no_other_rule_does(erg, kernels, finding):
     record(erg, step)
     found = findings(erg)
     assert list(found) == [finding]
-    assert found[finding]["joules"] == approx(40 * 0.04 * 400, rel=0.08)
+    assert found[finding]["joules"] == pytest.approx(40 * 0.04 * 400, rel=0.08)
 
 
 def test_a_gpu_without_tf32_is_not_told_to_use_it(erg):
@@ -150,7 +149,7 @@ def test_a_wait_gets_its_cause_and_its_host_code(erg, step, finding, blamed):
     record(erg, step, steps=100)
     found = findings(erg)
     assert list(found) == [finding]
-    assert found[finding]["saving_high_joules"] == approx(100 * 0.015 * IDLE_W, rel=0.1)
+    assert found[finding]["saving_high_joules"] == pytest.approx(100 * 0.015 * IDLE_W, rel=0.1)
     assert blamed in found[finding]["evidence"]
 
 
@@ -171,7 +170,7 @@ def test_copies_count_only_where_no_kernel_hides_them(erg):
         app.sleep(0.001 - 5e-6 if hidden else 0)
 
     record(erg, lambda app: step(app, False), steps=10)
-    assert findings(erg)["host-copies"]["joules"] == approx(10 * 0.199 * IDLE_W, rel=0.15)
+    assert findings(erg)["host-copies"]["joules"] == pytest.approx(10 * 0.199 * IDLE_W, rel=0.15)
     record(erg, lambda app: step(app, True), steps=10)
     assert findings(erg) == {}
 
@@ -188,11 +187,11 @@ def test_the_start_up_and_an_idle_context_are_no_part_of_the_work(erg):
     write(erg, node)
     found = findings(erg)
     assert list(found) == ["idle-context", "start-up"]
-    assert found["start-up"]["joules"] == approx(8 * IDLE_W, rel=0.02)
-    assert found["idle-context"]["joules"] == approx(12 * IDLE_W, rel=0.02)
+    assert found["start-up"]["joules"] == pytest.approx(8 * IDLE_W, rel=0.02)
+    assert found["idle-context"]["joules"] == pytest.approx(12 * IDLE_W, rel=0.02)
     assert found["start-up"]["saving_high_percent"] is None
     data = json.loads(erg.run("advise", "--format", "json").stdout)
-    assert data["work_joules"] == approx(2 * 500, rel=0.02)
+    assert data["work_joules"] == pytest.approx(2 * 500, rel=0.02)
     assert findings(erg, "--since", "7.5s", "--until", "10.5s") == {}
 
 
@@ -235,7 +234,7 @@ def test_a_gpu_that_is_held_and_never_used_is_an_idle_context(erg):
     product(node.process(node.gpu(0)), count=150)
     node.process(node.gpu(1, watts=IDLE_W)).sleep(3)
     write(erg, node)
-    assert findings(erg)["idle-context"]["joules"] == approx(3 * IDLE_W, rel=0.05)
+    assert findings(erg)["idle-context"]["joules"] == pytest.approx(3 * IDLE_W, rel=0.05)
 
 
 def test_kernels_that_fill_the_gpu_together_are_not_small(erg):
@@ -261,7 +260,7 @@ def test_ranks_that_wait_name_the_busiest(erg):
     write(erg, *nodes)
     (found,) = findings(erg).values()
     assert found["evidence"].startswith("Rank 1 on node1 computed 50% longer")
-    assert found["joules"] == approx(2 * 30 * 0.04 * 150, rel=0.15)
+    assert found["joules"] == pytest.approx(2 * 30 * 0.04 * 150, rel=0.15)
 
 
 def test_throttling_is_found(erg):
@@ -315,9 +314,19 @@ FAMILIES = {
     "matrix products": [PRODUCT, UNALIGNED, "Cijk_Ailk_Bljk_HHS_BH", "gemm_fusion_dot_53"],
     "convolutions": ["sm90_xmma_fprop_implicit_gemm_bf16bf16_bf16f32_f32_nhwckrsc_nhwc"],
     "attention": ["cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16", "fmha_cutlassF"],
-    "elementwise": [ADD, "triton_poi_fused__scaled_dot_product_cudnn_attention_bmm", "flashinfer::activation::act_and_mul_kernel", "cupy_add__f"],
+    "elementwise": [
+        ADD,
+        "triton_poi_fused__scaled_dot_product_cudnn_attention_bmm",
+        "flashinfer::activation::act_and_mul_kernel",
+        "cupy_add__f",
+    ],
     "normalisation": ["at::native::vectorized_layer_norm_kernel<float>", "vllm::rms_norm_kernel"],
-    "copies and layout": [CAST, TO_NHWC, "vllm::reshape_and_cache_flash_kernel", "loop_transpose_fusion_5"],
+    "copies and layout": [
+        CAST,
+        TO_NHWC,
+        "vllm::reshape_and_cache_flash_kernel",
+        "loop_transpose_fusion_5",
+    ],
     "communication": ["ncclDevKernel_AllGather_RING_LL"],
     "random numbers": ["at::native::distribution_elementwise_grid_stride_kernel<normal_kernel>"],
     "other": ["fast_hadamard_transform_kernel", "diffuse", "solve(cublasGemvParams)"],
@@ -336,6 +345,6 @@ def test_families_sum_their_kernels(erg):
     for family, names in FAMILIES.items():
         row = families[family]
         assert (row["kernels"], row["calls"]) == (len(names), 5 * len(names))
-        assert row["joules"] == approx(sum(kernels[name]["joules"] for name in names))
+        assert row["joules"] == pytest.approx(sum(kernels[name]["joules"] for name in names))
         assert {kernels[name]["family"] for name in names} == {family}
         assert row["joules_low"] < row["joules"] < row["joules_high"]
