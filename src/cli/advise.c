@@ -18,7 +18,7 @@ static const struct option_spec option_specs[] = {
     {"--top", 'n', OPTION_COUNT, &max_rows, "N", "in a table, show only the N largest findings",
      NULL},
     {"--slowdown", 0, OPTION_PERCENT, &slowdown_percent, "PERCENT",
-     "how much longer the run may take at a lower clock (5%)", NULL},
+     "how much longer the work may take at a lower clock (5%)", NULL},
     {"--since", 0, OPTION_DURATION, &options.range.since_ns, "TIME",
      "leave out the run up to this time", NULL},
     {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",

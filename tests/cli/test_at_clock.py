@@ -108,6 +108,34 @@ def test_waiting_for_the_host_does_not_scale(erg, pace, mhz, step_s):
     assert seconds == pytest.approx(report.data["at_clock"]["seconds"], rel=0.01)
 
 
+def test_a_gap_that_the_deepest_dips_use_up_still_takes_up_delay(erg):
+    node, steps = dipped.run(KERNELS, period_s=0.006)
+    write(erg, node)
+    whole = erg.report("--at-clock=1500").data["at_clock"]
+    assert_predicts(whole, "seconds", 0.8 + steps * 0.006, 0.03)
+
+
+def test_a_saving_that_is_mostly_idle_power_is_marked(erg):
+    node, _ = dipped.run(KERNELS)
+    node.processes[0].sleep(60)
+    write(erg, node)
+    report = erg.report("--at-clock=1500")
+    assert report.data["at_clock"]["extrapolated"]
+    assert report["[idle with context]"]["extrapolated"]
+    assert not report["product"]["extrapolated"]
+
+
+def test_a_gpu_is_idle_while_it_waits_for_one_that_loses_more(erg):
+    slow, fast = dipped.Kernel("product", 0.003, 1, 600), STREAM
+    (first, steps), (second, _) = dipped.run([slow], host="a"), dipped.run([fast], host="b")
+    write(erg, first, second)
+    report = erg.report("--at-clock=1500")
+    waits_s = steps * (slow.seconds(1500) - fast.seconds(1500))
+    idle = report["[idle with context]"]
+    assert idle["seconds"] - idle["usual_seconds"] == pytest.approx(waits_s, rel=0.1)
+    assert_adds_up(report)
+
+
 def test_natural_swings_are_evidence_but_clocks_above_the_limits_are_out_of_reach(erg):
     node, truth = throttled.run()
     write(erg, node)

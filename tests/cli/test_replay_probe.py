@@ -259,6 +259,14 @@ def test_loads_run_inside_holds_and_markers_follow_them_between_the_programs_lau
     assert len(after) <= 200 / 2.5 + 1
 
 
+@pytest.mark.unsanitized
+def test_no_load_runs_under_mps(fake):
+    flags = ("--replay=2.5s", "--replay-skip", "direct", *SOON)
+    run = Run(fake, 2700, "direct direct,in-place,1000", *flags, env={"FAKE_QUIRKS": "mps"})
+    assert not run.spans("replay", "ergtrace_load")
+    assert "shared through MIG or MPS" in run.report.notes
+
+
 def test_an_old_driver_gives_a_note_and_the_program_runs(fake):
     env = {"LD_LIBRARY_PATH": fake_path("nvml", "old-cuda", "cupti13")}
     run = Run(fake, 50, "direct a,in-place,500 updated b,pass,500", "--replay", env=env)

@@ -15,6 +15,7 @@ void change_add(struct change *sum, const struct change *part, double factor)
         sum->power_errors_j[i] += factor * part->power_errors_j[i];
     sum->model_margin_s += factor * part->model_margin_s;
     sum->model_margin_j += factor * part->model_margin_j;
+    sum->prior_j += factor * part->prior_j;
     sum->launch_s += factor * part->launch_s;
     sum->megacycles += factor * part->megacycles;
     sum->extrapolated_s += factor * part->extrapolated_s;

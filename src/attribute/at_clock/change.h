@@ -8,6 +8,7 @@ struct change {
     double seconds[VARIANT_COUNT], joules[VARIANT_COUNT];
     double power_errors_j[POWER_DRAWS]; /* by draw of the power's response */
     double model_margin_s, model_margin_j;
+    double prior_j; /* the part of `joules` that no reading supports */
     /* The launches' recorded time, and that weighted by their new clock. */
     double launch_s, megacycles;
     double extrapolated_s; /* the part that lacks evidence of the new clock */

@@ -103,6 +103,18 @@ static void retime_gap(void *retimers, size_t gpu, const struct walked_gap *gap)
     retimer_add_gap(((struct retimer **)retimers)[gpu], gap);
 }
 
+/* The run lasts as long as its slowest GPU, and the others are idle for the difference. */
+static void add_waits_for_slowest(struct scenario *scenario)
+{
+    VEC_EACH (gpu, &scenario->gpus)
+        for (size_t i = 0; i < VARIANT_COUNT; i++) {
+            scenario->idle_power.seconds[i] += scenario->delay_s.value - gpu->seconds;
+            scenario->idle_power.joules[i] +=
+                (scenario->delay_s.value - gpu->seconds) * gpu->idle_w;
+        }
+    VEC_FREE(&scenario->gpus);
+}
+
 void clock_scaling_predict(struct clock_scaling *scaling, struct scenario *scenarios, size_t count)
 {
     struct scaling_summary *summary = &scaling->summary;
@@ -122,6 +134,8 @@ void clock_scaling_predict(struct clock_scaling *scaling, struct scenario *scena
         }
         free((void *)retimers);
     }
+    for (size_t i = 0; i < count; i++)
+        add_waits_for_slowest(&scenarios[i]);
 }
 
 void clock_scaling_free(struct clock_scaling *scaling)

@@ -2,12 +2,13 @@
 
 #include <math.h>
 
-#define MAX_CLASSES 8192       /* bounds the memory; further ones are told apart by site alone */
-#define USUAL_IDLE_SHARE 0.17  /* of the power limit, as on an H100 */
-#define MIN_WAITS 20           /* to learn from */
-#define MIN_MARKED_RUN_S 1e-3  /* after a briefer run, a marker would distort the wait */
-#define MAX_ABSORPTION_SD 0.2  /* with more, the waits show nothing */
-#define ABSORPTION_MARGIN 0.05 /* beyond the statistical one */
+#define MAX_CLASSES 8192        /* bounds the memory; further ones are told apart by site alone */
+#define USUAL_IDLE_SHARE 0.17   /* of the power limit, as on an H100 */
+#define MIN_WAITS 20            /* to learn from */
+#define MIN_MARKED_RUN_S 1e-3   /* after a briefer run, a marker would distort the wait */
+#define MAX_ABSORPTION_SD 0.2   /* with more, the waits show nothing */
+#define MAX_VANISHED_SHARE 0.01 /* of the gaps before a class */
+#define ABSORPTION_MARGIN 0.05  /* beyond the statistical one */
 
 void gpu_model_open(struct gpu_model *model, struct sensor_lag lag)
 {
@@ -156,10 +157,13 @@ static void fit_absorption(struct launch_class *of)
     double share = wait.value / -run.value, sd = hypot(wait.sd, share * run.sd) / -run.value;
     of->is_absorption_known =
         run.value < 0 && sd < MAX_ABSORPTION_SD && run.sd < -run.value * MAX_ABSORPTION_SD;
+    /* A gap that has vanished at low clocks cannot shrink further, which flattens the slope. */
+    bool is_used_up =
+        of->runs.n < (1 - MAX_VANISHED_SHARE) * of->waits.n && share > MAX_ABSORPTION_SD;
     double margin = Z_95 * sd + ABSORPTION_MARGIN;
-    of->absorbed[VARIANT_LIKELY] = CLAMP(share, 0, 1);
+    of->absorbed[VARIANT_LIKELY] = is_used_up ? 1 : CLAMP(share, 0, 1);
     of->absorbed[VARIANT_LEAST] = fmin(of->absorbed[VARIANT_LIKELY] + margin, 1);
-    of->absorbed[VARIANT_MOST] = fmax(of->absorbed[VARIANT_LIKELY] - margin, 0);
+    of->absorbed[VARIANT_MOST] = fmax(fmin(share, 1) - margin, 0);
 }
 
 static void set_priors(const struct gpu_model *model, struct group_prior *priors)

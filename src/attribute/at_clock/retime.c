@@ -246,6 +246,7 @@ static void change_idle_power(const struct gpu_model *model, struct change *chan
     /* The readings hardly show idle power at other clocks, so it rests on the prior. */
     const double prior_margin = 0.5;
     change->model_margin_j += prior_margin * fabs(joules);
+    change->prior_j += joules;
 }
 
 static void run_slice(struct retimer *retimer, size_t index, double reachable_level)
@@ -372,10 +373,15 @@ struct gpu_activity retimer_finish(struct retimer *retimer)
     end_slice(retimer);
     for (size_t i = 0; i < retimer->count; i++) {
         struct bounded own = change_seconds(&retimer->states[i].elapsed);
-        struct bounded *most = &retimer->scenarios[i].delay_s;
-        if (retimer->activity.active_s > 0)
-            *most = (struct bounded){fmax(most->value, own.value), fmax(most->low, own.low),
-                                     fmax(most->high, own.high)};
+        struct scenario *scenario = &retimer->scenarios[i];
+        struct bounded *most = &scenario->delay_s;
+        if (!(retimer->activity.active_s > 0))
+            continue;
+        *most = (struct bounded){fmax(most->value, own.value), fmax(most->low, own.low),
+                                 fmax(most->high, own.high)};
+        double level = fmin(gpu_history_level_of(retimer->model->history, scenario->mhz), 0);
+        VEC_PUSH(&scenario->gpus,
+                 (struct gpu_delay){own.value, idle_watts_at(retimer->model, level, 0)});
     }
     struct gpu_activity activity = retimer->activity;
     VEC_FREE(&retimer->cells);

@@ -14,10 +14,15 @@ struct scenario {
 
     /* Sums over GPUs. */
     struct change launches;
-    struct change gaps;       /* of their length */
-    struct change idle_power; /* in the gaps that there were */
+    struct change gaps; /* of their length */
+    struct change
+        idle_power; /* in the gaps that there were, and while a GPU waits for a slower one */
     change_vec kernels;
     change_vec regions; /* by node, without those inside it: their launches and gaps */
+    VEC(struct gpu_delay {
+        double seconds;
+        double idle_w;
+    }) gpus;
     /* Of the GPU that loses the most. */
     struct bounded delay_s;
 };

@@ -192,7 +192,7 @@ static void print(FILE *out, const struct profile *profile, size_t max_rows,
     if (hidden)
         fprintf(out, "(%zu more; `report -n` shows them)\n", hidden);
     if (extrapolates)
-        fputs("\n* extrapolated: the row's kernels were not measured near this clock\n", out);
+        fputs("\n* extrapolated: what the row spends was not measured near this clock\n", out);
 }
 
 static void print_kernels(FILE *out, const struct profile *profile, size_t max_rows)

@@ -109,8 +109,8 @@ void clock_curve_print(FILE *out, const struct clock_curve *curve)
         curve->sustained_watts > pinned_share * curve->limit_watts
             ? new_string("The GPU reaches its power limit of %.0f W, so any lower limit acts. ",
                          curve->limit_watts)
-            : new_string("The GPU sustains at most %.0f W of its %.0f W, so a power limit "
-                         "above that does nothing. ",
+            : new_string("The GPU sustains at most %.0f W of its %.0f W, so a power limit above "
+                         "that only trims brief peaks. ",
                          curve->sustained_watts, curve->limit_watts);
     print_best(out, curve, curve->best_limit, lead, "power limit");
     free(lead);

@@ -51,25 +51,30 @@ static void read_inputs(struct model_inputs *inputs, const struct profile *range
     inputs->idle_w = idle_j / idle_s;
 }
 
-static bool has_evidence(const struct scaling_summary *summary, struct error *error)
+static bool has_evidence(const struct scaling_summary *summary, bool is_replay, struct error *error)
 {
     if (!(summary->launch_s > 0))
-        return error_set(error, "other clocks cannot be predicted, because no kernel ran on a GPU "
-                                "that a sensor measured; " REMEDY);
+        return error_set(
+            error,
+            "other clocks cannot be predicted, because no kernel ran on a GPU "
+            "that a sensor measured, in this time range; `ergtrace report` shows what did run");
     if (!(summary->top_mhz > 0))
         return error_set(error, "other clocks cannot be predicted, because the recording has no "
                                 "readings of the SM clock; on an NVIDIA GPU, " REMEDY);
     double share = summary->evident_s / summary->launch_s;
     if (share >= MIN_EVIDENT_SHARE)
         return true;
-    return error_set(error,
-                     "other clocks cannot be predicted, because %.0f%% of the kernels' time is in "
-                     "kernels that were not timed at different SM clocks; %s",
-                     100 * (1 - share),
-                     !summary->has_loads
-                         ? REMEDY ", which lowers the clock for moments"
-                         : "the loads of --replay lowered the clock too seldom or too little, so "
-                           "record for longer, on a whole GPU with nearly no other load");
+    return error_set(
+        error,
+        "other clocks cannot be predicted, because %.0f%% of the kernels' time is in "
+        "kernels that were not timed at different SM clocks; %s",
+        100 * (1 - share),
+        !summary->has_loads && !is_replay ? REMEDY ", which lowers the clock for moments"
+        : !summary->has_loads
+            ? "--replay made no dips of the clock, which need a steady program, a budget of 2.4 s "
+              "or more and a GPU that is not shared; see the notes of `ergtrace report`"
+            : "the loads of --replay lowered the clock too seldom or too little, so "
+              "record for longer, on a whole GPU with nearly no other load");
 }
 
 struct prediction *prediction_fit(struct recording *recording,
@@ -91,7 +96,7 @@ struct prediction *prediction_fit(struct recording *recording,
                                  lag_of, whole ? whole : profile});
     if (whole)
         profile_free(whole);
-    if (has_evidence(&prediction->scaling->summary, error))
+    if (has_evidence(&prediction->scaling->summary, profile->run.replay, error))
         return prediction;
     prediction_free(prediction);
     return NULL;

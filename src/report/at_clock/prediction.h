@@ -1,6 +1,8 @@
 /* Connects the model of other clocks to a recording's ordinary report. */
 #pragma once
 
+#include <math.h>
+
 #include "attribute/at_clock/clock_scaling.h"
 #include "report/profile.h"
 #include "resolve/row_kind.h"
@@ -49,5 +51,8 @@ static inline bool kind_is_of_tool(enum row_kind kind)
 
 static inline bool change_is_extrapolated(const struct change *change)
 {
-    return change->extrapolated_s > MAX_MINOR_SHARE * change->launch_s;
+    /* The readings hardly show idle power at other clocks. */
+    const double max_prior_share = 0.5;
+    return fabs(change->prior_j) > max_prior_share * fabs(change->joules[VARIANT_LIKELY]) ||
+           change->extrapolated_s > MAX_MINOR_SHARE * change->launch_s;
 }

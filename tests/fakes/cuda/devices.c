@@ -93,6 +93,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         *pi = fake_quirk("turing") ? 7 : 9;
     else if (attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
         *pi = fake_quirk("turing") ? 5 : 0;
+    else if (attrib == CU_DEVICE_ATTRIBUTE_MPS_ENABLED)
+        *pi = fake_quirk("mps");
     else
         return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;

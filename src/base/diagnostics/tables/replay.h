@@ -30,7 +30,7 @@
     X(known_power_dropped, WARNING, TOPIC_KERNELS,                                                 \
       "the readings contradict the %s power of these kernels, so it was dropped: %s")              \
     X(holds_in_regions, INFO, TOPIC_REGIONS,                                                       \
-      "regions' times include the %s for which --replay held the program; their joules do not "    \
+      "regions' recorded times include the %s for which --replay held the program; their joules do not "    \
       "include [replay]")                                                                          \
     X(powers_borrowed, INFO, TOPIC_KERNELS | TOPIC_REGIONS,                                        \
       "%.0f%% of the kernels' energy is divided by powers that are borrowed from another "         \

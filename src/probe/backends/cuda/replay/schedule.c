@@ -84,11 +84,11 @@ void schedule_stop(const char *reason)
 void schedule_finish(const char *reason)
 {
     schedule_stop(reason);
-    dip_stop_markers();
     int64_t until_ns = clock_now_ns() + MAX_FINISH_NS;
     while (atomic_load(&schedule.due_ns) == TIME_MAX_NS && !watchdog_ends_process() &&
            clock_now_ns() < until_ns)
         clock_sleep_ns(NS_PER_MS);
+    dip_stop_markers(); /* which the last hold may have started */
 }
 
 static enum gate_result close_gate(void)

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define DRIVER_FUNCTIONS(X)                                                                        \
-    X(cuGetErrorName) X(cuDeviceGetAttribute)                                                      \
+    X(cuGetErrorName) X(cuDeviceGetAttribute) X(cuDeviceGetName)                                   \
     X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxRecordEvent)                    \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                    \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize)      \

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -29,7 +30,7 @@
 /* These belong to the thread that holds the program. */
 static struct {
     int count;
-    bool failed, has_lowered_clock;
+    bool failed, faulted, has_lowered_clock;
     int64_t highest_mhz;
 } loads;
 
@@ -87,7 +88,9 @@ static bool open_load(struct load *load)
 static void close_load(struct load *load)
 {
     if (load->stream) {
-        driver.cuStreamSynchronize(load->stream);
+        CUresult result = driver.cuStreamSynchronize(load->stream);
+        /* The second means that another thread is ending the process. */
+        loads.faulted = result != CUDA_SUCCESS && result != CUDA_ERROR_DEINITIALIZED;
         driver.cuStreamDestroy(load->stream);
     }
     for (size_t i = 0; i < COUNT_OF(load->events); i++)
@@ -152,13 +155,34 @@ bool dip_is_possible(void)
            !kernel_is_skipped(LOAD_KERNEL_NAME);
 }
 
+/* The clock is the whole board's, so a load would slow the other users of a MIG or MPS device. */
+static bool device_is_shared(void)
+{
+    CUdevice device;
+    char name[256] = "";
+    int under_mps = 0;
+    if (!DRIVER_CALL(cuCtxGetDevice, &device))
+        return false;
+    driver.cuDeviceGetName(name, sizeof name, device);
+    driver.cuDeviceGetAttribute(&under_mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, device);
+    return under_mps || strstr(name, " MIG ");
+}
+
 void dip_run_load(void)
 {
     struct target target = {.name = LOAD_KERNEL_NAME,
                             .name_hash = replay_name_hash(LOAD_KERNEL_NAME)};
     loads.failed = true; /* if the work cannot start */
     struct label label = label_set((struct label){LABEL_OWN});
-    watchdog_run(run_load, NULL, &target);
+    bool is_shared = device_is_shared();
+    if (!is_shared)
+        watchdog_run(run_load, NULL, &target);
+    if (loads.faulted)
+        watchdog_report(&target, REFUSAL_FAULTED);
+    if (loads.failed)
+        replay_send_note("--replay does not lower the clock, because %s",
+                         is_shared ? "the GPU is shared through MIG or MPS"
+                                   : "its load could not run; the GPU's memory may be full");
     label_set(label);
 }
 
