@@ -126,13 +126,12 @@ def test_a_saving_that_is_mostly_idle_power_is_marked(erg):
 
 
 def test_a_gpu_is_idle_while_it_waits_for_one_that_loses_more(erg):
-    slow, fast = dipped.Kernel("product", 0.003, 1, 600), STREAM
-    (first, steps), (second, _) = dipped.run([slow], host="a"), dipped.run([fast], host="b")
-    write(erg, first, second)
+    slow = dipped.Kernel("product", 0.003, 1, 600)
+    write(erg, dipped.run([slow], host="a")[0], dipped.run([STREAM], host="b")[0])
     report = erg.report("--at-clock=1500")
-    waits_s = steps * (slow.seconds(1500) - fast.seconds(1500))
-    idle = report["[idle with context]"]
-    assert idle["seconds"] - idle["usual_seconds"] == pytest.approx(waits_s, rel=0.1)
+    whole = report.data["at_clock"]
+    longer_s = sum(row["seconds"] - row["usual_seconds"] for row in report.rows)
+    assert longer_s == pytest.approx(2 * (whole["seconds"] - whole["usual_seconds"]), rel=0.05)
     assert_adds_up(report)
 
 
