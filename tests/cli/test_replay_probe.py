@@ -260,6 +260,18 @@ def test_loads_run_inside_holds_and_markers_follow_them_between_the_programs_lau
 
 
 @pytest.mark.unsanitized
+def test_dips_wait_until_the_kernels_have_had_their_first_bursts(fake):
+    kernels = [f"kernel_{i},overwrite,20" for i in range(48)]
+    words = " ".join(f"graph {' '.join(kernels[i::6])}" for i in range(6))
+    run = Run(fake, 3600, words, "--replay", *SOON, env=WITH_CACHE | {"FAKE_QUIRKS": "throttles"})
+    bursts = list(zip(run.spans("replay", "ergtrace_burst"), run.facts("burst"), strict=True))
+    assert bursts
+    for load_ns, _ in run.spans("replay", "ergtrace_load")[:1]:  # none if the program ended first
+        measured = {burst["kernel"] for (began, _), burst in bursts if began < load_ns} - {""}
+        assert len(measured) >= 0.9 * len(kernels)
+
+
+@pytest.mark.unsanitized
 def test_no_load_runs_under_mps(fake):
     flags = ("--replay=2.5s", "--replay-skip", "direct", *SOON)
     run = Run(fake, 2700, "direct direct,in-place,1000", *flags, env={"FAKE_QUIRKS": "mps"})

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "programs/check.h"
 
-#define MAX_LAUNCHES 32
+#define MAX_LAUNCHES 64
 #define BUFFER_BYTES 7168 /* so that a flag behind a buffer shares a page with its end */
 #define LARGE_BYTES (2 << 20)
 #define SWEEP_STRIDE_BYTES (64 << 10)

@@ -26,7 +26,8 @@
 
 /* Dips come in series, so that most bursts and most of the program's steps are far from any load.
  * A series is due when the bursts have had their share, or no kernel has needed one for a while. */
-#define DIP_SHARE 0.3 /* of the budget */
+#define DIP_SHARE 0.3             /* of the budget */
+#define MAX_UNMEASURED_SHARE 0.05 /* of the kernels' time; with more, bursts come before dips */
 #define SERIES_DIPS 7
 #define SERIES_NS (SERIES_DIPS * MAX_LOAD_NS * 2 / 3) /* about what its loads take */
 #define NO_BURSTS_NS NS_PER_S
@@ -44,9 +45,14 @@ static struct {
     _Atomic int64_t dip_due_ns;
 } schedule;
 
+static bool bursts_come_first(void)
+{
+    return !dip_is_possible() || targets_unmeasured_share() > MAX_UNMEASURED_SHARE;
+}
+
 static bool has_time_for_bursts(void)
 {
-    int64_t reserved_ns = dip_is_possible() ? MAX(schedule.dips_left_ns, 0) : 0;
+    int64_t reserved_ns = bursts_come_first() ? 0 : MAX(schedule.dips_left_ns, 0);
     return schedule.left_ns - reserved_ns >= schedule.longest_ns * 3 / 2;
 }
 
@@ -117,8 +123,8 @@ static int64_t plan_after_bursts(int64_t now_ns, int64_t held_ns)
 {
     schedule.longest_ns = MAX(schedule.longest_ns, held_ns);
     schedule.bursts_ns += held_ns;
-    bool had_share =
-        (int64_t)((double)schedule.bursts_ns * DIP_SHARE / (1 - DIP_SHARE)) >= SERIES_NS;
+    bool had_share = !bursts_come_first() && (int64_t)((double)schedule.bursts_ns * DIP_SHARE /
+                                                       (1 - DIP_SHARE)) >= SERIES_NS;
     atomic_store(&schedule.dip_due_ns,
                  had_share || !has_time_for_bursts() ? 0 : now_ns + NO_BURSTS_NS);
     return now_ns + MAX(MIN_RUN_NS, (int64_t)(RUN_SHARE * (double)held_ns));

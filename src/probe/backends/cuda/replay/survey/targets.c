@@ -225,6 +225,17 @@ bool targets_are_steady(void)
     return steady;
 }
 
+double targets_unmeasured_share(void)
+{
+    double share = 0;
+    pthread_mutex_lock(&survey.lock);
+    for (struct target *target = survey.targets; target < survey.targets + survey.count; target++)
+        if (target->rounds == 0 && priority_of(target) > 0)
+            share += target->recent_ns / survey.recent_ns;
+    pthread_mutex_unlock(&survey.lock);
+    return share;
+}
+
 bool targets_choose(const struct launch_site *sites, size_t count, struct choice *choice)
 {
     double best = 0;

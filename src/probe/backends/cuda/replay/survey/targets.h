@@ -50,6 +50,8 @@ int64_t targets_last_record_ns(void);
 int64_t targets_usual_ns(const struct launch_site *sites, size_t count);
 /* Whether the program has repeated itself for long enough to be measured. */
 bool targets_are_steady(void);
+/* The share of the kernels' time in targets that still wait for their first bursts. */
+double targets_unmeasured_share(void);
 
 struct choice {
     size_t index; /* of the site */
