@@ -105,11 +105,25 @@ static void print_endings(FILE *out, const struct diff *diff)
     }
 }
 
-static void add_row(struct grid *grid, const struct diff_row *row)
+static char *kernel_label(const struct diff *diff, const char *name)
+{
+    const char **names = new_array(diff->rows.count, sizeof *names);
+    size_t count = 0;
+    VEC_EACH (row, &diff->rows)
+        if (row->kind == DIFF_KERNEL)
+            names[count++] = row->tally.name;
+    char *distinct = name_without_common_fields(name, names, count);
+    char *label = name_shorten(distinct, NAME_WIDTH);
+    free(distinct);
+    free(names);
+    return label;
+}
+
+static void add_row(struct grid *grid, const struct diff *diff, const struct diff_row *row)
 {
     const struct change *energy = &row->rest_energy, *time = &row->rest_time;
     bool by_time = isnan(energy->after - energy->before);
-    char *name = row->kind == DIFF_KERNEL ? name_shorten(row->tally.name, NAME_WIDTH)
+    char *name = row->kind == DIFF_KERNEL ? kernel_label(diff, row->tally.name)
                                           : text_printable(row->tally.name);
     const char *suffix = row->has_changed_parts ? " (rest)" : "";
     text_truncate(name, NAME_WIDTH - strlen(suffix), NAME_WIDTH / 2);
@@ -151,7 +165,7 @@ static bool print_kind(FILE *out, const struct diff *diff, enum diff_kind kind, 
                 hidden[real]++;
                 continue;
             }
-            add_row(&grid, row);
+            add_row(&grid, diff, row);
             split |= row->split;
             shown++;
         }

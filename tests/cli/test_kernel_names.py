@@ -83,6 +83,7 @@ def test_a_label_does_not_depend_on_the_other_configurations(erg):
     assert record("one", (60, 128)) == {"matmul"}
     text = erg.run("report", "two").stdout
     assert "\nmatmul [registers=60] " in text
+    assert "\nmatmul [registers=60] " in erg.run("diff", "two", "two").stdout
     assert "\nsolve [n=100] " in text
 
 
