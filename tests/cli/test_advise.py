@@ -229,6 +229,20 @@ def test_untraced_time_is_not_the_start_up(erg):
     assert findings(erg) == {}
 
 
+def test_the_start_up_includes_the_time_before_cuda_and_its_tracing_begin(erg):
+    node = Recorder()
+    app = node.process(node.gpu(watts=IDLE_W))
+    for fact in node.facts:
+        if fact["fact"] in ("tracing", "context"):
+            fact["t_ns"] += 10 * 10**9
+    app.sleep(12)
+    product(app, count=100)
+    write(erg, node)
+    start_up = findings(erg)["start-up"]
+    assert start_up["joules"] == pytest.approx(12 * IDLE_W, rel=0.02)
+    assert "after 12.0 s" in start_up["evidence"]
+
+
 def test_a_gpu_that_is_held_and_never_used_is_an_idle_context(erg):
     node = Recorder()
     product(node.process(node.gpu(0)), count=150)

@@ -2,9 +2,8 @@
 #include "advise/rules/registry.h"
 #include "base/units.h"
 
-#define MIN_STARTUP_S                                                                              \
-    5.0 /* loading a framework and creating a context take seconds in any case                     \
-         */
+/* Loading a framework and creating a context take seconds in any case. */
+#define MIN_STARTUP_S 5.0
 
 static const char *const remedies[FRAMEWORK_COUNT] = {
     [FRAMEWORK_NONE] = "Do more work in each run, and prepare the inputs in a job without a GPU.",

@@ -23,9 +23,11 @@ static void add_process(struct gpu_timeline *gpu, const struct process_info *pro
             gpu->held.from_ns = MIN(gpu->held.from_ns, context->from_ns);
             int64_t until_ns = MIN(context->until_ns, process->life.until_ns);
             gpu->held.until_ns = MAX(gpu->held.until_ns, MIN(until_ns, process->complete_until_ns));
+            /* Without a context it launches nothing, as while a framework is imported. */
+            VEC_EACH (span, &process->untraced)
+                if (span->from_ns < context->until_ns && context->from_ns < span->until_ns)
+                    VEC_PUSH(&gpu->waits.unknown, span_clip(*span, *context));
         }
-        VEC_EACH (span, &process->untraced)
-            VEC_PUSH(&gpu->waits.unknown, *span);
         VEC_EACH (span, &process->losses)
             VEC_PUSH(&gpu->waits.unknown, *span);
     }
