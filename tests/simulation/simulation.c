@@ -263,6 +263,8 @@ static double run_kernels(struct simulator *sim, double t_s)
             t_s = launch(sim, kernel, pause_maybe(sim, t_s));
             run_sensor_until(sim, t_s);
         } while (t_s < until_s);
+        if (config->wait_s > 0 && kernel + 1 == config->kernel_count)
+            run_sensor_until(sim, t_s += config->wait_s * uniform(sim, 0.97, 1.03));
     }
     end_region(sim, t_s);
     return t_s;

@@ -55,6 +55,7 @@ struct simulation {
     size_t region_count;
     double region_s;
     double gap_us; /* between launches */
+    double wait_s; /* ORDER_LOOP only: the GPU waits about this long for the host after each step */
     bool restless; /* the recording has no idle stretch, and idle power differs from seed to seed */
 
     enum simulated_sensor sensor;

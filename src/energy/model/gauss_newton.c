@@ -84,14 +84,22 @@ double fit_evidence_loss(const struct fit *fit)
     return fit_loss(fit) + fit->log_determinant / 2;
 }
 
+/* A new matrix: the last rows and columns. */
+static double *last_block(const double *all, size_t size, size_t columns)
+{
+    size_t first = size - columns;
+    double *block = new_array(columns * columns, sizeof *block);
+    for (size_t c = 0; c < columns; c++)
+        memcpy(block + c * columns, all + (first + c) * size + first, columns * sizeof *all);
+    return block;
+}
+
 double *fit_watts_covariance(const struct fit *fit)
 {
-    size_t size = fit->free_count, columns = fit->problem->column_count, first = size - columns;
+    size_t size = fit->free_count;
     double *all = copy_array(fit->precision, size * size, sizeof *all);
     matrix_invert(all, size);
-    double *covariance = new_array(columns * columns, sizeof *covariance);
-    for (size_t c = 0; c < columns; c++)
-        memcpy(covariance + c * columns, all + (first + c) * size + first, columns * sizeof *all);
+    double *covariance = last_block(all, size, fit->problem->column_count);
     free(all);
     return covariance;
 }
@@ -156,6 +164,8 @@ static void add_priors(const struct fit *fit, struct layout layout, double *prec
                 precision[(at - 1 + a) * size + at - 1 + b] += weight * stencil[a] * stencil[b];
         }
     }
+    for (size_t at = layout.first_column - layout.echo_count; at < layout.first_column; at++)
+        precision[at * size + at] += 1;
     const struct prior *prior = &fit->problem->prior;
     for (size_t a = 0; a < columns; a++)
         for (size_t b = 0; b < columns; b++) {
@@ -255,6 +265,27 @@ void fit_optimize(struct fit *fit, enum free_parameters which, int max_steps)
     struct layout layout = layout_of(fit, which);
     for (int step = 0; step < max_steps && gauss_newton_step(fit, layout) > MIN_STEP_GAIN; step++) {
     }
+}
+
+double *fit_watts_with_echoes(struct fit *fit, double *watts)
+{
+    struct layout layout = layout_of(fit, FREE_ALL);
+    layout.echo_count = ECHO_COUNT;
+    layout.first_column += ECHO_COUNT;
+    layout.count += ECHO_COUNT;
+    size_t size = layout.count, columns = fit->problem->column_count;
+    double *jacobian = jacobian_of(fit, layout), *all = new_array(size * size, sizeof *all);
+    double gradient[MAX_FREE + ECHO_COUNT] = {0};
+    add_readings(fit, jacobian, size, INFINITY, all, gradient);
+    add_priors(fit, layout, all, gradient);
+    matrix_invert(all, size);
+    for (size_t c = 0; c < columns; c++)
+        watts[c] = fit->model.watts[c] +
+                   vector_dot(all + (layout.first_column + c) * size, gradient, size);
+    double *covariance = last_block(all, size, columns);
+    free(all);
+    free(jacobian);
+    return covariance;
 }
 
 static bool ignores_a_stretch(const struct fit *fit)

@@ -25,5 +25,8 @@ double fit_loss(const struct fit *fit);
 double fit_evidence_loss(const struct fit *fit);
 /* A new matrix: the posterior covariance of the columns' watts, as of the last step. */
 double *fit_watts_covariance(const struct fit *fit);
+/* The posterior of the columns' watts if the response may have echoes, by one more step that leaves
+ * the model as it is. Writes its mean, and returns its covariance as a new matrix. */
+double *fit_watts_with_echoes(struct fit *fit, double *watts);
 /* A parameter's posterior standard deviation. The last step must have used FREE_ALL. */
 double fit_posterior_sd(const struct fit *fit, enum response_parameter parameter);

@@ -4,6 +4,11 @@
  * between the two knots around each reading. */
 #include "energy/model/jacobian.h"
 
+#define ECHO_SPACING 0.07 /* reading periods */
+
+/* As a share of the response. In simulations, a box needs far more for its intervals to hold. */
+static const double echo_sds[] = {[RESPONSE_EXPONENTIAL] = 0.04, [RESPONSE_BOX] = 0.3};
+
 /* Predicts power above idle with one parameter changed. RESPONSE_PARAMETERS means the phase. */
 static void predict_changed(struct fit *fit, size_t parameter, double change, double *dynamic_w)
 {
@@ -49,6 +54,17 @@ static void differentiate(struct fit *fit, size_t parameter, double *slopes)
     }
 }
 
+static void differentiate_echo(const struct fit *fit, size_t echo, double *slopes)
+{
+    const struct fit_problem *problem = fit->problem;
+    double later_s = ((double)echo - (ECHO_COUNT - 1) / 2.0) * ECHO_SPACING * problem->period_s;
+    ticks_read(&fit->smoothed, &fit->model.response, problem, later_s, slopes);
+    for (size_t i = 0; i < problem->readings.count; i++)
+        slopes[i] = echo_sds[fit->model.response.kind] *
+                    fit_sm_clock_factor(fit, &problem->readings.items[i]) *
+                    (slopes[i] - fit->dynamic_w[i]);
+}
+
 double *jacobian_of(struct fit *fit, struct layout layout)
 {
     const struct fit_problem *problem = fit->problem;
@@ -72,6 +88,11 @@ double *jacobian_of(struct fit *fit, struct layout layout)
         differentiate(fit, p, slopes);
         for (size_t i = 0; i < count; i++)
             jacobian[i * layout.count + p] = slopes[i];
+    }
+    for (size_t echo = 0; echo < layout.echo_count; echo++) {
+        differentiate_echo(fit, echo, slopes);
+        for (size_t i = 0; i < count; i++)
+            jacobian[i * layout.count + layout.first_column - layout.echo_count + echo] = slopes[i];
     }
     if (layout.knot_count)
         differentiate(fit, RESPONSE_PARAMETERS, slopes);

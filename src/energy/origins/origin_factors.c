@@ -101,7 +101,7 @@ static void allow_for_confusion(struct likelihood *likelihood, const struct seco
     free(covariance);
 }
 
-static struct origin_factors posterior_of(const struct second_fit *second, const struct fit *fit)
+static struct origin_factors posterior_of(const struct second_fit *second, struct fit *fit)
 {
     const struct prior *prior = &second->problem.prior;
     size_t count = second->problem.column_count, size = second->groups->groups.count;

@@ -9,12 +9,22 @@
  * is mostly model error, which must not accumulate into false precision over many windows. */
 #define MAX_TRUSTED_SD 0.06
 
+/* Without a lock, kernels that follow each other closely differ only in the fine shape of the bump
+ * that they leave in the readings. The response's own shape is not known that well. */
+static double *posterior_of(struct fit *fit, double *watts)
+{
+    if (fit->model.response.clock_hz == 0)
+        return fit_watts_with_echoes(fit, watts);
+    memcpy(watts, fit->model.watts, fit->problem->column_count * sizeof *watts);
+    return fit_watts_covariance(fit);
+}
+
 /* The readings' information on the watts, marginalised over the response and the phase. Also gives
- * the effective number of columns that the readings determined. */
-static double *marginal_information(const struct fit *fit, double *columns_fitted)
+ * the most probable watts, and the effective number of columns that the readings determined. */
+static double *marginal_information(struct fit *fit, double *watts, double *columns_fitted)
 {
     size_t columns = fit->problem->column_count;
-    double *information = fit_watts_covariance(fit);
+    double *information = posterior_of(fit, watts);
     *columns_fitted =
         (double)columns - vector_dot(information, fit->problem->prior.precision, columns * columns);
     matrix_invert(information, columns);
@@ -23,12 +33,12 @@ static double *marginal_information(const struct fit *fit, double *columns_fitte
     return information;
 }
 
-struct likelihood likelihood_of(const struct fit *fit)
+struct likelihood likelihood_of(struct fit *fit)
 {
     const struct fit_problem *problem = fit->problem;
     size_t columns = problem->column_count;
-    const double *watts = fit->model.watts;
-    double columns_fitted, *information = marginal_information(fit, &columns_fitted);
+    double watts[MAX_COLUMNS];
+    double columns_fitted, *information = marginal_information(fit, watts, &columns_fitted);
     double information_factor =
         noise_information_factor(fit->residuals, problem->readings.count,
                                  columns_fitted + (double)(fit->free_count - columns));

@@ -9,8 +9,8 @@ struct likelihood {
     double *information_vector; /* b */
 };
 
-/* Uses the precision of the fit's last step. */
-struct likelihood likelihood_of(const struct fit *fit);
+/* With a lock, it uses the precision of the fit's last step. The model is left as it is. */
+struct likelihood likelihood_of(struct fit *fit);
 /* Allows for an error with this covariance in the watts that the readings show. */
 void likelihood_add_error(struct likelihood *likelihood, const double *covariance, size_t count);
 void likelihood_free(struct likelihood *likelihood);

@@ -271,7 +271,7 @@ static double unread_seconds(const struct window *window)
     return seconds;
 }
 
-static struct likelihood cautious_likelihood(const struct window_fit *fitted)
+static struct likelihood cautious_likelihood(struct window_fit *fitted)
 {
     struct likelihood likelihood = likelihood_of(&fitted->fit);
     if (fitted->idle_assumed) {

@@ -143,7 +143,8 @@ TEST(data_dependent_power_in_regions_that_can)
                                      .noise_w = 3,
                                      .region_count = 4,
                                      .region_s = 0.03};
-    struct outcome outcome = expect_region_coverage(MANY_SEEDS, &turns, 1);
+    /* Misses are rare, and come together in a run, so counting them takes many runs. */
+    struct outcome outcome = expect_region_coverage(SANITIZED ? 2 : 3 * MANY_SEEDS, &turns, 1);
     assert_between(outcome.regions.covered / outcome.regions.count, 0.90, 1); /* sanitized too */
     if (!SANITIZED) /* two seeds are too few for this mean */
         assert_between(outcome.regions.error / outcome.regions.count, 0, 0.01);
@@ -202,6 +203,30 @@ TEST(response_that_the_readings_cannot_identify)
     expect_coverage_of(MANY_SEEDS, simulation, 0.4);
 }
 
+/* Moving energy to the first kernel looks much like a shorter delay of the sensor. */
+TEST(steps_of_a_few_kernels_between_waits_for_the_host)
+{
+    const enum simulated_sensor sensors[] = {SENSOR_CONVERTER, SENSOR_EXPONENTIAL, SENSOR_BOX,
+                                             SENSOR_COUNTER};
+    struct outcome outcome = {0};
+    for (unsigned seed = 0; seed < (SANITIZED ? 4 : 80); seed++) {
+        struct simulation simulation = {.seed = seed + 1,
+                                        .seconds = 6,
+                                        .order = ORDER_LOOP,
+                                        .kernel_count = 2 + seed % 3,
+                                        .kernel_us = 1500 + 1000 * (seed % 5),
+                                        .wait_s = 0.01 + 0.0005 * seed,
+                                        .sensor = sensors[seed % COUNT_OF(sensors)],
+                                        .noise_w = 2};
+        profile_free(trial_run(simulation, &outcome));
+    }
+    print_message("covered %.1f%%, error %.1f%%\n", 100 * outcome.covered / outcome.kernels,
+                  100 * outcome.error / outcome.kernels);
+    if (!SANITIZED)
+        assert_between(outcome.covered / outcome.kernels, 0.90, 0.99);
+    assert_between(outcome.error / outcome.kernels, 0, 0.35);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +246,7 @@ int main(void)
         cmocka_unit_test(no_idle_stretch_without_a_lock),
         cmocka_unit_test(log_with_repeated_polls),
         cmocka_unit_test(response_that_the_readings_cannot_identify),
+        cmocka_unit_test(steps_of_a_few_kernels_between_waits_for_the_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
