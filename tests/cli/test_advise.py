@@ -229,12 +229,40 @@ def test_untraced_time_is_not_the_start_up(erg):
     assert findings(erg) == {}
 
 
+def late_process(node, gpu, **starts_s):
+    """A process whose facts of these kinds come so many seconds into the run."""
+    first = len(node.facts)
+    app = node.process(gpu)
+    for fact in node.facts[first:]:
+        fact["t_ns"] += starts_s.get(fact["fact"], 0) * 10**9
+    return app
+
+
+def test_a_delayed_trace_does_not_show_when_the_work_began(erg):
+    node = Recorder()
+    app = late_process(node, node.gpu(watts=IDLE_W), context=12, tracing=25)
+    app.sleep(25)
+    product(app, count=100)
+    write(erg, node)
+    assert findings(erg) == {}
+
+
+def test_the_imports_of_a_later_process_are_not_data_loading(erg):
+    node = Recorder()
+    gpu = node.gpu(watts=IDLE_W)
+    product(node.process(gpu), count=150)
+    node.fact("context", 3, process=0, ordinal=0, open=False)
+    later = late_process(node, gpu, process=3, context=15, tracing=15)
+    later.sleep(15)
+    later.launch("[memcpy HtoD]", 0.001, kind="copy")
+    product(later, count=150)
+    write(erg, node)
+    assert findings(erg) == {}
+
+
 def test_the_start_up_includes_the_time_before_cuda_and_its_tracing_begin(erg):
     node = Recorder()
-    app = node.process(node.gpu(watts=IDLE_W))
-    for fact in node.facts:
-        if fact["fact"] in ("tracing", "context"):
-            fact["t_ns"] += 10 * 10**9
+    app = late_process(node, node.gpu(watts=IDLE_W), context=10, tracing=10)
     app.sleep(12)
     product(app, count=100)
     write(erg, node)

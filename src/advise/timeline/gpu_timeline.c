@@ -10,6 +10,7 @@
 /* A new kernel after this much work belongs to a new phase, such as evaluation. */
 #define MAX_STARTUP_WORK_S 2.0
 #define MAX_STARTUP_WORK_SHARE 0.15
+#define MAX_UNTRACED_STARTUP_NS (500 * NS_PER_MS)
 #define MAX_UNDECIDED_EVENTS 200000
 #define MAX_BRIEF_S 10e-6 /* most of such a kernel's time is its fixed cost */
 
@@ -23,11 +24,9 @@ static void add_process(struct gpu_timeline *gpu, const struct process_info *pro
             gpu->held.from_ns = MIN(gpu->held.from_ns, context->from_ns);
             int64_t until_ns = MIN(context->until_ns, process->life.until_ns);
             gpu->held.until_ns = MAX(gpu->held.until_ns, MIN(until_ns, process->complete_until_ns));
-            /* Without a context it launches nothing, as while a framework is imported. */
-            VEC_EACH (span, &process->untraced)
-                if (span->from_ns < context->until_ns && context->from_ns < span->until_ns)
-                    VEC_PUSH(&gpu->waits.unknown, span_clip(*span, *context));
         }
+        VEC_EACH (span, &process->untraced)
+            VEC_PUSH(&gpu->waits.unknown, *span);
         VEC_EACH (span, &process->losses)
             VEC_PUSH(&gpu->waits.unknown, *span);
     }
@@ -68,22 +67,25 @@ static void add_work(struct gpu_timeline *gpu, const struct gpu_event *event)
     wait_tracker_add(&gpu->waits, &evidence->waits, event);
 }
 
+static void add_startup(struct gpu_timeline *gpu, int64_t work_from_ns)
+{
+    int64_t context_from_ns = CLAMP(gpu->held.from_ns, gpu->run_from_ns, work_from_ns);
+    /* A program launches nothing before its first context. After that, the work may have begun at
+     * any untraced moment, as under `record --delay`. */
+    struct span with_context = {context_from_ns, work_from_ns};
+    if (wait_tracker_unknown_ns(&gpu->waits, with_context) > MAX_UNTRACED_STARTUP_NS)
+        return;
+    struct startup *startup = &gpu->evidence->startup;
+    startup->longest_s = fmax(startup->longest_s, ns_to_s(work_from_ns - gpu->run_from_ns));
+    startup->without_context_s += ns_to_s(context_from_ns - gpu->run_from_ns);
+    startup->with_context_s += fmax(span_seconds(with_context) - gpu->startup_busy_s, 0);
+}
+
 static void end_startup(struct gpu_timeline *gpu)
 {
     gpu->has_started = true;
-    if (gpu->undecided.count) {
-        struct startup *startup = &gpu->evidence->startup;
-        int64_t work_from_ns = gpu->undecided.items[0].span.from_ns;
-        int64_t context_from_ns = CLAMP(gpu->held.from_ns, gpu->run_from_ns, work_from_ns);
-        struct span before = {gpu->run_from_ns, work_from_ns};
-        double seconds =
-            span_seconds(before) - ns_to_s(wait_tracker_unknown_ns(&gpu->waits, before));
-        startup->longest_s = fmax(startup->longest_s, seconds);
-        double idle_s = seconds - gpu->startup_busy_s;
-        double before_s = CLAMP(ns_to_s(context_from_ns - gpu->run_from_ns), 0, fmax(idle_s, 0));
-        startup->without_context_s += before_s;
-        startup->with_context_s += fmax(idle_s - before_s, 0);
-    }
+    if (gpu->undecided.count)
+        add_startup(gpu, gpu->undecided.items[0].span.from_ns);
     VEC_EACH (event, &gpu->undecided)
         add_work(gpu, event);
     VEC_FREE(&gpu->undecided);
