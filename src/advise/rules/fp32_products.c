@@ -5,8 +5,8 @@
 
 static const char *const remedies[FRAMEWORK_COUNT] = {
     [FRAMEWORK_NONE] = "Call cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH).",
-    [FRAMEWORK_PYTORCH] = "Call torch.set_float32_matmul_precision(\"high\"), and leave "
-                          "torch.backends.cudnn.allow_tf32 on.",
+    [FRAMEWORK_PYTORCH] = ("Call torch.set_float32_matmul_precision(\"high\"), and leave "
+                           "torch.backends.cudnn.allow_tf32 on."),
     [FRAMEWORK_JAX] = "Set jax_default_matmul_precision to \"tensorfloat32\".",
     [FRAMEWORK_CUPY] = "Set the environment variable CUPY_TF32=1.",
 };

@@ -29,7 +29,7 @@ static void find(const struct evidence *evidence, struct finding *finding)
         communication_s += row->job.balance.communication_seconds;
         communication_j += fmax(row->job.balance.communication_joules, 0);
     }
-    if (ranks < 2)
+    if (!busiest || ranks < 2)
         return;
     /* With equal shares, the job would be shorter by the busiest rank's excess, on every GPU. */
     double waited_s = ranks * computing_s(busiest) - all_s;

@@ -81,9 +81,10 @@ char *blame_line(const struct blame *blame)
         top = seconds.items[line] > seconds.items[top] ? line : top;
     }
     double share = seconds.count ? seconds.items[top] / all_s : 0;
-    char *text = share >= MIN_LINE_SHARE ? new_string("%.0f%% is due to %s", 100 * share,
-                                                      (const char *)intern_key(&lines, top))
-                                         : NULL;
+    char *text =
+        seconds.count && share >= MIN_LINE_SHARE
+            ? new_string("%.0f%% is due to %s", 100 * share, (const char *)intern_key(&lines, top))
+            : NULL;
     VEC_FREE(&seconds);
     intern_free(&lines);
     VEC_FREE(&frames);
