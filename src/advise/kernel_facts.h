@@ -6,7 +6,7 @@
 struct kernel_facts {
     const struct kernel_row *row;
     bool is_fusable; /* one operation of an array library, which its compiler can fuse */
-    double calls, seconds, bytes;
+    double seconds, bytes;
     /* Parts of `seconds`. */
     double exposed_s; /* in which no earlier launch was still running */
     double small_s;   /* of launches that are brief or leave most of the GPU empty */

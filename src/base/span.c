@@ -31,3 +31,12 @@ size_t spans_find(const span_vec *spans, int64_t t_ns)
     }
     return low;
 }
+
+int64_t spans_overlap_ns(const span_vec *spans, struct span span)
+{
+    int64_t sum_ns = 0;
+    for (size_t i = spans_find(spans, span.from_ns);
+         i < spans->count && spans->items[i].from_ns < span.until_ns; i++)
+        sum_ns += span_overlap_ns(spans->items[i], span);
+    return sum_ns;
+}

@@ -36,3 +36,11 @@ static inline struct span span_clip(struct span span, struct span bounds)
 void spans_join(span_vec *spans, int64_t gap_ns);
 /* The first of sorted, disjoint spans that ends after a time; their count if there is none. */
 size_t spans_find(const span_vec *spans, int64_t t_ns);
+/* How much of a span lies in sorted, disjoint spans. */
+int64_t spans_overlap_ns(const span_vec *spans, struct span span);
+
+static inline bool spans_contain(const span_vec *spans, int64_t t_ns)
+{
+    size_t index = spans_find(spans, t_ns);
+    return index < spans->count && span_contains(spans->items[index], t_ns);
+}

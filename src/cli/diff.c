@@ -117,7 +117,7 @@ static void explain_no_instances(const char *folder, const struct profile *profi
     else if (count > 0)
         error_set(error, "no instance of '%s' in %s is complete; `report --each` lists them",
                   each_region, folder);
-    else if (options.range.since_ns || options.range.until_ns)
+    else if (time_range_is_set(options.range))
         error_set(error,
                   "no region called '%s' begins in that time range of %s; `report --by region` "
                   "lists them",
@@ -225,7 +225,7 @@ static void compare(const struct runs *runs, int format, struct error *error)
     if (runs->region)
         each_compare(&diff, &each);
     run_faults_compare(&diff);
-    diff_check_work(&diff, options.range.since_ns || options.range.until_ns);
+    diff_check_work(&diff, time_range_is_set(options.range));
     diff_check_comparability(&diff);
     formats[format].print(&diff);
     fflush(stdout);

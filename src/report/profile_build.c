@@ -69,7 +69,7 @@ struct profile *profile_build(struct recording *recording, const struct analysis
 struct profile *profile_load(struct recording *recording, const struct analysis_options *options)
 {
     /* The cache holds only the profile of the whole run, with the usual options. */
-    if (options->range.since_ns || options->range.until_ns || options->on_fitted || options->each ||
+    if (time_range_is_set(options->range) || options->on_fitted || options->each ||
         options->calibration.model[0] || options->borrowed.count || options->only_python)
         return profile_build(recording, options);
     struct profile *profile = cache_read(recording);

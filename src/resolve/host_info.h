@@ -12,6 +12,11 @@ struct time_range {
     int64_t since_ns, until_ns;
 };
 
+static inline bool time_range_is_set(struct time_range range)
+{
+    return range.since_ns || range.until_ns;
+}
+
 struct device_info {
     int64_t ordinal;
     uint32_t sensor; /* or NO_SENSOR */

@@ -54,7 +54,6 @@ static void add_work(struct gpu_timeline *gpu, const struct gpu_event *event)
     if (event_is_launch(event) && event->kind != EVENT_TOOL) {
         struct kernel_facts *kernel = &evidence->kernels.items[event->kernel];
         double seconds = span_seconds(event->span);
-        kernel->calls++;
         kernel->seconds += seconds;
         kernel->bytes += (double)event->bytes;
         kernel->exposed_s +=
@@ -73,7 +72,7 @@ static void add_startup(struct gpu_timeline *gpu, int64_t work_from_ns)
     /* A program launches nothing before its first context. After that, the work may have begun at
      * any untraced moment, as under `record --delay`. */
     struct span with_context = {context_from_ns, work_from_ns};
-    if (wait_tracker_unknown_ns(&gpu->waits, with_context) > MAX_UNTRACED_STARTUP_NS)
+    if (spans_overlap_ns(&gpu->waits.unknown, with_context) > MAX_UNTRACED_STARTUP_NS)
         return;
     struct startup *startup = &gpu->evidence->startup;
     startup->longest_s = fmax(startup->longest_s, ns_to_s(work_from_ns - gpu->run_from_ns));

@@ -4,11 +4,10 @@
 
 #include "attribute/tracing/tracing_cost.h"
 
-#define US INT64_C(1000)
-#define MAX_QUEUED_GAP_NS (3 * US)    /* between kernels, even if the host is far ahead */
-#define MAX_DOWNLOAD_GAP_NS (20 * US) /* the same before a copy, which changes engines */
-#define LAUNCH_LATENCY_NS (50 * US)   /* a launch that was issued earlier was not late */
-#define MAX_LAUNCH_GAP_NS (500 * US)  /* Python frameworks take 5 to 200 us for a launch */
+#define MAX_QUEUED_GAP_NS (3 * NS_PER_US)    /* between kernels, even if the host is far ahead */
+#define MAX_DOWNLOAD_GAP_NS (20 * NS_PER_US) /* the same before a copy, which changes engines */
+#define LAUNCH_LATENCY_NS (50 * NS_PER_US)   /* a launch that was issued earlier was not late */
+#define MAX_LAUNCH_GAP_NS (500 * NS_PER_US)  /* Python frameworks take 5 to 200 us for a launch */
 #define MIN_PAUSE_NS NS_PER_S
 #define MIN_BATCH_BYTES 32768     /* smaller uploads are arguments, such as a server's token IDs */
 #define MIN_LATE_BATCH_SHARE 0.06 /* with 16 workers that are too slow, every 16th is late */
@@ -108,21 +107,11 @@ static void end_wait(struct wait_tracker *tracker, struct waits *waits, enum wai
     tracker->host_events.count = 0;
 }
 
-int64_t wait_tracker_unknown_ns(const struct wait_tracker *tracker, struct span span)
-{
-    const span_vec *unknown = &tracker->unknown;
-    int64_t sum_ns = 0;
-    for (size_t i = spans_find(unknown, span.from_ns);
-         i < unknown->count && unknown->items[i].from_ns < span.until_ns; i++)
-        sum_ns += span_overlap_ns(unknown->items[i], span);
-    return sum_ns;
-}
-
 static void add_gap(struct wait_tracker *tracker, struct waits *waits, const struct gpu_event *next)
 {
     struct span gap = {tracker->busy_until_ns, next->span.from_ns};
     int64_t gap_ns = gap.until_ns - gap.from_ns;
-    if (gap_ns <= 0 || next->kind == EVENT_TOOL || wait_tracker_unknown_ns(tracker, gap))
+    if (gap_ns <= 0 || next->kind == EVENT_TOOL || spans_overlap_ns(&tracker->unknown, gap))
         return;
     if (gap_ns <= (next->kind == EVENT_DOWNLOAD ? MAX_DOWNLOAD_GAP_NS : MAX_QUEUED_GAP_NS) ||
         (next->issued_ns && next->issued_ns + LAUNCH_LATENCY_NS < gap.from_ns)) {

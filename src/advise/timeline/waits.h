@@ -45,8 +45,6 @@ struct wait_tracker {
 
 void wait_tracker_add(struct wait_tracker *tracker, struct waits *waits,
                       const struct gpu_event *event);
-/* How much of a span lies in the times that say nothing of the program. */
-int64_t wait_tracker_unknown_ns(const struct wait_tracker *tracker, struct span span);
 /* `held` is the time in which the program held the GPU. */
 void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, struct span held);
 void waits_free(struct waits *waits);

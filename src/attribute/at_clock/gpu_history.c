@@ -87,11 +87,6 @@ static void collect_dip(void *context, const struct launch_event *launch)
                                                     1e6});
 }
 
-static int compare_readings(const void *a, const void *b)
-{
-    return COMPARE(((const struct reading *)a)->t_ns, ((const struct reading *)b)->t_ns);
-}
-
 /* The marker that a driver's reading saw, if the clock held still around that time; or NULL. */
 static const struct reading *steady_marker(const reading_vec *markers, int64_t read_ns)
 {
@@ -111,7 +106,7 @@ static void rescale_markers(struct reader *reader)
         return;
     VEC(double) ratios = {0};
     double top_mhz = reader->history->shown_top_mhz;
-    VEC_SORT(&reader->markers, compare_readings);
+    VEC_SORT(&reader->markers, reading_compare);
     VEC_EACH (reading, &reader->driver_mhz) {
         const struct reading *marker = steady_marker(&reader->markers, reading->t_ns);
         if (marker && reading->value < FULL_CLOCK_RATIO * top_mhz)

@@ -33,9 +33,3 @@ double gpu_history_shown_mhz(const struct gpu_history *history, double level);
 
 /* The index of the last reading at or before a time, or else 0. There must be one. */
 size_t readings_find(const reading_vec *readings, int64_t t_ns);
-
-static inline bool spans_contain(const span_vec *spans, int64_t t_ns)
-{
-    size_t index = spans_find(spans, t_ns);
-    return index < spans->count && span_contains(spans->items[index], t_ns);
-}

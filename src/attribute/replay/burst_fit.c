@@ -127,15 +127,6 @@ static void keep_longest_names(struct device_events *device)
     free(rank);
 }
 
-static int64_t overlap_ns(const span_vec *spans, struct span span)
-{
-    int64_t sum_ns = 0;
-    for (size_t i = spans_find(spans, span.from_ns);
-         i < spans->count && spans->items[i].from_ns < span.until_ns; i++)
-        sum_ns += span_overlap_ns(spans->items[i], span);
-    return sum_ns;
-}
-
 /* The times at which a burst would not be the only load that the sensor measures. */
 static span_vec disturbances(const struct pass *pass, uint32_t sensor)
 {
@@ -175,7 +166,7 @@ static void mark_disturbed(struct pass *pass, uint32_t sensor)
     span_vec spans = disturbances(pass, sensor);
     VEC_EACH (burst, &pass->bursts->all)
         if (burst->sensor == sensor)
-            burst->disturbed = !is_alone || ns_to_s(overlap_ns(&spans, burst->span)) >
+            burst->disturbed = !is_alone || ns_to_s(spans_overlap_ns(&spans, burst->span)) >
                                                 MAX_OVERLAP * span_seconds(burst->span);
     VEC_FREE(&spans);
 }

@@ -15,6 +15,12 @@ struct reading {
     double value;
 };
 
+/* By time, for qsort(). */
+static inline int reading_compare(const void *a, const void *b)
+{
+    return COMPARE(((const struct reading *)a)->t_ns, ((const struct reading *)b)->t_ns);
+}
+
 /* The energy between two consecutive readings, interpolated linearly and clipped to the given
  * times. */
 static inline double joules_between(enum reading_kind kind, struct reading a, struct reading b,

@@ -97,11 +97,6 @@ static double curve_joules(const curve_vec *curve, struct span span)
     return joules;
 }
 
-static int compare_readings(const void *a, const void *b)
-{
-    return COMPARE(((const struct reading *)a)->t_ns, ((const struct reading *)b)->t_ns);
-}
-
 /* The kept readings of the best source, with the fills so far. */
 static curve_vec merged_curve(const struct gap_fill *fill)
 {
@@ -110,7 +105,7 @@ static curve_vec merged_curve(const struct gap_fill *fill)
         VEC_PUSH(&curve, *reading);
     VEC_EACH (reading, &fill->sensor->fills)
         VEC_PUSH(&curve, *reading);
-    VEC_SORT(&curve, compare_readings);
+    VEC_SORT(&curve, reading_compare);
     return curve;
 }
 
@@ -282,7 +277,7 @@ void gap_fill_apply(struct gap_fill *fill)
     for (enum channel channel = 0; channel < ENERGY_CHANNEL_COUNT; channel++)
         if (channel != sensor->best)
             fill_from(fill, channel, &gaps);
-    VEC_SORT(&sensor->fills, compare_readings);
+    VEC_SORT(&sensor->fills, reading_compare);
 
     /* An end that nothing filled is no gap: the sensor's energy just does not cover it. */
     struct span read = sensor_stats_read_span(sensor, sensor->best);

@@ -85,7 +85,7 @@ struct prediction *prediction_fit(struct recording *recording,
     struct analysis_options unranged = {.calibration = options->calibration,
                                         .borrowed = options->borrowed,
                                         .progress = options->progress};
-    bool is_ranged = options->range.since_ns || options->range.until_ns;
+    bool is_ranged = time_range_is_set(options->range);
     struct profile *whole = is_ranged ? profile_load(recording, &unranged) : NULL;
     prediction->profile = profile;
     prediction->inputs.left_out_from_mhz = options->left_out_from_mhz;
@@ -117,7 +117,7 @@ bool row_is_untraced(const char *name, enum row_kind kind)
 
 bool row_is_scaled_idle(const char *name, enum row_kind kind)
 {
-    return kind == KIND_IDLE && !row_is_untraced(name, kind) && !strstr(name, "without context");
+    return kind == KIND_IDLE && !row_is_untraced(name, kind) && !text_equal(name, NO_CONTEXT_ROW);
 }
 
 /* A host that waits longer draws at most its mean power. */

@@ -109,7 +109,7 @@ void check_losses(struct diagnostics *notes, const struct analysis *analysis)
     struct time_range range = analysis->options->range;
     bool *has_host = new_array(analysis->recording->files.count, sizeof *has_host);
     VEC_EACH (host, &analysis->hosts) {
-        check_host(notes, &host->info, range.since_ns || range.until_ns);
+        check_host(notes, &host->info, time_range_is_set(range));
         VEC_EACH (file, &host->info.host->files)
             has_host[*file] = true;
     }

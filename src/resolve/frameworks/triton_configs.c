@@ -155,15 +155,12 @@ static char *label_of(const char *symbol, const char *config)
         const char *field = strsep(&rest, "\t");
         if (text_equal(field, "version=1") || text_equal(field, "num_ctas=1"))
             continue;
-        char *longer = new_string("%s%s%s", label, separator, field);
-        free(label);
-        label = longer;
+        string_append(&label, "%s%s", separator, field);
         separator = ", ";
     }
-    char *closed = new_string("%s]", label);
-    free(label);
+    string_append(&label, "]");
     free(fields);
-    return closed;
+    return label;
 }
 
 static void add_rows(struct host_info *info, const char *symbol, const struct intern *configs)

@@ -48,10 +48,7 @@ static struct process_losses losses_of_process(const loss_vec *losses, const str
 
 static bool is_mostly_read(const span_vec *interpolated, struct span span)
 {
-    int64_t unread_ns = 0;
-    for (size_t i = spans_find(interpolated, span.from_ns);
-         i < interpolated->count && interpolated->items[i].from_ns < span.until_ns; i++)
-        unread_ns += span_overlap_ns(interpolated->items[i], span);
+    int64_t unread_ns = spans_overlap_ns(interpolated, span);
     return !unread_ns || ns_to_s(unread_ns) <= MAX_MEASURED_GAP_MARGIN * span_seconds(span);
 }
 
