@@ -1,4 +1,4 @@
-"""Five programs as people first write them, each with the changes that `advise` may ask for.
+"""Programs as people first write them, each with the changes that `advise` may ask for.
 
     python3 benchmarks/advice_programs.py PROGRAM [FINDING]
 
@@ -9,6 +9,7 @@ import io
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 WARM_UP_STEPS = 3
@@ -152,6 +153,81 @@ def gray_scott(fix: str) -> Step:
     return step
 
 
+def speech(fix: str) -> Step:
+    """Trains ResNet-34 on spectrograms, which it computes from waveforms as it goes."""
+    import numpy
+    import torch
+    import torchvision
+
+    class Clips:
+        def __len__(self) -> int:
+            return 10**6
+
+        def __getitem__(self, index: int) -> tuple[Any, int]:
+            wave = numpy.random.default_rng(index).standard_normal(40 * 512)
+            frames = numpy.lib.stride_tricks.sliding_window_view(wave, 256)[::128]
+            power = abs(numpy.fft.rfft(frames * numpy.hanning(256))[:, :128]) ** 2
+            return numpy.log1p(power, dtype=numpy.float32)[None], index % 35
+
+    fixed = fix == "data-loading"
+    flags = {"num_workers": 8, "pin_memory": True, "persistent_workers": True} if fixed else {}
+    batches: Iterator[Any] = iter(torch.utils.data.DataLoader(Clips(), 512, **flags))
+    with torch.device("cuda"):
+        model = torchvision.models.resnet34(num_classes=35)
+    if fix == "layout-conversions":
+        model = model.to(memory_format=torch.channels_last)
+
+    def loss() -> Any:
+        clips, labels = (part.to("cuda", non_blocking=fixed) for part in next(batches))
+        return torch.nn.functional.cross_entropy(model(clips.expand(-1, 3, -1, -1)), labels)
+
+    return trainer(model, loss, fix)
+
+
+def tagger(fix: str) -> Step:
+    """Trains a perceptron on 3,001 features, with 5,003 classes."""
+    import torch
+
+    sizes = [3001, 2500, 2500, 5003]
+    if fix == "unaligned-products":
+        sizes = [-(-size // 64) * 64 for size in sizes]
+    with torch.device("cuda"):
+        layers = [(torch.nn.Linear(*pair), torch.nn.ReLU()) for pair in pairwise(sizes)]
+        model = torch.nn.Sequential(*[part for layer in layers for part in layer][:-1])
+        features, labels = torch.randn(16384, sizes[0]), torch.randint(5003, (16384,))
+    return trainer(model, lambda: torch.nn.functional.cross_entropy(model(features), labels), fix)
+
+
+def vgg(fix: str) -> Step:
+    """Trains VGG-16 in PyTorch's default precision."""
+    import torch
+    import torchvision
+
+    with torch.device("cuda"):
+        model = torchvision.models.vgg16()
+        images, labels = torch.randn(96, 3, 224, 224), torch.randint(1000, (96,))
+    if fix == "layout-conversions":
+        model = model.to(memory_format=torch.channels_last)
+        images = images.to(memory_format=torch.channels_last)
+    loss = torch.nn.functional.cross_entropy
+    return trainer(model, lambda: loss(model(images), labels), fix, fix == "tf32-products")
+
+
+def options(fix: str) -> Step:
+    """Prices 30 million options by the formula of Black and Scholes, in PyTorch."""
+    import torch
+
+    def price(spot: Any, strike: Any, years: Any, sigma: Any) -> Any:
+        spread = sigma * years.sqrt()
+        d1 = ((spot / strike).log() + (0.03 + sigma * sigma / 2) * years) / spread
+        held, paid = (0.5 * (1 + torch.erf(d / 2**0.5)) for d in (d1, d1 - spread))
+        return spot * held - strike * (-0.03 * years).exp() * paid
+
+    run = torch.compile(price) if fix == "elementwise-chains" else price
+    inputs = [torch.rand(30_000_000, device="cuda") + 0.1 for _ in range(4)]
+    return lambda: [run(*inputs) for _ in range(10)]
+
+
 # Each program, with the findings whose remedies it has.
 PROGRAMS: dict[str, tuple[Callable[[str], Step], list[str]]] = {
     "bert": (bert, ["fp32-products", "unfused-optimizer"]),
@@ -159,6 +235,10 @@ PROGRAMS: dict[str, tuple[Callable[[str], Step], list[str]]] = {
     "vit": (vit, ["data-loading", "unfused-optimizer"]),
     "decode": (decode, ["launch-waits"]),
     "gray-scott": (gray_scott, ["elementwise-chains"]),
+    "speech": (speech, ["data-loading", "layout-conversions", "unfused-optimizer"]),
+    "tagger": (tagger, ["unaligned-products", "unfused-optimizer"]),
+    "vgg": (vgg, ["tf32-products", "layout-conversions", "unfused-optimizer"]),
+    "options": (options, ["elementwise-chains"]),
 }
 
 
