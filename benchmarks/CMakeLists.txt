@@ -40,3 +40,6 @@ target_link_libraries(measure_replay measure)
 
 add_executable(clock_model clock_model.c)
 target_link_libraries(clock_model report)
+# The GPU tests run it, on machines that have only the bundled libraries.
+set_target_properties(clock_model PROPERTIES BUILD_RPATH "$ORIGIN/../lib/ergtrace")
+target_link_options(clock_model PRIVATE -Wl,--disable-new-dtags)
