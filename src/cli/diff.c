@@ -185,6 +185,21 @@ static bool is_regression(const struct change *energy)
     return change_is_real(energy) && energy->percent > fail_percent;
 }
 
+/* A pass says little if the margin is much wider than the user can expect from the options. */
+static void tell_if_insensitive(const struct diff *diff, const struct change *energy)
+{
+    const double min_excess = 1.25;
+    double margin_percent = 100 * energy->margin / energy->before;
+    if (!(margin_percent > min_excess * fmax(fail_percent, diff->drift_percent) &&
+          energy->percent + margin_percent > fail_percent))
+        return;
+    char *text = new_string("--fail-above passed, but these runs scatter too much to show a rise "
+                            "of under %.1f%%; record for longer, or record more runs",
+                            margin_percent);
+    tell(text);
+    free(text);
+}
+
 /* Without energy figures the gate fails, so that a broken sensor cannot hide a regression. */
 static void apply_gate(const struct diff *diff, struct error *error)
 {
@@ -205,6 +220,8 @@ static void apply_gate(const struct diff *diff, struct error *error)
     else if (energy->percent > fail_percent)
         tell("energy rose by more than --fail-above allows, but within the margin; longer or more "
              "runs would tell");
+    else
+        tell_if_insensitive(diff, energy);
     if (diff->each && is_regression(&diff->each->total.energy) != is_regression(energy))
         tell("--fail-above judged the totals; with --each it would judge the steady state, and "
              "decide otherwise");

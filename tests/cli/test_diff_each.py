@@ -128,6 +128,23 @@ def test_waiting_counts_inside_a_step_and_gets_a_note_outside(erg):
     assert Diff(erg, "a", "outside", "--each=step").notes == {"pause_grew"}
 
 
+def test_a_gate_that_could_not_have_seen_the_rise_says_so(erg):
+    train(erg, "even", 20)
+    train(erg, "uneven", [{"scale": 1 + i // 2 % 2 / 4} for i in range(20)])
+    train(erg, "cheap", 20, scale=0.5)
+    assert "too much to show a rise of under" in gate(erg, "uneven", "uneven", status=0)
+    assert "scatter" not in gate(erg, "even", "even", status=0)
+    assert not gate(erg, "uneven", "cheap", status=0)
+
+
+def test_a_change_in_a_step_that_the_host_paces_needs_more_runs(erg):
+    for name, pause in (("slow", 0.4), ("slow2", 0.401), ("fast", 0.1), ("fast2", 0.101)):
+        train(erg, name, 10, pause=pause)
+    assert "host_paced" in Diff(erg, "slow", "fast", "--each=step").notes
+    assert not Diff(erg, "slow", "slow2", "--each=step").notes
+    assert not Diff(erg, "slow", "slow2", "--vs", "fast", "fast2", "--each=step").notes
+
+
 def test_a_frequent_long_step_is_steady_and_correlation_widens_the_margin(erg):
     train(erg, "every_fourth", [{"scale": 5}, {}, {}, {}] * 10)
     assert Diff(erg, "every_fourth", "every_fourth", "--each=step").counts(0).keys() <= {

@@ -15,6 +15,7 @@
 #define MIN_BETWEEN_SHARE 0.02 /* of an instance's time, for a longer pause to get a note */
 #define MIN_BETWEEN_RATIO 1.25
 #define MIN_WARM_UP_GROWTH 0.25 /* as a share of the instances, for a note */
+#define HOST_PACED_SHARE 0.25   /* of an instance's time, spent waiting */
 
 /* What the figures are divided by. */
 static double amount_of(const struct each_diff *each, struct instance_sums sums)
@@ -126,6 +127,12 @@ static double warm_up_share_of(const struct each_diff *each, const struct steady
     return run->classes[INSTANCE_WARM_UP].count / steady_instance_count(run);
 }
 
+static double waiting_share_of(const struct each_diff *each, const struct steady_profile *run)
+{
+    (void)each;
+    return run->rows.items[0].waiting_s / steady_sum(run->rows.items[0].seconds);
+}
+
 /* Their excess is spread over the whole run, so that the length of the warm-up does not matter. */
 static double with_outliers_of(const struct each_diff *each, const struct steady_profile *run)
 {
@@ -162,6 +169,11 @@ static void check_runs(struct diff *diff)
         if (count_batches(run) < MIN_BATCHES)
             DIAGNOSE(&diff->notes, instances_few, MIN_BATCHES, each->region);
     }
+    /* On a shared machine, one run's host can be a third faster than the next one's. */
+    struct change waiting = means_of(diff, waiting_share_of);
+    double share = fmin(waiting.before, waiting.after);
+    if (!diff_has_repeats(diff) && share > HOST_PACED_SHARE && change_is_real(&each->total.energy))
+        DIAGNOSE(&diff->notes, host_paced, 100 * share, each->region);
 }
 
 /* What the steady figure leaves out could hide a regression. */

@@ -40,6 +40,9 @@
     X(pause_grew, WARNING, TOPIC_ALL,                                                              \
       "the time between instances of %s rose from %s to %s, and its energy is not in their "       \
       "figure; a region around the whole loop body would include it")                              \
+    X(host_paced, WARNING, TOPIC_ALL,                                                              \
+      "the GPU waits for the host for %.0f%% of each %s, and a host's pace can differ from run "   \
+      "to run by more than the margin allows; confirm the change with three runs a side")          \
     X(saving_may_be_loss, WARNING, TOPIC_ALL,                                                      \
       "GPU energy fell while time rose, and the CPU was not measured: if the rest of the node "    \
       "draws more than %s, the saving is a loss; see `ergtrace doctor`")
