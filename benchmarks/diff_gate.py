@@ -26,8 +26,8 @@ from typing import Any
 THRESHOLD = "2%"
 PLANTED_SHARE = 0.03
 PROGRAM = Path(__file__).with_name("gpt_steps.py")
-ROUND = ["same"] * 4 + ["layer"] + ["same"] * 4 + ["wait"]
-PLAN = 2 * ROUND + ["same"] * 5 + ["small"] * 5
+ROUND = ["same"] * 3 + ["layer"] + ["same"] * 3 + ["wait"]
+PLAN = 3 * ROUND + ["same"] * 3 + ["small"] * 5
 
 
 def report(binary: Path, *words: str | Path) -> Any:
@@ -60,12 +60,15 @@ def fails_gate(binary: Path, before: Path, after: Path) -> bool:
     done = subprocess.run([binary, "diff", before, after, *flags], capture_output=True, text=True)
     if done.returncode and "energy rose" not in done.stderr:
         sys.exit(done.stderr)
-    total, *rows = json.loads(done.stdout)["rows"]
+    diff = json.loads(done.stdout)
+    total, *rows = diff["rows"]
+    modelled = diff["each"]["joules_percent_at_equal_power"]
     changed = sum(row["joules_verdict"] != "same" for row in rows)
     print(
         f"{before.stem:9} {after.stem:9} {total['joules']:6.2f} J {total['joules_percent']:+6.2f}%"
         f" +- {100 * total['joules_margin'] / total['joules_before']:.2f}%"
         f"  {'fails' if done.returncode else 'passes':6}  {changed} of {len(rows)} rows changed"
+        + (f"; at equal power {modelled:+.2f}%" if modelled else "")
     )
     return bool(done.returncode)
 
@@ -92,7 +95,7 @@ def main() -> None:
     parser.add_argument("--ergtrace", type=Path, default=Path("build/bin/ergtrace"))
     parser.add_argument("--seconds", type=float, default=600, help="start no run after this long")
     parser.add_argument("--plan", default=",".join(PLAN), help="the kinds of the runs, in order")
-    parser.add_argument("--steps", type=int, default=20, help="in each run")
+    parser.add_argument("--steps", type=int, default=100, help="in each run")
     options = parser.parse_args()
     if options.action == "record":
         record(

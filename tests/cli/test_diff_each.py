@@ -10,13 +10,15 @@ from generated import Recorder, write
 STEP_J = 0.04 * 500 + 0.06 * 300
 
 
-def step(app, scale=1, pause=0, tokens=None, wait=True, name="step"):
+def step(app, scale=1, pause=0, tokens=None, wait=True, name="step", power=1, stretch=1, spin=0):
     with app.region(name):
         with app.region("forward"), app.region("layer"):
-            app.launch("matmul", 0.04 * scale, 500, wait=wait)
+            app.launch("matmul", 0.04 * scale * stretch, 500 * power, wait=wait)
         app.sleep(pause)
         with app.region("backward"):
-            app.launch("gradient", 0.06, 300, wait=wait)
+            app.launch("gradient", 0.06 * stretch, 300 * power, wait=wait)
+        if spin:
+            app.launch("spin", spin * 0.1, 110)
         if tokens:
             app.work(tokens, "tokens")
 
@@ -126,6 +128,41 @@ def test_waiting_counts_inside_a_step_and_gets_a_note_outside(erg):
     gate(erg, "a", "inside", status=1)
     assert Diff(erg, "a", "inside", "--each=step").changed("kernel") == ["[waiting]"]
     assert Diff(erg, "a", "outside", "--each=step").notes == {"pause_grew"}
+
+
+def scattered(watts, **changes):
+    """Twenty steps whose power swings by 12%, as a board's samples of a looping step do."""
+    return [{"power": watts * (0.94 + i // 2 % 2 * 0.12), **changes} for i in range(20)]
+
+
+@pytest.mark.parametrize("change", [{"stretch": 1.03}, {"pause": 0.03 * STEP_J / 100}])
+def test_the_trace_shows_a_rise_that_the_readings_hide(erg, change):
+    train(erg, "a", scattered(1))
+    train(erg, "b", scattered(0.98, **change))
+    assert "at equal power, energy rose by 3.0%" in gate(erg, "a", "b", "--skip=0", status=1)
+    diff = Diff(erg, "a", "b", "--each=step", "--skip=0")
+    assert diff.total["joules_verdict"] == "same"
+    assert diff.total["joules_percent"] == pytest.approx(1, abs=0.3)
+    assert diff.data["each"]["joules_percent_at_equal_power"] == pytest.approx(3, abs=0.15)
+    assert "higher, by a model" in erg.run("diff", "a", "b", "--each=step", "--skip=0").stdout
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        scattered(0.96, stretch=1.03),
+        scattered(0.92, stretch=1.1),
+        scattered(1, spin=0.03),
+        scattered(0.98, stretch=1.03 * 0.5, tokens=50),
+    ],
+    ids=["readings fell", "readings refute it", "a cool kernel was added", "another batch"],
+)
+def test_power_is_not_taken_as_equal_where_it_may_not_be(erg, after):
+    train(erg, "a", scattered(1), tokens=100)
+    train(erg, "b", after, tokens=100)
+    gate(erg, "a", "b", "--skip=0", status=0)
+    each = Diff(erg, "a", "b", "--each=step", "--skip=0").data["each"]
+    assert each["joules_percent_at_equal_power"] is None
 
 
 def test_a_gate_that_could_not_have_seen_the_rise_says_so(erg):

@@ -3,78 +3,31 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "diff/each/batch_means.h"
+#include "diff/each/equal_power.h"
 #include "diff/row_matrix.h"
 #include "power/sensor_role.h"
 
-/* Relative errors of one run, at 95%, that the scatter inside it does not show. */
-#define HOST_PACE_ERROR 0.14  /* of the time that a GPU waits for the host */
-#define WHOLE_RUN_ERROR 0.027 /* the allowance for whole runs, for CPUs and for few instances */
-
-#define MIN_BATCHES 5          /* to measure the scatter */
 #define MIN_ROW_SHARE 0.001    /* of the total, for the change of a row to count */
 #define MIN_BETWEEN_SHARE 0.02 /* of an instance's time, for a longer pause to get a note */
 #define MIN_BETWEEN_RATIO 1.25
 #define MIN_WARM_UP_GROWTH 0.25 /* as a share of the instances, for a note */
 #define HOST_PACED_SHARE 0.25   /* of an instance's time, spent waiting */
 
-/* What the figures are divided by. */
-static double amount_of(const struct each_diff *each, struct instance_sums sums)
-{
-    return each->unit ? sums.work : sums.count;
-}
-
-static size_t count_batches(const struct steady_profile *run)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < STEADY_BATCHES; i++)
-        count += run->batches[i].count > 0;
-    return count;
-}
-
-/* Turns the root of the batches' squared residuals into the half interval of their sum. A
- * difference rests on the batches of at least two runs, which gives t its degrees of freedom. */
-static double scatter_factor(const struct steady_profile *run)
-{
-    size_t count = count_batches(run);
-    if (count < 2)
-        return 0;
-    return sqrt((double)count / (double)(count - 1)) *
-           critical_value(INTERVAL_ALPHA, 2 * (MAX(count, MIN_BATCHES) - 1));
-}
-
-/* The method of batch means, for a ratio. `error` is what that cannot see. */
-static struct figure figure_of(const struct each_diff *each, const struct steady_profile *run,
-                               const double *batches, double factor, double error)
-{
-    double amount = amount_of(each, run->classes[INSTANCE_STEADY]);
-    double mean = steady_sum(batches) / amount, squares = 0;
-    for (size_t i = 0; i < STEADY_BATCHES; i++)
-        squares += pow(batches[i] - mean * amount_of(each, run->batches[i]), 2);
-    double half_interval = hypot(factor * sqrt(squares), error) / amount;
-    return (struct figure){
-        mean, hypot(half_interval, count_batches(run) < MIN_BATCHES ? WHOLE_RUN_ERROR * mean : 0)};
-}
-
 static struct cell cell_of(const struct each_diff *each, const struct steady_profile *run,
-                           const struct steady_row *row, double factor)
+                           const struct steady_row *row)
 {
-    /* The CPUs spend while the GPU waits, too. */
-    double waiting_share = fmax(row->waiting_s / steady_sum(row->seconds), 0);
-    double paced_j = row->waiting_j + waiting_share * row->cpu_j;
-    double error_j =
-        hypot(row->error_j, hypot(HOST_PACE_ERROR * paced_j, WHOLE_RUN_ERROR * row->cpu_j));
-    return (struct cell){
-        row->launches / amount_of(each, run->classes[INSTANCE_STEADY]),
-        figure_of(each, run, row->joules, factor, error_j),
-        figure_of(each, run, row->seconds, factor, HOST_PACE_ERROR * row->waiting_s),
-        .split = row->split};
+    double error_j = hypot(row->error_j, batches_host_error_j(row));
+    return (struct cell){row->launches / each_amount(each, run->classes[INSTANCE_STEADY]),
+                         batches_mean(each, run, row->joules, error_j),
+                         batches_mean(each, run, row->seconds, HOST_PACE_ERROR * row->waiting_s),
+                         .split = row->split};
 }
 
 static void add_run(struct row_matrix *matrix, const struct each_diff *each, size_t index)
 {
     const struct steady_profile *run = &each->runs[index];
-    double factor = scatter_factor(run);
-    struct cell total = cell_of(each, run, &run->rows.items[0], factor);
+    struct cell total = cell_of(each, run, &run->rows.items[0]);
     total.calls = run->classes[INSTANCE_STEADY].count;
     row_matrix_add(matrix, index, (struct row_key){TOTAL_ROW, DIFF_TOTAL}, total);
     uint32_t *places = new_array(run->rows.count, sizeof *places);
@@ -85,7 +38,7 @@ static void add_run(struct row_matrix *matrix, const struct each_diff *each, siz
                                  : (struct row_key){row->name, DIFF_KERNEL};
         /* Some regions occur only in the instances that were left out. */
         if (!i || row->launches > 0 || steady_sum(row->joules) > 0 || steady_sum(row->seconds) > 0)
-            places[i] = row_matrix_add(matrix, index, key, cell_of(each, run, row, factor));
+            places[i] = row_matrix_add(matrix, index, key, cell_of(each, run, row));
     }
     matrix->total_region = places[0];
     free(places);
@@ -137,12 +90,12 @@ static double waiting_share_of(const struct each_diff *each, const struct steady
 static double with_outliers_of(const struct each_diff *each, const struct steady_profile *run)
 {
     const struct instance_sums *classes = run->classes;
-    double usual_j = classes[INSTANCE_STEADY].joules / amount_of(each, classes[INSTANCE_STEADY]);
+    double usual_j = classes[INSTANCE_STEADY].joules / each_amount(each, classes[INSTANCE_STEADY]);
     double excess_j = 0, amount = 0;
     for (enum instance_class i = 0; i < INSTANCE_CLASS_COUNT; i++) {
-        amount += amount_of(each, classes[i]);
+        amount += each_amount(each, classes[i]);
         if (i == INSTANCE_LONG || i == INSTANCE_SHORT)
-            excess_j += classes[i].joules - usual_j * amount_of(each, classes[i]);
+            excess_j += classes[i].joules - usual_j * each_amount(each, classes[i]);
     }
     return usual_j + excess_j / amount;
 }
@@ -166,7 +119,7 @@ static void check_runs(struct diff *diff)
             DIAGNOSE(&diff->notes, instances_launch_nothing, each->region);
         if (run->drifts)
             DIAGNOSE(&diff->notes, instances_drift, diff->faults[i].name, each->region);
-        if (count_batches(run) < MIN_BATCHES)
+        if (batches_count(run) < MIN_BATCHES)
             DIAGNOSE(&diff->notes, instances_few, MIN_BATCHES, each->region);
     }
     /* On a shared machine, one run's host can be a third faster than the next one's. */
@@ -207,6 +160,7 @@ void each_compare(struct diff *diff, struct each_diff *each)
     each->work = means_of(diff, work_of);
     each->between_s = means_of(diff, between_of);
     each->with_outliers = means_of(diff, with_outliers_of);
+    each->at_equal_power = equal_power_change(diff);
     check_runs(diff);
     check_left_out(diff);
     if (each->replaces_rows) {

@@ -16,6 +16,7 @@ struct each_diff {
 
     const char *unit; /* of the work that all runs declare; NULL if figures are per instance */
     struct diff_row total;
+    struct change at_equal_power; /* see equal_power.h */
     /* These have no verdict. */
     struct change work, between_s; /* per instance */
     struct change with_outliers;   /* the energy, with the long and short instances */
@@ -25,6 +26,12 @@ struct each_diff {
 /* Sets `diff->each`, and changes the diff's rows and notes. */
 void each_compare(struct diff *diff, struct each_diff *each);
 void each_free(struct each_diff *each);
+
+/* What the figures are divided by. */
+static inline double each_amount(const struct each_diff *each, struct instance_sums sums)
+{
+    return each->unit ? sums.work : sums.count;
+}
 
 /* Whether its rows are per instance or per unit of work, and not per run. */
 static inline bool diff_is_per_instance(const struct diff *diff)
