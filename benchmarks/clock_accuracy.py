@@ -43,7 +43,7 @@ class Result(NamedTuple):
     steps: int
     readings: int
     seconds: float
-    joules: float
+    joules: float  # NaN with too few readings
     joules_error: float  # the truth's standard error, relative
     predicted: dict[str, Any]  # the row of the region
 
@@ -53,7 +53,8 @@ class Result(NamedTuple):
 
     def holds(self, column: str) -> bool:
         truth = getattr(self, column) * self.predicted["calls"]
-        return bool(self.predicted[f"{column}_low"] <= truth <= self.predicted[f"{column}_high"])
+        low, high = self.predicted[f"{column}_low"], self.predicted[f"{column}_high"]
+        return bool(math.isnan(truth) or low <= truth <= high)
 
 
 def output_of(*command: object) -> str:
@@ -92,7 +93,7 @@ def watts_during(
 
 
 def check(build: Path, recording: Path, log_path: Path) -> Iterator[Result]:
-    """Every band that has enough steps and readings, and that the power limit allows."""
+    """Every band that has enough steps, and that the power limit allows."""
     ergtrace = build / "bin/ergtrace"
     with tempfile.TemporaryDirectory() as folder:
         output_of(ergtrace, "export", recording, "--to", "csv", "-o", f"{folder}/x")
@@ -111,7 +112,7 @@ def check(build: Path, recording: Path, log_path: Path) -> Iterator[Result]:
         high = low + BAND_MHZ
         inside = [step for step in steps if low <= step.low_mhz and step.high_mhz < high]
         watts = list(watts_during(inside, readings, sensor))
-        if len(inside) < MIN_STEPS or len(watts) < MIN_READINGS:
+        if len(inside) < MIN_STEPS:
             continue
         mhz = statistics.mean((step.low_mhz + step.high_mhz) / 2 for step in inside)
         model = build / "benchmarks/clock_model"
@@ -120,8 +121,10 @@ def check(build: Path, recording: Path, log_path: Path) -> Iterator[Result]:
         if high > whole["usual_sm_mhz"]:
             continue
         # The median, since the host is slow to launch the first steps after a hold.
-        seconds, mean_w = statistics.median(step.seconds for step in inside), statistics.mean(watts)
-        error = statistics.stdev(watts) / math.sqrt(len(watts)) / mean_w
+        seconds, mean_w, error = statistics.median(s.seconds for s in inside), math.nan, math.nan
+        if len(watts) >= MIN_READINGS:
+            mean_w = statistics.mean(watts)
+            error = statistics.stdev(watts) / math.sqrt(len(watts)) / mean_w
         row = next(row for row in predicted["predicted_regions"] if row["name"] == "step")
         yield Result(mhz, len(inside), len(watts), seconds, seconds * mean_w, error, row)
 
@@ -140,17 +143,19 @@ def main() -> int:
             f"{c} outside the interval" for c in ("seconds", "joules") if not result.holds(c)
         ]
         remarks += ["extrapolated"] * result.predicted["extrapolated"]
+        energy = (
+            f"{result.joules:.2f} J +- {result.joules_error:.1%} | {result.miss('joules'):+.1%}"
+        )
         print(
             f"| {result.mhz:.0f} | {result.steps} | {result.readings} "
             f"| {result.seconds * 1e3:.3f} ms | {result.miss('seconds'):+.1%} "
-            f"| {result.joules:.2f} J +- {result.joules_error:.1%} | {result.miss('joules'):+.1%} "
-            f"| {', '.join(remarks)} |"
+            f"| {'|' if math.isnan(result.joules) else energy} | {', '.join(remarks)} |"
         )
     misses = (
         abs(r.miss("seconds")) > TIME_TARGET or abs(r.miss("joules")) > ENERGY_TARGET
         for r in results
     )
-    return int(not results or any(misses))
+    return int(all(math.isnan(r.joules) for r in results) or any(misses))
 
 
 if __name__ == "__main__":

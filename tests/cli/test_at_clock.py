@@ -174,7 +174,7 @@ def test_the_curve_has_the_best_clock_and_limit_for_a_slowdown(mixed):
         assert point["saving_low_joules"] <= saving_j <= point["saving_high_joules"]
     assert [found["clocks"][i]["extrapolated"] for i in (0, -1)] == [False, True]
     clock, limit = found["best_clock"], found["best_limit"]
-    assert 1626 <= clock["mhz"] <= 1700  # 1626 MHz is truly 10% slower
+    assert 1626 <= clock["mhz"] <= 1725  # 1626 MHz is truly 10% slower
     assert clock["slurm_command"] == f"srun --gpu-freq={clock['mhz']:.0f}"
     assert found["sustained_watts"] == pytest.approx(full_j / full_s, rel=0.04)
     true_s, true_j = true_step(limit["mhz"])

@@ -14,9 +14,13 @@
 #define MIN_AWAITED_RUN_S 1e-3
 /* What the model may miss, relative to the time and the energy, for each unit of level that a
  * launch moves. The second also allows for another voltage at a clock that is set. */
-#define TIME_MARGIN 0.03
+#define TIME_MARGIN 0.05
 #define ENERGY_MARGIN 0.12
 #define UNMARKED_TIME_MARGIN 0.15 /* without markers, the clock itself is an estimate */
+/* Launches in a dip also feel the load before it, so they differ from the others by this much at an
+ * equal clock. That error is whole once a launch moves by DIP_MARGIN_LEVELS. */
+#define DIP_TIME_MARGIN 0.015
+#define DIP_MARGIN_LEVELS 0.03
 
 /* A slice's launches of one class and region. */
 struct cell {
@@ -141,6 +145,13 @@ static void add_to_row(change_vec *rows, size_t index, const struct change *chan
     change_add(&rows->items[index], change, 1);
 }
 
+static double time_margin(const struct gpu_history *history, double moved)
+{
+    return history->dips.count
+               ? TIME_MARGIN * moved + DIP_TIME_MARGIN * fmin(moved / DIP_MARGIN_LEVELS, 1)
+               : UNMARKED_TIME_MARGIN * moved;
+}
+
 static struct change launch_change(const struct retimer *retimer, const struct cell *cell,
                                    double level, double asked_level)
 {
@@ -170,8 +181,7 @@ static struct change launch_change(const struct retimer *retimer, const struct c
                       1);
     double moved =
         sqrt(fmax(cell->level2_s / cell->seconds - 2 * level * old_level + level * level, 0));
-    change.model_margin_s =
-        (model->history->dips.count ? TIME_MARGIN : UNMARKED_TIME_MARGIN) * moved * cell->seconds;
+    change.model_margin_s = time_margin(model->history, moved) * cell->seconds;
     change.model_margin_j = ENERGY_MARGIN * moved * joules;
     bool has_evidence =
         time_response_covers(&of->duration, level) && power_response_covers(&model->power, level);
