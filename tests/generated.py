@@ -119,8 +119,11 @@ class Process:
         registers=0,
         shared_bytes=0,
     ):
-        """The GPU draws `watts` in all meanwhile. A call path names the outermost frame first."""
-        frames = "".join(f"@1\t{function}\tapp.py\n" for function in reversed(callpath))
+        """The GPU draws `watts` in all meanwhile. A call path is as recorded, or it names Python
+        functions, the outermost first."""
+        frames = callpath
+        if not isinstance(callpath, str):
+            frames = "".join(f"@1\t{function}\tapp.py\n" for function in reversed(callpath))
         for _ in range(count):
             correlation = len(self.kernels) + 1
             if self.marks or frames:  # as in the probe, launches are marked from the first region

@@ -21,6 +21,7 @@ struct startup {
 };
 
 struct evidence {
+    const struct recording *recording;
     const struct profile *profile;
     const struct analysis_options *options;
     const struct clock_curve *curve;

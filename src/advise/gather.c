@@ -95,7 +95,7 @@ static void add_totals(struct evidence *evidence)
 void evidence_gather(struct evidence *evidence, struct recording *recording,
                      const struct profile *profile, const struct analysis_options *options)
 {
-    *evidence = (struct evidence){profile, options};
+    *evidence = (struct evidence){recording, profile, options};
     add_kernels(evidence);
     if (evidence->kernels.count && timeline_scan(evidence, recording))
         add_totals(evidence);

@@ -103,7 +103,7 @@ bool append_blame(char **text, const struct evidence *evidence, const struct bla
                   const struct blame *lines)
 {
     char *region = blame_region(regions, &evidence->regions);
-    char *line = evidence->options->without_symbols ? NULL : blame_line(lines);
+    char *line = evidence->options->without_symbols ? NULL : blame_line(lines, evidence->recording);
     if (region || line)
         string_append(text, " Of that time, %s%s%s.", region ? region : "",
                       region && line ? ", and " : "", line ? line : "");

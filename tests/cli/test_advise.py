@@ -82,6 +82,19 @@ def test_a_rule_finds_its_kernels_and_no_other_rule_does(erg, kernels, finding):
     assert found[finding]["joules"] == pytest.approx(40 * 0.04 * 400, rel=0.08)
 
 
+@pytest.mark.parametrize(("product_s", "shrinks"), [(0.04, True), (0.008, False)])
+def test_16_bit_products_may_also_halve_the_tensors_around_them(erg, product_s, shrinks):
+    def step(app):
+        app.launch(ALIGNED_TF32, product_s, 400)
+        app.launch(ADD, 0.04, 400)
+
+    record(erg, step)
+    found = findings(erg)["tf32-products"]
+    assert ("may shrink too" in found["evidence"]) == shrinks
+    high_j = 40 * 400 * (0.7 * product_s + 0.5 * 0.04 * shrinks)
+    assert high_j * 0.95 < found["saving_high_joules"] < high_j * 1.3
+
+
 def test_a_gpu_without_tf32_is_not_told_to_use_it(erg):
     record(erg, lambda app: app.launch(FP32, 0.05, 250), model="Tesla V100-SXM2-32GB")
     assert findings(erg) == {}
@@ -108,6 +121,21 @@ def test_a_chain_is_named_with_its_line_and_does_not_cross_streams(erg):
 
     record(erg, two_streams)
     assert findings(erg) == {}
+
+
+def test_a_native_line_is_named_where_its_program_is_missing(erg):
+    module = "00ff\t/elsewhere/solver"
+
+    def step(app):
+        product(app)
+        for name in (MUL, ADD, CAST):
+            app.launch(name, 0.01, 400, callpath=f"={module}\n1+40\n")
+
+    node = record(erg, step)
+    assert "due to" not in findings(erg)["elementwise-chains"]["evidence"]
+    node.fact("symbol", module=module, address=0x40, frames="7\trelax\t/src/solver.c\n")
+    write(erg, node)
+    assert "solver.c:7 (relax)" in findings(erg)["elementwise-chains"]["evidence"]
 
 
 def launch_bound(app, **keywords):

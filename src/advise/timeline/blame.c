@@ -1,6 +1,7 @@
 #include "advise/timeline/blame.h"
 
 #include "base/text.h"
+#include "resolve/symbols/kept_symbols.h"
 #include "symbol/kernel_families.h"
 #include "symbol/kernel_names.h"
 #include "symbol/stack_resolver.h"
@@ -57,9 +58,13 @@ static const struct stack_frame *own_frame(const stack_vec *frames)
     return fallback;
 }
 
-char *blame_line(const struct blame *blame)
+char *blame_line(const struct blame *blame, const struct recording *recording)
 {
+    if (!blame->by_callpath.count)
+        return NULL;
     struct stack_resolver resolver = {0};
+    VEC_EACH (file, &recording->files)
+        kept_symbols_load(&resolver, file);
     stack_vec frames = {0};
     struct intern lines = {0};
     VEC(double) seconds = {0};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "resolve/regions/region_tree.h"
+#include "trace/reader.h"
 
 /* Where the host was. Its call path is the region tree's, or NULL. */
 struct host_place {
@@ -23,5 +24,5 @@ void blame_add(struct blame *blame, struct host_place place, double seconds);
 /* New strings, or NULL if the recording does not tell. The first is the innermost region that holds
  * most of the time. The second is the line of the user's own code that holds the largest part. */
 char *blame_region(const struct blame *blame, const struct region_tree *regions);
-char *blame_line(const struct blame *blame);
+char *blame_line(const struct blame *blame, const struct recording *recording);
 void blame_free(struct blame *blame);
