@@ -62,13 +62,13 @@ def fails_gate(binary: Path, before: Path, after: Path) -> bool:
         sys.exit(done.stderr)
     diff = json.loads(done.stdout)
     total, *rows = diff["rows"]
-    modelled = diff["each"]["joules_percent_at_equal_power"]
+    modelled = diff["each"]["joules_percent_by_counts"]
     changed = sum(row["joules_verdict"] != "same" for row in rows)
     print(
         f"{before.stem:9} {after.stem:9} {total['joules']:6.2f} J {total['joules_percent']:+6.2f}%"
         f" +- {100 * total['joules_margin'] / total['joules_before']:.2f}%"
         f"  {'fails' if done.returncode else 'passes':6}  {changed} of {len(rows)} rows changed"
-        + (f"; at equal power {modelled:+.2f}%" if modelled else "")
+        + (f"; by counts {modelled:+.2f}%" if modelled else "")
     )
     return bool(done.returncode)
 

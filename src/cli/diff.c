@@ -217,11 +217,13 @@ static void apply_gate(const struct diff *diff, struct error *error)
         error_set(error, "energy rose by %.1f%%%s%s, which is above the %g%% allowed",
                   energy->percent, each_region ? " in the steady state of " : "",
                   each_region ? each_region : "", fail_percent);
-    else if (each_region && is_regression(&diff->each->at_equal_power))
-        error_set(error,
-                  "at equal power, energy rose by %.1f%% in the steady state of %s, which is above "
-                  "the %g%% allowed; the readings gave %+.1f%%, but scatter too much to tell",
-                  diff->each->at_equal_power.percent, each_region, fail_percent, energy->percent);
+    else if (each_region && is_regression(&diff->each->by_counts))
+        error_set(
+            error,
+            "by the counts of launches and the waits, energy rose by %.1f%% in the steady state "
+            "of %s, which is above the %g%% allowed; the readings gave %+.1f%%, but scatter too "
+            "much to tell",
+            diff->each->by_counts.percent, each_region, fail_percent, energy->percent);
     else if (energy->percent > fail_percent)
         tell("energy rose by more than --fail-above allows, but within the margin; longer or more "
              "runs would tell");

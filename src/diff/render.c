@@ -67,9 +67,9 @@ static void print_each(FILE *out, const struct each_diff *each)
          *unit = printable_name(each->unit ? each->unit : "");
     char *heading = new_string("each %s", region);
     add_totals(&grid, heading, &each->total, unit);
-    if (change_is_real(&each->at_equal_power)) {
-        grid_cell(&grid, "energy at equal power");
-        add_change(&grid, &each->at_equal_power, false, ", by a model");
+    if (change_is_real(&each->by_counts)) {
+        grid_cell(&grid, "energy, by counts");
+        add_change(&grid, &each->by_counts, false, ", by a model");
     }
     if (each->unit) {
         grid_cell(&grid, "%s", unit);
@@ -204,11 +204,12 @@ static void print_basis(FILE *out, const struct diff *diff)
     fputc('\n', out);
     print_wrapped(out, "", text);
     free(text);
-    if (diff->each && change_is_real(&diff->each->at_equal_power))
-        print_wrapped(out, "",
-                      "The readings scatter too much to show the change, but the trace shows it: "
-                      "both versions run the same mix of kernels, so the model gives their time "
-                      "the same power.");
+    if (diff->each && change_is_real(&diff->each->by_counts))
+        print_wrapped(
+            out, "",
+            "The readings scatter too much to show the change. The model takes it from the "
+            "number of launches and the length of the waits, since the launches themselves "
+            "are as before.");
     if (!diff->each || diff_is_per_instance(diff))
         return;
     text = new_string("The rows are of whole runs; --each '%s' compares them in the steady state.",

@@ -10,15 +10,13 @@ from generated import Recorder, write
 STEP_J = 0.04 * 500 + 0.06 * 300
 
 
-def step(app, scale=1, pause=0, tokens=None, wait=True, name="step", power=1, stretch=1, spin=0):
+def step(app, scale=1, pause=0, tokens=None, wait=True, name="step"):
     with app.region(name):
         with app.region("forward"), app.region("layer"):
-            app.launch("matmul", 0.04 * scale * stretch, 500 * power, wait=wait)
+            app.launch("matmul", 0.04 * scale, 500, wait=wait)
         app.sleep(pause)
         with app.region("backward"):
-            app.launch("gradient", 0.06 * stretch, 300 * power, wait=wait)
-        if spin:
-            app.launch("spin", spin * 0.1, 110)
+            app.launch("gradient", 0.06, 300, wait=wait)
         if tokens:
             app.work(tokens, "tokens")
 
@@ -130,39 +128,68 @@ def test_waiting_counts_inside_a_step_and_gets_a_note_outside(erg):
     assert Diff(erg, "a", "outside", "--each=step").notes == {"pause_grew"}
 
 
-def scattered(watts, **changes):
-    """Twenty steps whose power swings by 12%, as a board's samples of a looping step do."""
-    return [{"power": watts * (0.94 + i // 2 % 2 * 0.12), **changes} for i in range(20)]
+def scattered(
+    erg, name, power=1, layers=33, stretch=1, pause=0, reduces=(1, 0.02), overlap_s=0.004
+):
+    """Steps whose power swings by 12%, as a board's samples of a looping step do. Each has hot
+    layers, a copy beside the last one, and a cool all-reduce."""
+    node = Recorder()
+    app = node.process(node.gpu())
+    app.sleep(0.3)
+    for i in range(20):
+        watts = 600 * power * (0.94 + i // 2 % 2 * 0.12)
+        with app.region("step"):
+            for layer in range(layers):
+                beside = layer == layers - 1 and overlap_s
+                app.launch("layer", 0.005 * stretch, watts, wait=not beside)
+            app.launch("copy", 0.004, 130, stream=1)
+            app.now_ns = max(app.now_ns, *app.busy_until_ns.values())
+            app.launch("all_reduce", reduces[1] * stretch, 130, count=reduces[0])
+            app.sleep(pause)
+    app.sleep(0.3)
+    write(erg, node, name=name)
 
 
-@pytest.mark.parametrize("change", [{"stretch": 1.03}, {"pause": 0.03 * STEP_J / 100}])
+@pytest.mark.parametrize("change", [{"layers": 34}, {"pause": 0.03}])
 def test_the_trace_shows_a_rise_that_the_readings_hide(erg, change):
-    train(erg, "a", scattered(1))
-    train(erg, "b", scattered(0.98, **change))
-    assert "at equal power, energy rose by 3.0%" in gate(erg, "a", "b", "--skip=0", status=1)
+    scattered(erg, "a", reduces=(0, 0))
+    scattered(erg, "b", reduces=(0, 0), power=0.98, **change)
+    assert "by the counts of launches" in gate(erg, "a", "b", "--skip=0", status=1)
     diff = Diff(erg, "a", "b", "--each=step", "--skip=0")
     assert diff.total["joules_verdict"] == "same"
     assert diff.total["joules_percent"] == pytest.approx(1, abs=0.3)
-    assert diff.data["each"]["joules_percent_at_equal_power"] == pytest.approx(3, abs=0.15)
+    assert diff.data["each"]["joules_percent_by_counts"] == pytest.approx(3, abs=0.15)
     assert "higher, by a model" in erg.run("diff", "a", "b", "--each=step", "--skip=0").stdout
 
 
 @pytest.mark.parametrize(
-    "after",
+    "change",
     [
-        scattered(0.96, stretch=1.03),
-        scattered(0.92, stretch=1.1),
-        scattered(1, spin=0.03),
-        scattered(0.98, stretch=1.03 * 0.5, tokens=50),
+        {"layers": 34, "power": 0.96},
+        {"pause": 0.1, "power": 0.905},
+        {"stretch": 1.035, "power": 0.97},
+        {"reduces": (1, 0.028)},
+        {"reduces": (2, 0.014)},
+        {"reduces": (2, 0.02), "power": 0.985},
+        {"overlap_s": 0},
     ],
-    ids=["readings fell", "readings refute it", "a cool kernel was added", "another batch"],
+    ids=[
+        "readings fell",
+        "readings refute it",
+        "lower clock",
+        "longer cool kernel",
+        "briefer but more launches",
+        "more cool launches",
+        "lost overlap",
+    ],
 )
-def test_power_is_not_taken_as_equal_where_it_may_not_be(erg, after):
-    train(erg, "a", scattered(1), tokens=100)
-    train(erg, "b", after, tokens=100)
+def test_counts_decide_nothing_where_the_power_may_have_changed(erg, change):
+    scattered(erg, "a")
+    scattered(erg, "b", **change)
     gate(erg, "a", "b", "--skip=0", status=0)
-    each = Diff(erg, "a", "b", "--each=step", "--skip=0").data["each"]
-    assert each["joules_percent_at_equal_power"] is None
+    diff = Diff(erg, "a", "b", "--each=step", "--skip=0")
+    assert diff.total["joules_verdict"] == "same"
+    assert diff.data["each"]["joules_percent_by_counts"] is None
 
 
 def test_a_gate_that_could_not_have_seen_the_rise_says_so(erg):
@@ -175,10 +202,11 @@ def test_a_gate_that_could_not_have_seen_the_rise_says_so(erg):
 
 
 def test_a_change_in_a_step_that_the_host_paces_needs_more_runs(erg):
-    for name, pause in (("slow", 0.4), ("slow2", 0.401), ("fast", 0.1), ("fast2", 0.101)):
+    for name, pause in (("slow", 0.4), ("slow2", 0.401), ("fast", 0.2), ("fast2", 0.201)):
         train(erg, name, 10, pause=pause)
     assert "host_paced" in Diff(erg, "slow", "fast", "--each=step").notes
     assert not Diff(erg, "slow", "slow2", "--each=step").notes
+    assert not Diff(erg, "slow", train(erg, "cured", 10, pause=0.01), "--each=step").notes
     assert not Diff(erg, "slow", "slow2", "--vs", "fast", "fast2", "--each=step").notes
 
 

@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "diff/each/batch_means.h"
-#include "diff/each/equal_power.h"
+#include "diff/each/count_model.h"
 #include "diff/row_matrix.h"
 #include "power/sensor_role.h"
 
@@ -12,7 +12,7 @@
 #define MIN_BETWEEN_SHARE 0.02 /* of an instance's time, for a longer pause to get a note */
 #define MIN_BETWEEN_RATIO 1.25
 #define MIN_WARM_UP_GROWTH 0.25 /* as a share of the instances, for a note */
-#define HOST_PACED_SHARE 0.25   /* of an instance's time, spent waiting */
+#define MAX_PACE_RATIO 3.0      /* by which the waits of two runs of one version may differ */
 
 static struct cell cell_of(const struct each_diff *each, const struct steady_profile *run,
                            const struct steady_row *row)
@@ -80,10 +80,9 @@ static double warm_up_share_of(const struct each_diff *each, const struct steady
     return run->classes[INSTANCE_WARM_UP].count / steady_instance_count(run);
 }
 
-static double waiting_share_of(const struct each_diff *each, const struct steady_profile *run)
+static double waiting_of(const struct each_diff *each, const struct steady_profile *run)
 {
-    (void)each;
-    return run->rows.items[0].waiting_s / steady_sum(run->rows.items[0].seconds);
+    return run->rows.items[0].waiting_j / each_amount(each, run->classes[INSTANCE_STEADY]);
 }
 
 /* Their excess is spread over the whole run, so that the length of the warm-up does not matter. */
@@ -122,11 +121,20 @@ static void check_runs(struct diff *diff)
         if (batches_count(run) < MIN_BATCHES)
             DIAGNOSE(&diff->notes, instances_few, MIN_BATCHES, each->region);
     }
-    /* On a shared machine, one run's host can be a third faster than the next one's. */
-    struct change waiting = means_of(diff, waiting_share_of);
-    double share = fmin(waiting.before, waiting.after);
-    if (!diff_has_repeats(diff) && share > HOST_PACED_SHARE && change_is_real(&each->total.energy))
-        DIAGNOSE(&diff->notes, host_paced, 100 * share, each->region);
+}
+
+/* On a shared machine, the host's pace now and then differs by far more than HOST_PACE_ERROR. */
+static void check_host_pace(struct diff *diff)
+{
+    const struct each_diff *each = diff->each;
+    const struct change *energy =
+        change_is_real(&each->by_counts) ? &each->by_counts : &each->total.energy;
+    struct change waiting = means_of(diff, waiting_of);
+    double change_j = energy->after - energy->before, waiting_j = waiting.after - waiting.before;
+    if (!diff_has_repeats(diff) && change_is_real(energy) && waiting_j * change_j > 0 &&
+        fabs(change_j) - fabs(waiting_j) < energy->margin && fabs(waiting_j) > fabs(change_j) / 3 &&
+        fabs(log(waiting.after / waiting.before)) < log(MAX_PACE_RATIO))
+        DIAGNOSE(&diff->notes, host_paced, each->region);
 }
 
 /* What the steady figure leaves out could hide a regression. */
@@ -160,8 +168,9 @@ void each_compare(struct diff *diff, struct each_diff *each)
     each->work = means_of(diff, work_of);
     each->between_s = means_of(diff, between_of);
     each->with_outliers = means_of(diff, with_outliers_of);
-    each->at_equal_power = equal_power_change(diff);
+    each->by_counts = count_model_change(diff);
     check_runs(diff);
+    check_host_pace(diff);
     check_left_out(diff);
     if (each->replaces_rows) {
         diff->rows = rows;

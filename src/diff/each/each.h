@@ -16,7 +16,7 @@ struct each_diff {
 
     const char *unit; /* of the work that all runs declare; NULL if figures are per instance */
     struct diff_row total;
-    struct change at_equal_power; /* see equal_power.h */
+    struct change by_counts; /* see count_model.h */
     /* These have no verdict. */
     struct change work, between_s; /* per instance */
     struct change with_outliers;   /* the energy, with the long and short instances */

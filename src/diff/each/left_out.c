@@ -71,7 +71,7 @@ void left_out_add_json(json_t *json, const struct diff *diff)
         FIELD_AS("between_seconds", struct each_diff, between_s.after),
         FIELD_AS("between_seconds_before", struct each_diff, between_s.before),
         FIELD_AS("joules_percent_with_outliers", struct each_diff, with_outliers.percent),
-        FIELD_AS("joules_percent_at_equal_power", struct each_diff, at_equal_power.percent),
+        FIELD_AS("joules_percent_by_counts", struct each_diff, by_counts.percent),
         {0}};
     const struct each_diff *each = diff->each;
     json_t *object = fields_to_json(fields, each, json_object()), *runs = json_array();

@@ -41,8 +41,8 @@
       "the time between instances of %s rose from %s to %s, and its energy is not in their "       \
       "figure; a region around the whole loop body would include it")                              \
     X(host_paced, WARNING, TOPIC_ALL,                                                              \
-      "the GPU waits for the host for %.0f%% of each %s, and a host's pace can differ from run "   \
-      "to run by more than the margin allows; confirm the change with three runs a side")          \
+      "the change in %s is real only through the GPU's waits for the host, whose pace can differ " \
+      "that much between runs; confirm it with three runs a side")                                 \
     X(saving_may_be_loss, WARNING, TOPIC_ALL,                                                      \
       "GPU energy fell while time rose, and the CPU was not measured: if the rest of the node "    \
       "draws more than %s, the saving is a loss; see `ergtrace doctor`")
