@@ -82,11 +82,19 @@ def test_a_rule_finds_its_kernels_and_no_other_rule_does(erg, kernels, finding):
     assert found[finding]["joules"] == pytest.approx(40 * 0.04 * 400, rel=0.08)
 
 
-@pytest.mark.parametrize(("product_s", "shrinks"), [(0.04, True), (0.008, False)])
-def test_16_bit_products_may_also_halve_the_tensors_around_them(erg, product_s, shrinks):
+@pytest.mark.parametrize(
+    ("product_s", "dtype", "shrinks"),
+    [
+        (0.04, "float", True),
+        (0.008, "float", False),
+        (0.04, "double", False),
+        (0.04, "long", False),
+    ],
+)
+def test_16_bit_products_may_also_halve_the_tensors_around_them(erg, product_s, dtype, shrinks):
     def step(app):
         app.launch(ALIGNED_TF32, product_s, 400)
-        app.launch(ADD, 0.04, 400)
+        app.launch(ADD.replace("float", dtype), 0.04, 400)
 
     record(erg, step)
     found = findings(erg)["tf32-products"]
@@ -221,6 +229,11 @@ def test_the_start_up_and_an_idle_context_are_no_part_of_the_work(erg):
     data = json.loads(erg.run("advise", "--format", "json").stdout)
     assert data["work_joules"] == pytest.approx(2 * 500, rel=0.02)
     assert findings(erg, "--since", "7.5s", "--until", "10.5s") == {}
+
+
+def test_the_time_that_a_program_takes_to_exit_is_no_pause(erg):
+    record(erg, product, after_s=3)
+    assert findings(erg) == {}
 
 
 def test_a_checkpoint_before_a_batch_is_not_data_loading(erg):

@@ -1,6 +1,4 @@
 /* The model of other clocks finds one that saves energy within the allowed slowdown. */
-#include <math.h>
-
 #include "advise/rules/registry.h"
 
 static void find(const struct evidence *evidence, struct finding *finding)
@@ -16,7 +14,7 @@ static void find(const struct evidence *evidence, struct finding *finding)
         "instead of the usual %.0f, saves %.0f%% of the run's energy and takes %.1f to %.1f%% "
         "longer.",
         curve->seen_low_mhz, curve->seen_high_mhz, best->mhz, curve->usual_mhz,
-        100 * best->saving_joules / curve->joules, 100 * fmax(best->slowdown_low, 0),
+        100 * best->saving_joules / curve->joules, 100 * best->slowdown_low,
         100 * best->slowdown_high);
     finding->remedy = new_string(
         "Ask an administrator for `nvidia-smi --lock-gpu-clocks=%.0f,%.0f`, or give Slurm "

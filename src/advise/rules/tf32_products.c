@@ -17,7 +17,8 @@ static bool follows_products(const struct kernel_facts *kernel)
     enum family family = kernel->row->family;
     return kernel->row->kind == KIND_KERNEL &&
            (family == FAMILY_ELEMENTWISE || family == FAMILY_POOLING || family == FAMILY_COPY) &&
-           !kernel_is_named(kernel, "bfloat16|half|multi_tensor_apply");
+           !kernel_is_named(kernel,
+                            "float16|half|double|float64|<long|<int|int32|int64|multi_tensor");
 }
 
 static void find(const struct evidence *evidence, struct finding *finding)

@@ -9,9 +9,10 @@
 #define LAUNCH_LATENCY_NS (50 * NS_PER_US)   /* a launch that was issued earlier was not late */
 #define MAX_LAUNCH_GAP_NS (500 * NS_PER_US)  /* Python frameworks take 5 to 200 us for a launch */
 #define MIN_PAUSE_NS NS_PER_S
-#define MIN_BATCH_BYTES 32768     /* smaller uploads are arguments, such as a server's token IDs */
-#define MIN_LATE_BATCH_SHARE 0.06 /* with 16 workers that are too slow, every 16th is late */
-#define REGION_MARK_COST_NS 2000  /* mostly PyTorch's, for the name of an operator */
+#define MAX_EXIT_NS (5 * NS_PER_S) /* Python with PyTorch takes seconds to exit */
+#define MIN_BATCH_BYTES 32768      /* smaller uploads are arguments, such as a server's token IDs */
+#define MIN_LATE_BATCH_SHARE 0.06  /* with 16 workers that are too slow, every 16th is late */
+#define REGION_MARK_COST_NS 2000   /* mostly PyTorch's, for the name of an operator */
 #define CALLPATH_COST_NS 5000
 #define MAX_HOST_EVENTS 65536 /* in one wait; the rest of it goes to the last of them */
 
@@ -158,8 +159,9 @@ void wait_tracker_add(struct wait_tracker *tracker, struct waits *waits,
 
 void wait_tracker_end(struct wait_tracker *tracker, struct waits *waits, struct span held)
 {
+    int64_t min_pause_ns = tracker->busy_until_ns ? MAX_EXIT_NS : MIN_PAUSE_NS;
     tracker->busy_until_ns = MAX(tracker->busy_until_ns, held.from_ns);
-    if (held.until_ns - tracker->busy_until_ns >= MIN_PAUSE_NS) {
+    if (held.until_ns - tracker->busy_until_ns >= min_pause_ns) {
         add_gap(tracker, waits, &(struct gpu_event){EVENT_WORK, .span.from_ns = held.until_ns});
         end_wait(tracker, waits, WAIT_PAUSE, NULL);
     }
