@@ -170,7 +170,7 @@ def test_the_curve_has_the_best_clock_and_limit_for_a_slowdown(mixed):
     for point in found["clocks"]:
         seconds, joules = true_step(point["mhz"])
         slowdown, saving_j = seconds / full_s - 1, steps * (full_j - joules)
-        assert point["slowdown_low"] <= slowdown <= point["slowdown_high"]
+        assert 0 <= point["slowdown_low"] <= slowdown <= point["slowdown_high"]
         assert point["saving_low_joules"] <= saving_j <= point["saving_high_joules"]
     assert [found["clocks"][i]["extrapolated"] for i in (0, -1)] == [False, True]
     clock, limit = found["best_clock"], found["best_limit"]

@@ -17,7 +17,6 @@
 #define MIN_LAUNCHES 4             /* fewer leave no scatter to judge by */
 #define MANY_VISITS 30 /* among so many, a band's only one may be a wrong estimate of the clock */
 #define PRIOR_SD 0.3   /* of the sensitivity at level 0 */
-#define WALK_VARIANCE 0.5 /* of the sensitivity, for each unit of level */
 #define MAX_SENSITIVITY 1.05
 #define MIN_MARGIN 0.03 /* of the sensitivity */
 /* Launches of one visit share some of their error. */
@@ -32,7 +31,8 @@
 /* A depth is minus a level. */
 struct spline {
     size_t count;
-    double prior; /* of the sensitivity */
+    double prior;         /* of the sensitivity */
+    double walk_variance; /* of the sensitivity, for each unit of level */
     double depths[MAX_BANDS], variances[MAX_BANDS];
     double values[MAX_BANDS]; /* the log of the time, less the prior's */
     double inverse[MAX_BANDS * MAX_BANDS], weights[MAX_BANDS];
@@ -76,10 +76,11 @@ static void add_bands(struct spline *spline, struct time_response *response,
 }
 
 /* Of the log of the time at two depths, under the prior. */
-static double covariance(double a, double b)
+static double covariance(const struct spline *spline, double a, double b)
 {
     double least = fmin(a, b), most = fmax(a, b);
-    return 1 + PRIOR_SD * PRIOR_SD * a * b + WALK_VARIANCE * least * least * (3 * most - least) / 6;
+    return 1 + PRIOR_SD * PRIOR_SD * a * b +
+           spline->walk_variance * least * least * (3 * most - least) / 6;
 }
 
 /* Returns minus twice the log of the marginal likelihood. */
@@ -88,24 +89,33 @@ static double solve(struct spline *spline, double extra_sd)
     size_t count = spline->count;
     for (size_t a = 0; a < count; a++)
         for (size_t b = 0; b < count; b++)
-            spline->inverse[a * count + b] = covariance(spline->depths[a], spline->depths[b]) +
-                                             (a == b ? spline->variances[a] + pow(extra_sd, 2) : 0);
+            spline->inverse[a * count + b] =
+                covariance(spline, spline->depths[a], spline->depths[b]) +
+                (a == b ? spline->variances[a] + pow(extra_sd, 2) : 0);
     double log_determinant = matrix_invert(spline->inverse, count);
     for (size_t a = 0; a < count; a++)
         spline->weights[a] = vector_dot(spline->inverse + a * count, spline->values, count);
     return log_determinant + vector_dot(spline->weights, spline->values, count);
 }
 
-/* Bands may also differ for reasons other than the clock. The likelihood says by how much. */
+/* Bands may also differ for reasons other than the clock, and a curve bends sharply where a kernel
+ * stops being bound by memory. The likelihood says how much there is of each. */
 static void fit_spline(struct spline *spline)
 {
     static const double extra_sds[] = {0, 0.003, 0.01, 0.03, 0.1, 0.3};
-    double best_sd = 0, best_cost = INFINITY;
-    for (size_t i = 0; i < COUNT_OF(extra_sds); i++) {
-        double cost = solve(spline, extra_sds[i]);
-        best_sd = cost < best_cost ? extra_sds[i] : best_sd;
-        best_cost = fmin(best_cost, cost);
-    }
+    static const double walk_variances[] = {0.5, 3, 18};
+    double best_sd = 0, best_variance = 0, best_cost = INFINITY;
+    for (size_t w = 0; w < COUNT_OF(walk_variances); w++)
+        for (size_t i = 0; i < COUNT_OF(extra_sds); i++) {
+            spline->walk_variance = walk_variances[w];
+            double cost = solve(spline, extra_sds[i]);
+            if (!(cost >= best_cost)) {
+                best_cost = cost;
+                best_sd = extra_sds[i];
+                best_variance = walk_variances[w];
+            }
+        }
+    spline->walk_variance = best_variance;
     solve(spline, best_sd);
 }
 
@@ -116,9 +126,10 @@ static struct sensitivity sensitivity_between(const struct spline *spline, doubl
     double shared[MAX_BANDS];
     size_t count = spline->count;
     for (size_t i = 0; i < count; i++)
-        shared[i] = covariance(until, spline->depths[i]) - covariance(from, spline->depths[i]);
-    double variance =
-        covariance(from, from) + covariance(until, until) - 2 * covariance(from, until);
+        shared[i] = covariance(spline, until, spline->depths[i]) -
+                    covariance(spline, from, spline->depths[i]);
+    double variance = covariance(spline, from, from) + covariance(spline, until, until) -
+                      2 * covariance(spline, from, until);
     for (size_t i = 0; i < count; i++)
         variance -= shared[i] * vector_dot(spline->inverse + i * count, shared, count);
     return (struct sensitivity){spline->prior +

@@ -4,6 +4,7 @@
 
 #include "report/at_clock/prediction.h"
 
+#define MIN_SAVING_SHARE 0.01 /* a smaller one cannot be measured */
 #define CLOCKS 20
 #define CLOCK_STEP_MHZ 15 /* NVIDIA's clocks are multiples of this */
 #define LOWEST_RATIO 0.55 /* of the highest clock: about where the voltage stops falling */
@@ -21,13 +22,15 @@ static struct clock_setting point_of(const struct prediction *prediction,
            steps_s = prediction->scaling->summary.active_s + usual_s;
     struct bounded joules = change_joules(&total),
                    delay_s = prediction_delay_s(prediction, scenario);
+    /* A lower clock makes no run faster. */
+    double low_s = fmax(delay_s.low, fmin(delay_s.value, usual_s));
     const struct change *launches = &scenario->launches;
     bool is_clock = isfinite(scenario->mhz);
     return (struct clock_setting){is_clock ? scenario->mhz
                                            : round(launches->megacycles / launches->launch_s),
                                   is_clock ? NAN : scenario->limit_w,
                                   (delay_s.value - usual_s) / steps_s,
-                                  (delay_s.low - usual_s) / steps_s,
+                                  (low_s - usual_s) / steps_s,
                                   (delay_s.high - usual_s) / steps_s,
                                   usual_j - joules.value,
                                   usual_j - joules.high,
@@ -35,11 +38,13 @@ static struct clock_setting point_of(const struct prediction *prediction,
                                   change_is_extrapolated(&total)};
 }
 
-static const struct clock_setting *best_of(const clock_setting_vec *points, double max_slowdown)
+static const struct clock_setting *best_of(const struct clock_curve *curve,
+                                           const clock_setting_vec *points)
 {
     const struct clock_setting *best = NULL;
     VEC_EACH (point, points)
-        if (!point->extrapolated && point->slowdown_high <= max_slowdown &&
+        if (!point->extrapolated && point->slowdown_high <= curve->max_slowdown &&
+            point->saving_joules > MIN_SAVING_SHARE * curve->joules &&
             point->saving_low_joules > 0 && (!best || point->saving_joules > best->saving_joules))
             best = point;
     return best;
@@ -92,8 +97,8 @@ struct clock_curve clock_curve_build(struct recording *recording,
             point.mhz >= LOWEST_RATIO * summary->top_mhz)
             VEC_PUSH(&curve.limits, point);
     }
-    curve.best_clock = best_of(&curve.clocks, max_slowdown);
-    curve.best_limit = best_of(&curve.limits, max_slowdown);
+    curve.best_clock = best_of(&curve, &curve.clocks);
+    curve.best_limit = best_of(&curve, &curve.limits);
     prediction_free(prediction);
     return curve;
 }

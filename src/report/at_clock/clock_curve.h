@@ -24,8 +24,8 @@ struct clock_curve {
     double limit_watts;                 /* the present one; NaN if unknown */
     double sustained_watts;             /* only a limit below this does anything */
     clock_setting_vec clocks, limits;   /* from the highest down */
-    /* The largest saving that is certain, not extrapolated, and within `max_slowdown` at the top of
-     * its interval. NULL if there is none. */
+    /* The largest saving that is certain, measurable, not extrapolated, and within `max_slowdown`
+     * at the top of its interval. NULL if there is none. */
     const struct clock_setting *best_clock, *best_limit;
 };
 

@@ -71,7 +71,8 @@ static void print_best(FILE *out, const struct clock_curve *curve, const struct 
                        const char *lead, const char *setting)
 {
     if (!best) {
-        print_paragraph(out, new_string("%sNo %s is sure to save energy within a slowdown of %g%%.",
+        print_paragraph(out, new_string("%sNo %s is sure to save 1%% or more within a slowdown of "
+                                        "%g%%. An extrapolated figure never counts as sure.",
                                         lead, setting, 100 * curve->max_slowdown));
         return;
     }
@@ -101,6 +102,9 @@ void clock_curve_print(FILE *out, const struct clock_curve *curve)
         "No run at a set clock has checked the model, so measure before you rely on it.\n\n",
         curve->usual_mhz, curve->seen_low_mhz, curve->seen_high_mhz);
     print_table(out, curve);
+    print_wrapped(out, "",
+                  "A figure is extrapolated if kernels did not run near its clock, or if most of "
+                  "its saving is in idle power.");
     print_best(out, curve, curve->best_clock, "", "clock");
     if (isnan(curve->limit_watts) || isnan(curve->sustained_watts))
         return;
