@@ -10,6 +10,7 @@
 #define MAX_REUSED_ERROR 0.05 /* the relative sd of the smoothing, for reuse in the next window */
 #define MIN_EVIDENCE 5.0      /* in log likelihood */
 #define SHARED_EVIDENCE_PER_READING 0.3 /* added where another process shares the device */
+#define MAX_FAMILIAR_LOG_CHANGE 0.4     /* of the smoothing */
 #define MAX_LAG 16.0                    /* reading periods */
 
 /* These span the sensors in Yang, Adamek and Armour, arXiv 2312.02741. The first is an H100's. */
@@ -52,6 +53,11 @@ static struct response response_from(const struct response_guess *guess,
                       [DELAY] = guess->delay * problem->period_s,
                       [CLOCK_EXPONENT] = 1.5},
         .jitter_s = 0.03 * problem->period_s};
+}
+
+static bool reads_a_counter(const struct fit_problem *problem)
+{
+    return problem->readings.count && problem->readings.items[0].span_s > 0;
 }
 
 static void start_from(struct fit *fit, const struct response *response)
@@ -122,15 +128,32 @@ static void finish_without_clock(struct fit *fit)
     fit_optimize(fit, FREE_ALL, 4);
 }
 
+bool model_select_rival(size_t index, const struct fit_problem *problem, struct response *rival)
+{
+    if (index > COUNT_OF(guesses))
+        return false;
+    *rival = response_from(index < COUNT_OF(guesses) ? &guesses[index] : &slowest_filter, problem);
+    return true;
+}
+
+bool model_select_is_unfamiliar(const struct fit *fit, const struct sensor_state *before)
+{
+    const struct fit_problem *problem = fit->problem;
+    const struct response *chosen = &fit->model.response;
+    struct response expected =
+        response_from(before->expected.smoothing > 0 ? &before->expected : guesses, problem);
+    double change = chosen->parameter[LOG_SMOOTHING] - expected.parameter[LOG_SMOOTHING];
+    return !before->has_response && chosen->clock_hz == 0 && !reads_a_counter(problem) &&
+           (chosen->kind != expected.kind || fabs(change) > MAX_FAMILIAR_LOG_CHANGE);
+}
+
 /* Returns whether any other response would change the watts. */
 static bool allow_for_rivals(const struct fit *fit, const struct sensor_state *sensor, double *sd_w)
 {
     bool trusted = sensor->expected.smoothing > 0 || fit->problem->shared;
-    for (size_t i = 0; i <= COUNT_OF(guesses); i++) {
-        struct response rival =
-            response_from(i < COUNT_OF(guesses) ? &guesses[i] : &slowest_filter, fit->problem);
+    struct response rival;
+    for (size_t i = 0; model_select_rival(i, fit->problem, &rival); i++)
         rival_response_allow(fit, &rival, trusted ? required_evidence(fit->problem) : 0, sd_w);
-    }
     for (size_t c = 0; c < fit->problem->column_count; c++)
         if (sd_w[c] > 0)
             return true;
@@ -141,7 +164,7 @@ void model_select(struct fit *fit, struct sensor_state *sensor, double *response
 {
     memset(response_sd_w, 0, fit->problem->column_count * sizeof *response_sd_w);
     const struct fit_problem *problem = fit->problem;
-    bool counter = problem->readings.count && problem->readings.items[0].span_s > 0;
+    bool counter = reads_a_counter(problem);
     struct response counter_response = response_from(&counter_guess, problem);
     if (sensor->has_response)
         start_from(fit, &sensor->response);

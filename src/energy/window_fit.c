@@ -38,9 +38,11 @@ static void fix_unseen_idle(struct window_fit *fitted, const struct window *wind
 }
 
 /* Returns whether so much changed that the response should be chosen again. */
-static bool separate_origins(struct window_fit *fitted, struct window *window)
+static bool separate_origins(struct window_fit *fitted, struct window *window,
+                             const struct sensor_state *before)
 {
-    double moved_share = origins_separate(window, &fitted->fit);
+    double moved_share =
+        origins_separate(window, &fitted->fit, model_select_is_unfamiliar(&fitted->fit, before));
     if (moved_share > 0) {
         problem_set_pulses(&fitted->problem, window);
         fit_predict(&fitted->fit);
@@ -60,9 +62,9 @@ void window_fit_make(struct window_fit *fitted, struct window *window, struct se
     const struct sensor_state before = *sensor;
     select_anew(fitted, sensor, &before);
     fix_unseen_idle(fitted, window, sensor, &before);
-    if (separate_origins(fitted, window)) {
+    if (separate_origins(fitted, window, &before)) {
         select_anew(fitted, sensor, &before);
-        separate_origins(fitted, window);
+        separate_origins(fitted, window, &before);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "energy/matrix.h"
 #include "energy/model/gauss_newton.h"
 #include "energy/model_select.h"
+#include "energy/refit/rival_responses.h"
 #include "energy/window_stats/exposure.h"
 #include "energy/window_stats/likelihood.h"
 
@@ -130,8 +131,54 @@ static struct origin_factors posterior_of(const struct second_fit *second, struc
     return factors;
 }
 
+struct candidate {
+    struct origin_factors factors;
+    double loss; /* the negative log evidence */
+};
+
+static struct candidate fit_from(const struct second_fit *second, const struct model *model)
+{
+    struct fit fit;
+    fit_open(&fit, &second->problem);
+    fit_set_model(&fit, model);
+    fit_optimize(&fit, FREE_WATTS, 1);
+    fit_optimize(&fit, FREE_ALL, 3);
+    struct candidate candidate = {.loss = fit_evidence_loss(&fit)};
+    candidate.factors = posterior_of(second, &fit);
+    fit_close(&fit);
+    return candidate;
+}
+
+/* The mean and covariance of a mixture, weighted by evidence. It frees the candidates' factors. */
+static struct origin_factors mixture_of(struct candidate *candidates, size_t count, size_t size)
+{
+    double best = INFINITY, total = 0, *weights = new_array(count, sizeof *weights);
+    for (size_t i = 0; i < count; i++)
+        best = fmin(best, candidates[i].loss);
+    for (size_t i = 0; i < count; i++)
+        total += weights[i] = exp((best - candidates[i].loss) / EVIDENCE_TEMPERATURE);
+    struct origin_factors mixed = {new_array(size, sizeof(double)),
+                                   new_array(size * size, sizeof(double))};
+    for (size_t i = 0; i < count; i++)
+        for (size_t a = 0; a < size; a++)
+            mixed.mean[a] += weights[i] / total * candidates[i].factors.mean[a];
+    for (size_t i = 0; i < count; i++) {
+        struct origin_factors *own = &candidates[i].factors;
+        for (size_t a = 0; a < size; a++)
+            for (size_t b = 0; b < size; b++)
+                mixed.covariance[a * size + b] +=
+                    weights[i] / total *
+                    (own->covariance[a * size + b] +
+                     (own->mean[a] - mixed.mean[a]) * (own->mean[b] - mixed.mean[b]));
+        origin_factors_free(own);
+    }
+    free(weights);
+    return mixed;
+}
+
 struct origin_factors origin_factors_fit(const struct origin_groups *groups,
-                                         const struct window *window, const struct fit *fit)
+                                         const struct window *window, const struct fit *fit,
+                                         bool with_rivals)
 {
     struct second_fit second = {groups,
                                 window,
@@ -150,16 +197,30 @@ struct origin_factors origin_factors_fit(const struct origin_groups *groups,
     /* Origins may repeat in a fixed order even where their kernels do not. */
     if (model.response.clock_hz == 0)
         model.response.blur_s = FIXED_ORDER_BLUR * second.problem.period_s;
-    struct fit with_groups;
-    fit_open(&with_groups, &second.problem);
-    fit_set_model(&with_groups, &model);
-    fit_optimize(&with_groups, FREE_WATTS, 1);
-    fit_optimize(&with_groups, FREE_ALL, 3);
-    struct origin_factors factors = posterior_of(&second, &with_groups);
+    VEC(struct candidate) candidates = {0};
+    VEC_PUSH(&candidates, fit_from(&second, &model));
+    struct response rival;
+    for (size_t i = 0; with_rivals && model_select_rival(i, &second.problem, &rival); i++) {
+        struct model other = rival_response_model(&model, &rival);
+        struct candidate candidate = fit_from(&second, &other);
+        if (isfinite(candidate.loss))
+            VEC_PUSH(&candidates, candidate);
+        else
+            origin_factors_free(&candidate.factors);
+    }
+    struct origin_factors factors =
+        with_rivals ? mixture_of(candidates.items, candidates.count, groups->groups.count)
+                    : candidates.items[0].factors;
 
-    fit_close(&with_groups);
+    VEC_FREE(&candidates);
     VEC_FREE(&second.problem.pulses);
     prior_free(&second.problem.prior);
     free(second.runs);
     return factors;
+}
+
+void origin_factors_free(struct origin_factors *factors)
+{
+    free(factors->mean);
+    free(factors->covariance);
 }

@@ -9,8 +9,11 @@ struct origin_factors {
     double *mean, *covariance;
 };
 
-/* `fit` is the window's ordinary fit. The caller frees both arrays. */
+/* `fit` is the window's ordinary fit. If one kernel keeps the GPU busy, that fit hardly sees the
+ * response, so `with_rivals` averages over the others that may explain the groups. */
 struct origin_factors origin_factors_fit(const struct origin_groups *groups,
-                                         const struct window *window, const struct fit *fit);
+                                         const struct window *window, const struct fit *fit,
+                                         bool with_rivals);
+void origin_factors_free(struct origin_factors *factors);
 /* The cell's power above idle in that fit. */
 double origin_cell_watts(const struct fit *fit, const struct cell *cell);

@@ -158,7 +158,7 @@ static double scale_cells(const struct separation *all)
     return all_j > 0 ? moved_j / all_j : 0;
 }
 
-double origins_separate(struct window *window, const struct fit *fit)
+double origins_separate(struct window *window, const struct fit *fit, bool with_rivals)
 {
     if (!window->config->origins)
         return 0;
@@ -167,16 +167,16 @@ double origins_separate(struct window *window, const struct fit *fit)
     double moved_share = 0;
     if (all.size > 1) {
         sum_joules(&all);
-        all.factors = origin_factors_fit(&all.groups, window, fit);
+        all.factors = origin_factors_fit(&all.groups, window, fit, with_rivals);
         choose_factors(&all);
         if (window->config->origins->wants_errors)
             set_cell_errors(&all);
         moved_share = scale_cells(&all);
     }
-    void *owned[] = {all.joules, all.column_j, all.factors.mean, all.factors.covariance,
-                     all.applied};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        free(owned[i]);
+    free(all.joules);
+    free(all.column_j);
+    free(all.applied);
+    origin_factors_free(&all.factors);
     origin_groups_free(&all.groups);
     return moved_share;
 }

@@ -7,8 +7,6 @@
 #define MAX_STEPS 6
 #define MIN_STEP_GAIN 0.5
 #define HOPELESS_LOSS 80.0 /* a rival is given up if another such step would leave it there */
-/* Differences in log evidence are divided by this, because the noise model is only approximate. */
-#define EVIDENCE_TEMPERATURE 8.0
 #define MIN_ODDS 0.01
 #define SAME_LOG_SMOOTHING 0.15
 #define SAME_DELAY 0.5 /* reading periods */
@@ -53,14 +51,19 @@ static void cover(const struct fit *chosen, const struct fit *rival, double odds
     }
 }
 
-void rival_response_allow(const struct fit *chosen, const struct response *rival, double handicap,
-                          double *sd_w)
+struct model rival_response_model(const struct model *chosen, const struct response *rival)
 {
-    /* It starts from the chosen fit's timing and noise. */
-    struct model model = chosen->model;
+    struct model model = *chosen;
     model.response.kind = rival->kind;
     memcpy(model.response.parameter, rival->parameter, sizeof rival->parameter);
     memcpy(model.prior_mean, rival->parameter, sizeof rival->parameter);
+    return model;
+}
+
+void rival_response_allow(const struct fit *chosen, const struct response *rival, double handicap,
+                          double *sd_w)
+{
+    struct model model = rival_response_model(&chosen->model, rival);
     struct fit fit;
     fit_open(&fit, chosen->problem);
     fit_set_model(&fit, &model);

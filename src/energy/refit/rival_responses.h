@@ -4,6 +4,11 @@
 
 #include "energy/model/fit_state.h"
 
+/* Differences in log evidence are divided by this, because the noise model is only approximate. */
+#define EVIDENCE_TEMPERATURE 8.0
+
+/* The model to start a rival's fit from. It keeps the chosen one's watts, jitter and noise. */
+struct model rival_response_model(const struct model *chosen, const struct response *rival);
 /* Refines a rival response, and raises each column's `sd_w` to cover the rival's watts, as far as
  * its evidence supports it. `handicap` is added to the rival's loss. The last step of `chosen` must
  * have used FREE_ALL. */

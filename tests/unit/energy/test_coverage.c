@@ -151,6 +151,23 @@ TEST(data_dependent_power_in_regions_that_can)
     assert_between(outcome.regions.margin / outcome.regions.count, 0, 0.05);
 }
 
+/* One kernel keeps the GPU busy, so only the regions show the response. */
+TEST(brief_regions_under_a_box_of_unknown_width)
+{
+    struct simulation loops[4];
+    for (size_t i = 0; i < COUNT_OF(loops); i++)
+        loops[i] = (struct simulation){.seconds = 5,
+                                       .order = ORDER_LOOP,
+                                       .sensor = SENSOR_BOX,
+                                       .smoothing_s = 0.02,
+                                       .noise_w = 2,
+                                       .kernel_count = 1,
+                                       .kernel_us = 500,
+                                       .region_count = 3,
+                                       .region_s = 0.0058 + 0.0013 * (double)i};
+    expect_region_coverage(SEEDS, loops, COUNT_OF(loops));
+}
+
 TEST(kernels_with_data_dependent_power)
 {
     struct simulation simulation = {
@@ -241,6 +258,7 @@ int main(void)
         cmocka_unit_test(energy_counter),
         cmocka_unit_test(data_dependent_power_in_regions_that_cannot_be_told_apart),
         cmocka_unit_test(data_dependent_power_in_regions_that_can),
+        cmocka_unit_test(brief_regions_under_a_box_of_unknown_width),
         cmocka_unit_test(kernels_with_data_dependent_power),
         cmocka_unit_test(no_idle_stretch_with_a_lock),
         cmocka_unit_test(no_idle_stretch_without_a_lock),
