@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diff/diff_cost.h"
-#include "diff/each/each.h"
+#include "diff/each/each_diff.h"
 #include "diff/each/left_out.h"
 #include "symbol/kernel_names.h"
 #include "table/grid.h"

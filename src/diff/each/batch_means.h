@@ -1,7 +1,7 @@
 /* The mean of a steady run, with its 95% interval by the method of batch means. */
 #pragma once
 
-#include "diff/each/each.h"
+#include "diff/each/each_diff.h"
 
 #define MIN_BATCHES 5 /* to measure the scatter */
 /* The relative error of one run's waits for the host, which the scatter inside it does not show. */

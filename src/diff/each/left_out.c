@@ -1,7 +1,7 @@
 #include "diff/each/left_out.h"
 
 #include "base/units.h"
-#include "diff/each/each.h"
+#include "diff/each/each_diff.h"
 #include "table/grid.h"
 
 #define NAME_WIDTH 30
