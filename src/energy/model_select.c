@@ -144,6 +144,7 @@ bool model_select_is_unfamiliar(const struct fit *fit, const struct sensor_state
         response_from(before->expected.smoothing > 0 ? &before->expected : guesses, problem);
     double change = chosen->parameter[LOG_SMOOTHING] - expected.parameter[LOG_SMOOTHING];
     return !before->has_response && chosen->clock_hz == 0 && !reads_a_counter(problem) &&
+           !problem->shared &&
            (chosen->kind != expected.kind || fabs(change) > MAX_FAMILIAR_LOG_CHANGE);
 }
 

@@ -15,6 +15,7 @@ void sensor_state_init(struct sensor_state *sensor, const struct known_response 
  * free. Sets each column's error from other responses that fit about as well. */
 void model_select(struct fit *fit, struct sensor_state *sensor, double *response_sd_w);
 /* Whether the chosen response rests on this window alone, and is not the one that was expected.
+ * It never is on a shared device, where a rival could match the other process by chance.
  * `before` is the state that model_select() was given. */
 bool model_select_is_unfamiliar(const struct fit *fit, const struct sensor_state *before);
 /* Gives the responses that span the known sensors, by index. Returns false after the last. */

@@ -199,6 +199,7 @@ struct origin_factors origin_factors_fit(const struct origin_groups *groups,
         model.response.blur_s = FIXED_ORDER_BLUR * second.problem.period_s;
     VEC(struct candidate) candidates = {0};
     VEC_PUSH(&candidates, fit_from(&second, &model));
+    with_rivals &= isfinite(candidates.items[0].loss) != 0;
     struct response rival;
     for (size_t i = 0; with_rivals && model_select_rival(i, &second.problem, &rival); i++) {
         struct model other = rival_response_model(&model, &rival);
