@@ -128,26 +128,27 @@ def test_waiting_counts_inside_a_step_and_gets_a_note_outside(erg):
     assert Diff(erg, "a", "outside", "--each=step").notes == {"pause_grew"}
 
 
-def scattered(
-    erg, name, power=1, layers=33, stretch=1, pause=0, reduces=(1, 0.02), overlap_s=0.004
-):
+def scattered(erg, name, power=1, layers=33, stretch=1, pause=0, reduces=(1, 0.02), **options):
     """Steps whose power swings by 12%, as a board's samples of a looping step do. Each has hot
     layers, a copy beside the last one, and a cool all-reduce."""
-    node = Recorder()
-    app = node.process(node.gpu())
-    app.sleep(0.3)
-    for i in range(20):
-        watts = 600 * power * (0.94 + i // 2 % 2 * 0.12)
-        with app.region("step"):
-            for layer in range(layers):
-                beside = layer == layers - 1 and overlap_s
-                app.launch("layer", 0.005 * stretch, watts, wait=not beside)
-            app.launch("copy", 0.004, 130, stream=1)
-            app.now_ns = max(app.now_ns, *app.busy_until_ns.values())
-            app.launch("all_reduce", reduces[1] * stretch, 130, count=reduces[0])
-            app.sleep(pause)
-    app.sleep(0.3)
-    write(erg, node, name=name)
+    nodes = [Recorder(f"node{i}") for i in range(options.get("hosts", 1))]
+    for node in nodes:
+        app = node.process(node.gpu())
+        app.sleep(0.3)
+        for i in range(20):
+            watts = 600 * power * (0.94 + i // 2 % 2 * 0.12)
+            with app.region("step"):
+                for layer in range(layers):
+                    waits = layer < layers - 1 or options.get("serial", False)
+                    blocks = options.get("blocks", 128)
+                    app.launch("layer", 0.005 * stretch, watts, wait=waits, blocks=blocks)
+                app.launch("copy", 0.004, 130, stream=1)
+                app.now_ns = max(app.now_ns, *app.busy_until_ns.values())
+                app.launch("all_reduce", reduces[1] * stretch, 130, count=reduces[0])
+                app.sleep(pause)
+                app.work(options.get("tokens", 128), "tokens")
+        app.sleep(0.3)
+    write(erg, *nodes, name=name)
 
 
 @pytest.mark.parametrize("change", [{"layers": 34}, {"pause": 0.03}])
@@ -171,7 +172,10 @@ def test_the_trace_shows_a_rise_that_the_readings_hide(erg, change):
         {"reduces": (1, 0.028)},
         {"reduces": (2, 0.014)},
         {"reduces": (2, 0.02), "power": 0.985},
-        {"overlap_s": 0},
+        {"serial": True},
+        {"tokens": 124, "power": 0.975},
+        {"layers": 34, "blocks": 124, "power": 0.975},
+        {"layers": 34, "hosts": 2, "power": 0.98},
     ],
     ids=[
         "readings fell",
@@ -181,11 +185,15 @@ def test_the_trace_shows_a_rise_that_the_readings_hide(erg, change):
         "briefer but more launches",
         "more cool launches",
         "lost overlap",
+        "smaller batch",
+        "smaller grids",
+        "several GPUs",
     ],
 )
 def test_counts_decide_nothing_where_the_power_may_have_changed(erg, change):
-    scattered(erg, "a")
-    scattered(erg, "b", **change)
+    same = {"reduces": (0, 0)} if "layers" in change else {}
+    scattered(erg, "a", **same)
+    scattered(erg, "b", **same | change)
     gate(erg, "a", "b", "--skip=0", status=0)
     diff = Diff(erg, "a", "b", "--each=step", "--skip=0")
     assert diff.total["joules_verdict"] == "same"
@@ -208,6 +216,17 @@ def test_a_change_in_a_step_that_the_host_paces_needs_more_runs(erg):
     assert not Diff(erg, "slow", "slow2", "--each=step").notes
     assert not Diff(erg, "slow", train(erg, "cured", 10, pause=0.01), "--each=step").notes
     assert not Diff(erg, "slow", "slow2", "--vs", "fast", "fast2", "--each=step").notes
+
+
+def test_the_hosts_pace_also_moves_the_cpus_energy(erg):
+    for name, pause in (("slow", 0.1), ("fast", 0.05)):
+        node = Recorder()
+        node.package(0, watts=250)
+        app = node.process(node.gpu())
+        for _ in range(20):
+            step(app, pause=pause)
+        write(erg, node, name=name)
+    assert "host_paced" in Diff(erg, "fast", "slow", "--each=step").notes
 
 
 def test_a_frequent_long_step_is_steady_and_correlation_widens_the_margin(erg):

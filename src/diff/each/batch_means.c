@@ -36,10 +36,12 @@ struct figure batches_mean(const struct each_diff *each, const struct steady_pro
                            hypot(half_interval, count < MIN_BATCHES ? WHOLE_RUN_ERROR * mean : 0)};
 }
 
+double batches_paced_j(const struct steady_row *row)
+{
+    return row->waiting_j + fmax(row->waiting_s / steady_sum(row->seconds), 0) * row->cpu_j;
+}
+
 double batches_host_error_j(const struct steady_row *row)
 {
-    /* The CPUs spend while the GPU waits, too. */
-    double waiting_share = fmax(row->waiting_s / steady_sum(row->seconds), 0);
-    double paced_j = row->waiting_j + waiting_share * row->cpu_j;
-    return hypot(HOST_PACE_ERROR * paced_j, WHOLE_RUN_ERROR * row->cpu_j);
+    return hypot(HOST_PACE_ERROR * batches_paced_j(row), WHOLE_RUN_ERROR * row->cpu_j);
 }

@@ -13,3 +13,5 @@ struct figure batches_mean(const struct each_diff *each, const struct steady_pro
                            const double sums[STEADY_BATCHES], double error);
 /* Such an error of the row's joules, from the host's pace and its CPUs. */
 double batches_host_error_j(const struct steady_row *row);
+/* The energy that the row's GPUs and CPUs spend while the GPUs wait for the host. */
+double batches_paced_j(const struct steady_row *row);

@@ -82,7 +82,7 @@ static double warm_up_share_of(const struct each_diff *each, const struct steady
 
 static double waiting_of(const struct each_diff *each, const struct steady_profile *run)
 {
-    return run->rows.items[0].waiting_j / each_amount(each, run->classes[INSTANCE_STEADY]);
+    return batches_paced_j(&run->rows.items[0]) / each_amount(each, run->classes[INSTANCE_STEADY]);
 }
 
 /* Their excess is spread over the whole run, so that the length of the warm-up does not matter. */

@@ -173,6 +173,7 @@ static void add_process(struct builder *builder, const struct instance *instance
 {
     struct instance_sample *samples = classify(builder, instances, count);
     double gpus = gpus_of(info_of(builder), instances->listed->instance.process), covered_s = 0;
+    builder->steady->gpus += gpus;
     struct span span = {0};
     size_t steady_count = 0;
     for (size_t i = 0; i < count; i++) {

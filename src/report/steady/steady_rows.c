@@ -134,6 +134,7 @@ static void add_to_kernels(struct steady_rows *rows, const struct analysis *anal
     steady_row_add(row, batch, &spent, account->seconds,
                    fmax((whole->joules_high - whole->joules_low) / 2 / whole->tally.joules, 0));
     row->split |= whole->basis == BASIS_SPLIT;
+    row->grid = whole->grid;
 }
 
 void steady_rows_add_accounts(struct steady_rows *rows, const struct analysis *analysis)

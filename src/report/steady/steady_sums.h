@@ -13,6 +13,7 @@ struct steady_row {
     bool is_region, split;
     uint32_t parent; /* of a region: an earlier row */
     double launches;
+    const char *grid; /* of a kernel: that of its launch shape that ran longest, or NULL */
     /* By batch. The time is that of the GPUs, busy or waiting, or else that of the host. */
     double joules[STEADY_BATCHES], seconds[STEADY_BATCHES];
     double waiting_j, waiting_s, cpu_j; /* parts of those */
@@ -30,6 +31,7 @@ struct steady_profile {
     VEC(struct steady_row) rows;
     struct time_range range; /* from the first steady instance to the end of the last one's work */
     double between_s;        /* the mean time between two instances, which belongs to neither */
+    double gpus;             /* summed over the processes */
     bool drifts;             /* no steady state was reached, so the later half stands for it */
     bool launched_nothing;   /* although the program uses launches */
 };
