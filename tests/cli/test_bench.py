@@ -222,7 +222,8 @@ def test_the_matrix_finds_the_cost_of_flop_bytes_and_time(tiny):
 
 
 def test_the_sensor_is_described_and_a_recording_can_start_from_that(tiny):
-    results = bench(tiny, "sensor", "-d2s", "--rest=200ms", "-r1", "-o", "out")
+    # In a shorter run on a busy host, the fit can trade the time constant for the delay.
+    results = bench(tiny, "sensor", "-d5s", "--rest=200ms", "-r1", "-o", "out")
     assert results.value("buffered", "period") == pytest.approx(0.02, rel=0.01)
     assert results.value("buffered", "time_constant") == pytest.approx(0.013, rel=0.1)
     assert results.value("buffered", "delay") == pytest.approx(0.0034, abs=0.001)

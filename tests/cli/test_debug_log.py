@@ -16,6 +16,7 @@ LINE = re.compile(r"ergtrace\[(\d+)(?: (\S+) rank (\d+))?\] ([a-z-]+): (.*)")
 # `note` makes the probe log one line. SIGPIPE and SIGXFSZ are fatal, as in a C program.
 PRELUDE = f"""
 import ctypes, os, signal
+signal.pthread_sigmask(signal.SIG_SETMASK, [])  # whatever started the tests may block signals
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 def note(text):
