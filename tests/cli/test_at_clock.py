@@ -185,7 +185,7 @@ def test_the_curve_has_the_best_clock_and_limit_for_a_slowdown(mixed):
     text = erg.run("advise", "--slowdown=10%").stdout
     assert clock["command"] in text
     assert limit["command"] in text
-    assert "No clock is sure to save" in erg.run("advise", "--slowdown=0.1%").stdout
+    assert "No clock is sure to save 1% or more" in erg.run("advise", "--slowdown=0.1%").stdout
 
 
 @pytest.mark.parametrize(

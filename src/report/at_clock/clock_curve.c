@@ -4,7 +4,6 @@
 
 #include "report/at_clock/prediction.h"
 
-#define MIN_SAVING_SHARE 0.01 /* a smaller one cannot be measured */
 #define CLOCKS 20
 #define CLOCK_STEP_MHZ 15 /* NVIDIA's clocks are multiples of this */
 #define LOWEST_RATIO 0.55 /* of the highest clock: about where the voltage stops falling */
@@ -44,7 +43,7 @@ static const struct clock_setting *best_of(const struct clock_curve *curve,
     const struct clock_setting *best = NULL;
     VEC_EACH (point, points)
         if (!point->extrapolated && point->slowdown_high <= curve->max_slowdown &&
-            point->saving_joules > MIN_SAVING_SHARE * curve->joules &&
+            point->saving_joules > MIN_CLOCK_SAVING_SHARE * curve->joules &&
             point->saving_low_joules > 0 && (!best || point->saving_joules > best->saving_joules))
             best = point;
     return best;

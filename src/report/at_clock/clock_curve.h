@@ -16,6 +16,8 @@ struct clock_setting {
 
 typedef VEC(struct clock_setting) clock_setting_vec;
 
+#define MIN_CLOCK_SAVING_SHARE 0.01 /* a smaller one cannot be measured */
+
 struct clock_curve {
     struct error unknown; /* if set: why there is no curve, and the remedy. The rest is empty */
     double max_slowdown;

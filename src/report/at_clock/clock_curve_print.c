@@ -71,9 +71,10 @@ static void print_best(FILE *out, const struct clock_curve *curve, const struct 
                        const char *lead, const char *setting)
 {
     if (!best) {
-        print_paragraph(out, new_string("%sNo %s is sure to save 1%% or more within a slowdown of "
+        print_paragraph(out, new_string("%sNo %s is sure to save %g%% or more within a slowdown of "
                                         "%g%%. An extrapolated figure never counts as sure.",
-                                        lead, setting, 100 * curve->max_slowdown));
+                                        lead, setting, 100 * MIN_CLOCK_SAVING_SHARE,
+                                        100 * curve->max_slowdown));
         return;
     }
     bool is_clock = isnan(best->limit_watts);
