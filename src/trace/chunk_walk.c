@@ -94,13 +94,23 @@ static void read_chunk(struct walk *walk, struct recording *recording, struct ch
     }
 }
 
+static bool is_skipped(const struct walker *walker, const struct chunk_header *header)
+{
+    struct span wanted = walker->wanted;
+    return header->type == CHUNK_SAMPLES && (wanted.from_ns || wanted.until_ns) &&
+           (header->last_ns < wanted.from_ns || header->first_ns > wanted.until_ns);
+}
+
 bool walk_host(struct recording *recording, struct trace_host *host, const struct walker *walker)
 {
     struct walk walk = {.walker = walker};
     bool going = true;
     for (size_t i = 0; going && i < host->chunks.count; i++) {
-        read_chunk(&walk, recording, &host->chunks.items[i]);
         bool last = i + 1 == host->chunks.count;
+        if (!is_skipped(walker, &host->chunks.items[i].header))
+            read_chunk(&walk, recording, &host->chunks.items[i]);
+        if (!last && is_skipped(walker, &host->chunks.items[i + 1].header))
+            continue;
         going = advance(&walk, last ? TIME_MAX_NS : host->chunks.items[i + 1].header.first_ns) &&
                 (last || !walker->deadline_ns || clock_now_ns() <= walker->deadline_ns);
     }

@@ -19,6 +19,7 @@ struct walker {
     /* In the same order as activities. */
     void (*calls)(void *context, uint32_t file, const struct call_batch *batch);
     int64_t deadline_ns; /* a monotonic time at which to give up, or 0 */
+    struct span wanted;  /* chunks of samples that lie wholly outside are skipped; zero for all */
 };
 
 /* Returns false if it was ended early. */
