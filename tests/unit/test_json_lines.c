@@ -1,5 +1,7 @@
 #include "table/json_lines.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "unit/unit.h"
 
