@@ -11,7 +11,9 @@ enum analysis_extent run_analysis(struct analysis *analysis)
     for (size_t i = 0; i < analysis->hosts.count; i++)
         host_info_build(&analysis->hosts.items[i].info, recording, &recording->hosts.items[i],
                         analysis->options->range);
-    if (!analysis->options->only_totals && workers_run_analysis(analysis))
+    /* A worker would see more of a running recording than this process does. */
+    if (!analysis->options->only_totals && recording_state(recording) != RECORDING_RUNNING &&
+        workers_run_analysis(analysis))
         return EXTENT_WHOLE;
     VEC_EACH (host, &analysis->hosts)
         if (!sensor_survey(&host->info, analysis->options->deadline_ns))

@@ -175,7 +175,8 @@ static void dump_file(struct dump *dump, struct recording *recording, const stru
     dump->path = intern_string(&dump->paths, file->path);
     dump->origin_ns = host->begin_ns;
     VEC_EXTEND(&dump->positions, (size_t)dump->path + 1);
-    struct span span = time_range_on(range, host);
+    /* Events are shown even before readings cover them. */
+    struct span span = time_range_on(range, &(struct trace_host){.begin_ns = host->begin_ns});
     struct sequence sequence = {span.from_ns, span.until_ns, dump->positions.items[dump->path],
                                 print_event, dump};
     sequence_walk(recording, host, index, &sequence);
@@ -183,7 +184,8 @@ static void dump_file(struct dump *dump, struct recording *recording, const stru
     if ((is_last && !file->ended) || file->damaged_bytes)
         print_heading(dump);
     if (is_last && !file->ended)
-        puts("# incomplete: the recorder did not finish this file");
+        puts(file->running ? "# incomplete: the recorder still runs"
+                           : "# incomplete: the recorder did not finish this file");
     if (file->damaged_bytes && (is_last || !follows))
         printf("# %" PRIu64 " damaged bytes were skipped\n", file->damaged_bytes);
 }

@@ -40,6 +40,8 @@ static const struct option_spec option_specs[] = {
      "leave out the run up to this time", NULL},
     {"--until", 0, OPTION_END, &options.range.until_ns, "TIME",
      "leave out the run from this time on", NULL},
+    {"--last", 0, OPTION_END, &options.range.last_ns, "TIME",
+     "leave out all but this much at the end of the run", NULL},
     {"--write-fit", 0, OPTION_TEXT, &fit_path, "FILE",
      "also write measured and fitted power, as CSV", NULL},
     {"--calibration", 0, OPTION_TEXT, &calibration_path, "PATH", CALIBRATION_HELP, NULL},
@@ -165,6 +167,7 @@ const struct command report_command = {
                 "  ergtrace report --at-clock 1500\n"
                 "  ergtrace report --by api\n"
                 "  ergtrace report --by sensor --since 30s\n"
+                "  ergtrace report server.erg --last 30s\n"
                 "  ergtrace report --price 0.30EUR/kWh --carbon 400g/kWh --pue 1.2\n",
     .details = "Views:\n" VIEWS(VIEW_HELP) "\n"
                                            "'+-' is a 95% interval. '~' marks kernels that cannot "

@@ -5,6 +5,8 @@
 
 bool range_is_ordered(struct time_range range, struct error *error)
 {
+    if (range.last_ns && (range.since_ns || range.until_ns))
+        return error_set(error, "--last cannot go with --since or --until; give only one of them");
     return !range.until_ns || range.until_ns > range.since_ns ||
            error_set(error, "--until must be later than --since");
 }

@@ -38,6 +38,7 @@ struct recorder {
     struct sensor_feed *feed; /* or NULL */
     struct error why_no_sensors;
     struct writer *writer;
+    int64_t complete_until_ns; /* the writer has been given all launches from before this time */
     int64_t flushed_ns, clock_noted_ns, wall_offset_ns;
     bool told_of_backlog, told_of_failure;
     struct error *error;
@@ -124,6 +125,7 @@ static void flush(struct recorder *recorder)
 {
     recorder->flushed_ns = clock_now_ns();
     watch_backlog(recorder);
+    writer_add_heartbeat(recorder->writer, recorder->flushed_ns, recorder->complete_until_ns);
     struct error failure = {""};
     if (!writer_flush(recorder->writer, &failure) && !recorder->told_of_failure) {
         recorder->told_of_failure = true;
@@ -131,10 +133,25 @@ static void flush(struct recorder *recorder)
     }
 }
 
+/* The time before which the probes have put all launches into their rings. */
+static int64_t delivered_until_ns(const struct probe_server *server)
+{
+    int64_t until_ns = clock_now_ns();
+    VEC_EACH (traced, &server->processes) {
+        const struct ring_shared *shared = traced->readers.items[0].ring.shared;
+        if (!traced->corrupt && !atomic_load(&shared->finished))
+            until_ns = MIN(until_ns, atomic_load(&shared->complete_until_ns));
+    }
+    return until_ns;
+}
+
 /* Returns how long to wait before the next round. */
 static int serve(struct recorder *recorder)
 {
     child_handle_signals(&recorder->child);
+    if (writer_backlog(recorder->writer).waiting_bytes <= ASYNC_WRITER_CONGESTED_BYTES)
+        recorder->complete_until_ns =
+            MAX(recorder->complete_until_ns, delivered_until_ns(&recorder->server));
     double fullest = probe_server_serve(&recorder->server, recorder->writer);
     if (recorder->feed)
         sensor_feed_serve(recorder->feed, &recorder->server, recorder->writer);
@@ -230,6 +247,8 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
 {
     start_sensors(recorder);
     write_identity(recorder);
+    recorder->complete_until_ns = clock_now_ns();
+    writer_add_heartbeat(recorder->writer, clock_now_ns(), recorder->complete_until_ns);
     /* Find a full disk before the run rather than after it. */
     bool writable = writer_flush(recorder->writer, recorder->error);
     writer_detach(recorder->writer);

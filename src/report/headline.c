@@ -160,7 +160,10 @@ void headline_print(FILE *out, const struct profile *profile)
     if (!isnan(run->joules))
         fprintf(out, "   %s%s", format_si(run->joules, "J").text,
                 gpus_alone ? " of GPU energy" : "");
-    fputs(profile_is_complete(profile) ? "\n" : "   (incomplete)\n", out);
+    fputs(run->running                   ? "   (running)\n"
+          : profile_is_complete(profile) ? "\n"
+                                         : "   (incomplete)\n",
+          out);
     if (*run->ending && run->exit_status != 0)
         fprintf(out, "the program %s\n", run->ending);
 

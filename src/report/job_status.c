@@ -4,7 +4,9 @@ enum host_status host_status(const struct recording *recording, const struct tra
 {
     size_t cut_off = 0;
     VEC_EACH (file, &host->files)
-        cut_off += !recording->files.items[*file].ended;
+        cut_off += !recording->files.items[*file].ended && !recording->files.items[*file].running;
+    if (!cut_off && host->running)
+        return HOST_RUNNING;
     return !cut_off ? HOST_COMPLETE : cut_off < host->files.count ? HOST_CUT_OFF : HOST_LOST;
 }
 

@@ -9,6 +9,7 @@ enum host_status {
     HOST_COMPLETE,
     HOST_CUT_OFF, /* some of its recorders did not finish */
     HOST_LOST,    /* none did */
+    HOST_RUNNING,
 };
 
 enum host_status host_status(const struct recording *recording, const struct trace_host *host);

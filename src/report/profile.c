@@ -34,19 +34,13 @@ const char *const basis_labels[] = {[BASIS_NONE] = "",
                                     [BASIS_BORROWED] = "borrowed",
                                     NULL};
 
-static const struct field run_fields[] = {RUN(command),
-                                          RUN(seconds),
-                                          RUN(joules),
-                                          RUN(dither_percent),
-                                          RUN(imported),
-                                          RUN(replay),
-                                          RUN(held_seconds),
-                                          RUN(self_check_ratio),
-                                          RUN(self_check_sd),
-                                          RUN(exit_status),
-                                          RUN(signal),
-                                          RUN(ending),
-                                          {0}};
+static const struct field run_fields[] = {RUN(command),       RUN(seconds),
+                                          RUN(joules),        RUN(dither_percent),
+                                          RUN(imported),      RUN(replay),
+                                          RUN(held_seconds),  RUN(self_check_ratio),
+                                          RUN(self_check_sd), RUN(exit_status),
+                                          RUN(signal),        RUN(ending),
+                                          RUN(running),       {0}};
 
 struct profile *profile_create(void)
 {

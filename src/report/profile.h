@@ -18,6 +18,7 @@ struct run_row {
     /* How the program ended: see checks/program_end.h. The texts are empty if that is unknown. */
     double exit_status;
     const char *signal, *ending;
+    bool running; /* a recorder still runs */
 };
 
 struct profile {

@@ -25,7 +25,8 @@ static void describe_run(struct profile *profile, const struct analysis *analysi
         .self_check_sd = NAN,
         .exit_status = end.known ? (double)end.exit_status : NAN,
         .signal = profile_text(profile, "%s", program_end_signal_name(end).text),
-        .ending = profile_text(profile, "%s", program_end_text(end).text)};
+        .ending = profile_text(profile, "%s", program_end_text(end).text),
+        .running = recording_state(recording) == RECORDING_RUNNING};
     VEC_EACH (file, &recording->files)
         profile->run.replay |= file->recorder.replay;
     VEC_EACH (host, &analysis->hosts) {
@@ -69,8 +70,9 @@ struct profile *profile_build(struct recording *recording, const struct analysis
 struct profile *profile_load(struct recording *recording, const struct analysis_options *options)
 {
     /* The cache holds only the profile of the whole run, with the usual options. */
-    if (time_range_is_set(options->range) || options->on_fitted || options->each ||
-        options->calibration.model[0] || options->borrowed.count || options->only_python)
+    if (time_range_is_set(options->range) || recording_state(recording) == RECORDING_RUNNING ||
+        options->on_fitted || options->each || options->calibration.model[0] ||
+        options->borrowed.count || options->only_python)
         return profile_build(recording, options);
     struct profile *profile = cache_read(recording);
     if (profile)

@@ -151,7 +151,9 @@ static void close_processes(struct host_info *info, size_t first, const struct t
         VEC_EACH (change, &process->switches)
             switch_span(&process->untraced, !change->value, change->t_ns);
         bool cut_off = !file->ended && process->life.until_ns > file->end_ns - NS_PER_S;
-        if (cut_off)
+        if (file->running && process->life.until_ns == TIME_MAX_NS)
+            process->complete_until_ns = file->complete_until_ns;
+        else if (cut_off && !file->running)
             process->complete_until_ns = MIN(process->complete_until_ns, file->last_activity_ns);
         if (process->life.until_ns == TIME_MAX_NS)
             process->life.until_ns = info->host->end_ns;
@@ -160,8 +162,12 @@ static void close_processes(struct host_info *info, size_t first, const struct t
 
 struct span time_range_on(struct time_range range, const struct trace_host *host)
 {
-    return (struct span){range.since_ns ? host->begin_ns + range.since_ns : TIME_MIN_NS,
-                         range.until_ns ? host->begin_ns + range.until_ns : TIME_MAX_NS};
+    if (range.last_ns)
+        range.since_ns = MAX(host->end_ns - host->begin_ns - range.last_ns, 0);
+    struct span span = {range.since_ns ? host->begin_ns + range.since_ns : TIME_MIN_NS,
+                        range.until_ns ? host->begin_ns + range.until_ns : TIME_MAX_NS};
+    span.until_ns = host->running ? MIN(span.until_ns, host->end_ns) : span.until_ns;
+    return span;
 }
 
 void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,

@@ -10,11 +10,12 @@
 /* --since and --until, from the start of the run. 0 is no limit. */
 struct time_range {
     int64_t since_ns, until_ns;
+    int64_t last_ns; /* --last, in place of both: this much before the end of each host */
 };
 
 static inline bool time_range_is_set(struct time_range range)
 {
-    return range.since_ns || range.until_ns;
+    return range.since_ns || range.until_ns || range.last_ns;
 }
 
 struct device_info {
@@ -55,6 +56,7 @@ struct host_info {
     string_vec config_names;
 };
 
+/* On a running host, it ends where the data does. */
 struct span time_range_on(struct time_range range, const struct trace_host *host);
 
 void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,

@@ -5,6 +5,10 @@
 #include "resolve/sensor_losses.h"
 #include "trace/chunk_walk.h"
 
+/* A look at a running recording must not take longer as it grows, so it reads only the samples that
+ * are this near to its range. */
+#define RUNNING_MARGIN_NS (10 * NS_PER_S)
+
 struct survey {
     struct host_info *info;
     int64_t deadline_ns;
@@ -34,6 +38,17 @@ static void on_samples_again(void *context, const char *sensor_id, enum channel 
     uint32_t sensor = intern_find_string(&survey->info->sensor_ids, sensor_id);
     for (size_t i = 0; sensor != INTERN_ABSENT && i < count; i++)
         gap_fill_add(&survey->fills[sensor], channel, samples[i]);
+}
+
+static bool walk_samples(struct survey *survey, struct walker walker)
+{
+    const struct host_info *info = survey->info;
+    walker.context = survey;
+    walker.deadline_ns = survey->deadline_ns;
+    if (info->host->running)
+        walker.wanted = (struct span){info->range.from_ns - RUNNING_MARGIN_NS,
+                                      info->range.until_ns + RUNNING_MARGIN_NS};
+    return walk_host(info->recording, info->host, &walker);
 }
 
 static bool saw_any_context(const struct host_info *info)
@@ -67,9 +82,7 @@ static bool fill_gaps(struct survey *survey)
     bool has_gaps = false;
     for (size_t i = 0; i < info->sensors.count; i++)
         has_gaps |= gap_fill_open(&survey->fills[i], &info->sensors.items[i]);
-    bool finished = !has_gaps || walk_host(info->recording, info->host,
-                                           &(struct walker){on_samples_again, .context = survey,
-                                                            .deadline_ns = survey->deadline_ns});
+    bool finished = !has_gaps || walk_samples(survey, (struct walker){on_samples_again});
     for (size_t i = 0; i < info->sensors.count; i++) {
         if (finished)
             gap_fill_apply(&survey->fills[i]);
@@ -82,9 +95,7 @@ static bool fill_gaps(struct survey *survey)
 bool sensor_survey(struct host_info *info, int64_t deadline_ns)
 {
     struct survey survey = {info, deadline_ns};
-    bool finished =
-        walk_host(info->recording, info->host,
-                  &(struct walker){on_samples, .context = &survey, .deadline_ns = deadline_ns});
+    bool finished = walk_samples(&survey, (struct walker){on_samples});
     if (finished) {
         finish_sensors(info);
         VEC_EXTEND(&survey.failed_ns, info->sensors.count);

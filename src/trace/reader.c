@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
+#include "trace/running/heartbeat.h"
 
 struct reader {
     int fd; /* one at a time, since a job can have more files than a process may open */
@@ -185,13 +186,29 @@ static uint64_t find_magic(const struct reader *reader, uint64_t offset, uint64_
     return size_bytes;
 }
 
+/* A recorder that has just ended has also added to its file. */
+static void read_heartbeat(struct recording *recording, const struct chunk_entry *chunk)
+{
+    struct trace_file *file = &recording->files.items[chunk->file];
+    struct cursor payload;
+    struct heartbeat heartbeat;
+    if (chunk->header.plain_bytes < sizeof heartbeat || !read_payload(recording, chunk, &payload))
+        return;
+    memcpy(&heartbeat, payload.at, sizeof heartbeat);
+    struct stat status;
+    file->running =
+        heartbeat_is_alive(&heartbeat, file->path) ||
+        (fstat(recording->reader->fd, &status) == 0 && (uint64_t)status.st_size > file->size_bytes);
+    file->complete_until_ns = chunk->header.first_ns;
+}
+
 /* Reads the metadata, and indexes the other chunks. A truncated last chunk does not count as
  * damage: a recorder that was killed, or is still running, leaves one. */
 static bool index_chunks(struct recording *recording, uint32_t index, uint64_t offset,
                          struct trace_host *file_chunks, struct error *error)
 {
     struct trace_file *file = &recording->files.items[index];
-    struct chunk_entry chunk = {.file = index};
+    struct chunk_entry chunk = {.file = index}, heartbeat = {0};
     while (offset + sizeof chunk.header <= file->size_bytes &&
            read_at(recording->reader, &chunk.header, sizeof chunk.header, offset)) {
         if (offset && memcmp(&chunk.header, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
@@ -218,12 +235,15 @@ static bool index_chunks(struct recording *recording, uint32_t index, uint64_t o
         file->end_ns = MAX(file->end_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_ACTIVITIES)
             file->last_activity_ns = MAX(file->last_activity_ns, chunk.header.last_ns);
-        if (chunk.header.type == CHUNK_METADATA)
+        if (chunk.header.type == CHUNK_HEARTBEAT)
+            heartbeat = chunk;
+        else if (chunk.header.type == CHUNK_METADATA)
             read_metadata(recording, &chunk);
         else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_CALLS)
             VEC_PUSH(&file_chunks->chunks, chunk);
     }
     file->torn = offset != file->size_bytes;
+    read_heartbeat(recording, &heartbeat);
     return true;
 }
 
@@ -239,6 +259,7 @@ static void read_bounds(struct trace_file *file, int64_t first_ns)
             file->recorder.t_ns = meta->t_ns;
         if (meta->kind == METADATA_END) {
             file->ended = true;
+            file->running = false;
             file->end_ns = meta->t_ns;
         }
     }
@@ -360,6 +381,17 @@ void recording_close(struct recording *recording)
     free(recording->folder);
     free(recording->named_file);
     free(recording);
+}
+
+enum recording_state recording_state(const struct recording *recording)
+{
+    enum recording_state state = RECORDING_ENDED;
+    VEC_EACH (file, &recording->files) {
+        if (file->running)
+            return RECORDING_RUNNING;
+        state = file->ended ? state : RECORDING_KILLED;
+    }
+    return state;
 }
 
 bool host_wall_offset(const struct recording *recording, const struct trace_host *host,

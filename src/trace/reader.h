@@ -27,11 +27,13 @@ struct trace_file {
     char *path;
     VEC(struct metadata) metadata; /* in the order written */
     struct recorder_metadata recorder;
-    bool has_recorder;        /* if not, `recorder` is blank */
-    bool torn;                /* it stops in the middle of a chunk */
-    bool ended;               /* it has an end record */
-    int64_t end_ns;           /* the time of the end record, or else of the last event */
-    int64_t last_activity_ns; /* the latest end of any device work, or 0 */
+    bool has_recorder;         /* if not, `recorder` is blank */
+    bool torn;                 /* it stops in the middle of a chunk */
+    bool ended;                /* it has an end record */
+    bool running;              /* it has none, and its recorder is alive */
+    int64_t complete_until_ns; /* of a running file: it has all launches from before this time */
+    int64_t end_ns;            /* the time of the end record, or else of the last event */
+    int64_t last_activity_ns;  /* the latest end of any device work, or 0 */
     uint64_t size_bytes;
     int64_t modified_ns;
     uint64_t damaged_bytes;           /* skipped so far */
@@ -57,6 +59,7 @@ struct trace_host {
     VEC(uint32_t) files;
     VEC(struct chunk_entry) chunks; /* all but metadata chunks, sorted by their first time */
     int64_t begin_ns, end_ns;
+    bool running; /* if so, `end_ns` is the time up to which it can be reported */
 };
 
 /* A file that is not read, because another one has the same events. */
@@ -100,6 +103,14 @@ const struct call_batch *recording_read_calls(struct recording *recording,
                                               struct chunk_entry *chunk);
 const struct code_piece *recording_read_code(struct recording *recording,
                                              struct chunk_entry *chunk);
+
+enum recording_state {
+    RECORDING_ENDED,
+    RECORDING_RUNNING, /* at least one of its recorders does */
+    RECORDING_KILLED,  /* none runs, and at least one did not finish */
+};
+
+enum recording_state recording_state(const struct recording *recording);
 
 /* The offset from the host's monotonic clock to wall time, at the start. False if unknown. */
 bool host_wall_offset(const struct recording *recording, const struct trace_host *host,

@@ -12,6 +12,7 @@
 #include "trace/codec/chunk.h"
 #include "trace/codec/mark_chunk.h"
 #include "trace/codec/sample_chunk.h"
+#include "trace/running/heartbeat.h"
 
 #define EVENTS_PER_CHUNK 65536
 #define NAME_BYTES_PER_CHUNK (16 << 20)
@@ -25,7 +26,7 @@ struct pending {
 
 struct writer {
     char *path;
-    int fd;
+    int fd, heartbeat_fd;
     struct async_writer *async; /* if not NULL, it owns the descriptor */
     struct error failure;
     ZSTD_CCtx *compressor;
@@ -175,6 +176,7 @@ static struct writer *writer_on(const char *path, int fd)
     struct writer *writer = new_array(1, sizeof *writer);
     *writer = (struct writer){.path = copy_string(path),
                               .fd = fd,
+                              .heartbeat_fd = -1,
                               .compressor = ZSTD_createCCtx(),
                               .metadata = json_array()};
     return writer;
@@ -303,6 +305,18 @@ void writer_add_code(struct writer *writer, int64_t t_ns, const struct code_piec
     write_chunk(writer, CHUNK_CODE, &(struct pending){1, t_ns, t_ns});
 }
 
+void writer_add_heartbeat(struct writer *writer, int64_t now_ns, int64_t complete_until_ns)
+{
+    flush_metadata(writer);
+    flush_bulk(writer);
+    if (writer->heartbeat_fd < 0)
+        writer->heartbeat_fd = heartbeat_bind(writer->path);
+    struct heartbeat heartbeat = heartbeat_now(writer->heartbeat_fd >= 0);
+    bytes_put(&writer->plain, &heartbeat, sizeof heartbeat);
+    write_chunk(writer, CHUNK_HEARTBEAT,
+                &(struct pending){1, CLAMP(complete_until_ns, 0, now_ns), now_ns});
+}
+
 static bool report_failure(const struct writer *writer, struct error *error)
 {
     return !error_is_set(&writer->failure) || error_set(error, "%s", writer->failure.message);
@@ -322,6 +336,8 @@ bool writer_close(struct writer *writer, struct error *error)
         fail(writer);
     bool written = !writer->async || async_writer_close(writer->async, error);
     written &= report_failure(writer, error);
+    if (writer->heartbeat_fd >= 0)
+        close(writer->heartbeat_fd);
     ZSTD_freeCCtx(writer->compressor);
     VEC_FREE(&writer->plain);
     VEC_FREE(&writer->stored);

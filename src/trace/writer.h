@@ -27,6 +27,9 @@ void writer_add_mark(struct writer *writer, const struct mark_site *site, struct
 void writer_add_call(struct writer *writer, const struct call_site *site,
                      const struct api_call *call, const char *arguments);
 void writer_add_code(struct writer *writer, int64_t t_ns, const struct code_piece *piece);
+/* Writes all buffered events, and then says that the recorder still runs at `now_ns`, and that the
+ * file has every launch and mark from before `complete_until_ns`. */
+void writer_add_heartbeat(struct writer *writer, int64_t now_ns, int64_t complete_until_ns);
 
 /* After one failure the writer discards everything, and each flush reports that failure. */
 bool writer_flush(struct writer *writer, struct error *error);

@@ -55,7 +55,11 @@ static void note_loss(struct diagnostics *notes, const struct host_info *info,
         DIAGNOSE(notes, tracing_failed, time.text, loss->fact->tracing.reason);
     } else if (loss->kind == LOSS_TRACE_END) {
         const struct process_info *process = &info->processes.items[loss->process];
-        DIAGNOSE(notes, trace_cut_off, process->name, (long long)process->pid, time.text);
+        if (process->life.until_ns == info->host->end_ns &&
+            info->recording->files.items[loss->file].running)
+            DIAGNOSE(notes, launches_pending, process->name, (long long)process->pid, time.text);
+        else
+            DIAGNOSE(notes, trace_cut_off, process->name, (long long)process->pid, time.text);
     } else if (loss->kind == LOSS_FILE_END) {
         note_file_end(notes, info, &info->recording->files.items[loss->file]);
     } else {
@@ -104,8 +108,22 @@ void check_damaged_calls(struct diagnostics *notes, const struct recording *reco
         }
 }
 
+static void check_running(struct diagnostics *notes, const struct analysis *analysis)
+{
+    const struct trace_host *shortest = NULL;
+    VEC_EACH (host, &analysis->hosts) {
+        const struct trace_host *own = host->info.host;
+        if (own->running && host->info.range.until_ns == own->end_ns &&
+            (!shortest || own->end_ns - own->begin_ns < shortest->end_ns - shortest->begin_ns))
+            shortest = own;
+    }
+    if (shortest)
+        DIAGNOSE(notes, recording_running, time_into(shortest, shortest->end_ns).text);
+}
+
 void check_losses(struct diagnostics *notes, const struct analysis *analysis)
 {
+    check_running(notes, analysis);
     struct time_range range = analysis->options->range;
     bool *has_host = new_array(analysis->recording->files.count, sizeof *has_host);
     VEC_EACH (host, &analysis->hosts) {

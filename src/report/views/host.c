@@ -16,8 +16,11 @@ struct host_row {
 
 typedef VEC(struct host_row) host_row_vec;
 
-static const char *const status_labels[] = {
-    [HOST_COMPLETE] = "complete", [HOST_CUT_OFF] = "cut off", [HOST_LOST] = "lost", NULL};
+static const char *const status_labels[] = {[HOST_COMPLETE] = "complete",
+                                            [HOST_CUT_OFF] = "cut off",
+                                            [HOST_LOST] = "lost",
+                                            [HOST_RUNNING] = "running",
+                                            NULL};
 
 static void write_status(struct text_table *table, const void *row)
 {

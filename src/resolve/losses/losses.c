@@ -45,7 +45,7 @@ static void add_facts(loss_vec *losses, struct host_info *info, uint32_t file, b
 static void add_unreadable(loss_vec *losses, const struct host_info *info, uint32_t file)
 {
     const struct trace_file *source = &info->recording->files.items[file];
-    if (!source->ended)
+    if (!source->ended && !source->running)
         add(losses, (struct loss){LOSS_FILE_END, unreadable_end(info->recording, info->host, file),
                                   file, ANY_PROCESS});
     span_vec spans = unreadable_damage(info->recording, info->host, file);

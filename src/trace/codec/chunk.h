@@ -26,6 +26,7 @@ enum chunk_type {
     CHUNK_MARKS = 4,
     CHUNK_CODE = 5,
     CHUNK_CALLS = 6,
+    CHUNK_HEARTBEAT = 8,
 };
 
 struct chunk_header {

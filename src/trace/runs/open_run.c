@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "trace/folder.h"
+#include "trace/running/covered.h"
 #include "trace/runs/copies.h"
 #include "trace/runs/run_groups.h"
 
@@ -100,6 +101,8 @@ static struct recording *open_run_of(const char *folder, const char *file_name, 
         one = open_one(all, chosen, &runs, run, error);
     if (one && file_name)
         one->named_file = copy_string(file_name);
+    for (size_t i = 0; one && i < one->hosts.count; i++)
+        host_end_at_covered(one, &one->hosts.items[i]);
     if (one != all)
         recording_close(all);
     run_groups_free(&runs);

@@ -9,11 +9,16 @@
     X(rank_unreadable, INCOMPLETE, TOPIC_ALL,                                                      \
       "rank %ld on the host %s was lost: its file holds nothing readable")                         \
     X(host_lost, INCOMPLETE, TOPIC_ALL,                                                            \
-      "the host %s was lost at %s: it went down, or its recorders were killed, could not write, "  \
-      "or still run. What it spent later is in no figure")                                         \
+      "the host %s was lost at %s: it went down, or its recorders were killed or could not "       \
+      "write. What it spent later is in no figure")                                                \
     X(recording_cut_off, INCOMPLETE, TOPIC_ALL,                                                    \
-      "the recording%s is incomplete: it stops at %s, because its recorder was killed, could "     \
-      "not write, or still runs")                                                                  \
+      "the recording%s is incomplete: it stops at %s, because its recorder was killed or could "   \
+      "not write")                                                                                 \
+    X(recording_running, INCOMPLETE, TOPIC_ALL,                                                    \
+      "the recording still runs; these figures reach up to %s into it")                            \
+    X(launches_pending, INCOMPLETE, TOPIC_ALL,                                                     \
+      "%s (pid %lld) has handed over no launches since %s, so its energy is in [untraced] for "    \
+      "now: it is suspended, or a kernel still runs")                                              \
     X(file_damaged, INCOMPLETE, TOPIC_ALL,                                                         \
       "%s damaged bytes of %s were skipped; launches in them count as idle time")                  \
     X(recorder_failure, INCOMPLETE, TOPIC_ALL, "%s")                                               \

@@ -57,7 +57,7 @@ static void prepare(struct profile *profile, const struct view_request *request)
     check_damaged_calls(&profile->notes, request->recording, request->range);
     if (!profile_is_complete(profile) && sections[API_SECTION_UNRELEASED].count)
         DIAGNOSE(&profile->notes, leaks_uncertain);
-    if (!sections[API_SECTION_CALLS].count && !request->range.since_ns && !request->range.until_ns)
+    if (!sections[API_SECTION_CALLS].count && !time_range_is_set(request->range))
         DIAGNOSE(&profile->notes, no_calls);
 }
 

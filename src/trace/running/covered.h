@@ -1,0 +1,8 @@
+/* How much of a running recording can be reported already. */
+#pragma once
+
+#include "trace/reader.h"
+
+/* If a recorder of the host runs, marks the host as running, and moves its end back to the time up
+ * to which both its readings and its launches are in the files. */
+void host_end_at_covered(struct recording *recording, struct trace_host *host);

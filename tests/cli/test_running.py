@@ -1,0 +1,72 @@
+"""Looks at a recording that still runs."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from conftest import wait_for
+from generated import Recorder, write
+
+FOREVER = "device 0 repeat 100000 [ launch hot@400 10 2000 sync ]"
+
+
+def codes(report):
+    return {note["code"] for note in report.data["notes"]}
+
+
+@pytest.fixture
+def running(fake):
+    with fake.start_recording(FOREVER, "-q") as recorder:
+        try:
+            fake.wait_until_recorded("hot")
+            wait_for(lambda: fake.report().calls_of("hot") > 200)
+            yield recorder
+        finally:
+            recorder.terminate()
+
+
+def test_running_recording_says_so_and_its_figures_do_not_change_later(fake, running):
+    live = fake.report()
+    assert live.data["running"]
+    assert not live.data["complete"]
+    assert "recording_running" in codes(live)
+    assert not codes(live) & {"recording_cut_off", "trace_cut_off", "launches_pending"}
+    assert live.adds_up()
+    assert "(running)" in fake.run("report").stdout
+    assert fake.report("--by", "host").rows[0]["status"] == "running"
+    assert not (fake.folder / "ergtrace.erg/fit.cache").exists()
+
+    running.terminate()
+    running.wait()
+    final = fake.report("--until", f"{live.data['seconds']:.9f}s")
+    assert not final.data["running"]
+    assert live.data["joules"] == pytest.approx(final.data["joules"], rel=1e-6)
+    assert live["hot@400"]["calls"] == final["hot@400"]["calls"]
+    assert live["hot@400"]["joules"] == pytest.approx(final["hot@400"]["joules"], rel=0.02)
+
+
+def test_killed_recorder_and_a_copy_do_not_run(fake, running):
+    shutil.copytree(fake.folder / "ergtrace.erg", fake.folder / "copy.erg")
+    assert not fake.report("copy.erg").data["running"]
+    program = fake.report("--by", "process").rows[0]["pid"]
+    running.kill()
+    running.wait()
+    os.kill(program, signal.SIGKILL)
+    killed = fake.report()
+    assert not killed.data["running"]
+    assert "recording_cut_off" in codes(killed)
+
+
+def test_last_selects_the_end_of_the_run(erg):
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    app.launch("early", seconds=0.5, watts=400, count=2)
+    app.launch("late", seconds=0.5, watts=300, count=2)
+    write(erg, node)
+    last = erg.report("--last", "1s")
+    assert last.data["seconds"] == pytest.approx(1)
+    assert last.data["joules"] == pytest.approx(300, rel=0.01)
+    assert last.calls_of("early") == 0
+    assert erg.report("--last", "1h").data["joules"] == erg.report().data["joules"]
+    assert "only one" in erg.run("report", "--last", "1s", "--since", "1s", status=2).stderr
