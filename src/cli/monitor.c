@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "monitor/log/columns.h"
+#include "monitor/log/log.h"
 #include "monitor/prometheus/http.h"
 #include "monitor/work/exposition.h"
 #include "sensor/discovery.h"
@@ -15,23 +16,27 @@
 #define UNSET (-1)
 
 static struct monitor_options options = {
-    .interval_ns = 10 * NS_PER_MS, .duration_ns = UNSET, .work.interval_ns = UNSET, .tell = tell};
-static const char *fields, *rotate;
+    .interval_ns = UNSET, .duration_ns = UNSET, .work.interval_ns = UNSET, .tell = tell};
+static const char *fields, *rotate, *format;
 static struct tariff_options tariff_options;
 static string_vec work_urls, work_metrics;
 static struct server_kind named_server = {"the server"};
 
 static const struct option_spec option_specs[] = {
-    {"--interval", 'i', OPTION_DURATION, &options.interval_ns, "TIME", "between samples (10ms)",
-     NULL},
+    {"--interval", 'i', OPTION_DURATION, &options.interval_ns, "TIME",
+     "between samples (10ms; 1s for JSON lines)", NULL},
     {"--duration", 'd', OPTION_DURATION, &options.duration_ns, "TIME",
      "stop after this long, rather than at Ctrl-C", NULL},
     {"--output", 'o', OPTION_TEXT, &options.output, "FILE",
      "CSV; a folder, for a dated file in it; X.erg, a recording; or -", NULL},
+    {"--format", 0, OPTION_TEXT, &format, "FORMAT",
+     "csv, or jsonl: JSON lines, with the processes, as LDMS takes them", NULL},
     {"--fields", 0, OPTION_TEXT, &fields, "LIST",
      "add memory-temp, power-limit, energy, clocks, utilization, or all", NULL},
     {"--sensors", 0, OPTION_TEXT, &options.sensors, "LIST",
      "read only these; `ergtrace doctor` lists them", NULL},
+    {"--no-processes", 0, OPTION_FLAG, &options.no_processes, NULL,
+     "do not estimate the energy of each GPU process", NULL},
     {"--rotate", 0, OPTION_TEXT, &rotate, "TIME|SIZE", "begin a new dated file after 1h, or 100MB",
      NULL},
     {"--keep", 0, OPTION_COUNT, &options.keep, "COUNT",
@@ -134,8 +139,34 @@ static bool is_stdout(const char *path)
     return path && text_equal(path, "-");
 }
 
+static bool parse_format(struct error *error)
+{
+    static const char *const formats[] = {"csv", "jsonl"};
+    options.json_lines = options.output && text_ends_with(options.output, json_lines_format.suffix);
+    if (format) {
+        int index = choose("format", format, formats, sizeof *formats, COUNT_OF(formats), error);
+        if (index < 0)
+            return false;
+        options.json_lines = index == 1;
+        options.output = options.output ? options.output : "-";
+        if (log_is_recording(options.output))
+            return error_set(
+                error,
+                "%s would be a recording; leave --format out, or choose another name with -o",
+                options.output);
+    }
+    if (options.interval_ns == UNSET)
+        options.interval_ns = options.json_lines ? NS_PER_S : 10 * NS_PER_MS;
+    return !options.json_lines || !fields ||
+           error_set(
+               error,
+               "--fields adds columns to CSV, and JSON lines have fixed members; leave it out");
+}
+
 static bool check_options(struct error *error)
 {
+    if (!parse_format(error))
+        return false;
     if (options.interval_ns < MIN_INTERVAL_NS)
         return error_set(error, "the interval must be at least 100us; try -i 1ms");
     if (options.duration_ns == 0)
@@ -182,10 +213,13 @@ const struct command monitor_command = {
                 "  ergtrace monitor -d 60s -o power.csv\n"
                 "  ergtrace monitor -o logs/ --fields energy,clocks --rotate 1h --keep 24\n"
                 "  ergtrace monitor -i 1s --prometheus 19400\n"
+                "  ergtrace monitor --format jsonl\n"
                 "  ergtrace monitor --work-from localhost:8000 --sensors gpu0 --json tokens.json\n",
     .details =
         "On a terminal it draws a live view, and into a pipe it writes CSV. At the end it\n"
         "prints to stderr the rate that it achieved, and each sensor's energy and peaks.\n"
+        "It also estimates the energy of each process on an NVIDIA GPU, and names its Slurm job,\n"
+        "pod or container.\n"
         "--work-from knows vLLM, SGLang, llama.cpp and TGI. It sends ERGTRACE_WORK_API_KEY as\n"
         "the API key, if that is set.\n",
     .options = option_specs,

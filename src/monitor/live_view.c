@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "monitor/processes/live_processes.h"
 #include "monitor/tokens/figures.h"
 #include "power/sensor_role.h"
 #include "table/terminal/power_graph.h"
@@ -111,6 +112,8 @@ void live_view_print(struct live_view *live, const struct monitor_state *state, 
         fprintf(out, "\r\033[%dA", live->lines);
     int count = (int)state->sensors.count;
     int room = MAX(screen.height - SPARE_LINES - (state->work ? WORK_LINES : 0), 1);
+    int process_lines = live_processes_height(state, (room - count) / 2);
+    room -= process_lines;
     int shown = count <= room ? count : room - 1;
     int graph_height =
         screen.width > 2 * GRAPH_AXIS_WIDTH ? CLAMP(room / count - 1, 0, MAX_GRAPH_HEIGHT) : 0;
@@ -127,6 +130,7 @@ void live_view_print(struct live_view *live, const struct monitor_state *state, 
     screen_set_style(&screen, "1");
     print_figures(&screen, "total", watts, NAN, joules);
     screen_end_line(&screen);
+    live_processes_print(&screen, state, process_lines);
     if (state->work)
         print_work(&screen, state->work);
     fputs(CLEAR_BELOW, out);

@@ -5,6 +5,7 @@
 #include "base/os/stop_signal.h"
 #include "monitor/live_view.h"
 #include "monitor/log/log.h"
+#include "monitor/processes/tracker.h"
 #include "monitor/prometheus/counted_label.h"
 #include "monitor/prometheus/http.h"
 #include "monitor/prometheus/metrics.h"
@@ -27,6 +28,7 @@ struct monitor {
     sensor_vec sensors;
     struct sampler_plan plan;
     struct sample_queue *queue;
+    struct usage_queue *usage;
     struct sampler *sampler;
     int64_t end_ns, stats_updated_ns;
 
@@ -70,6 +72,8 @@ static void on_poll(void *context, int64_t number, int64_t t_ns)
     bool makes_row = state_add_poll(&monitor->state, deadline_ns, t_ns);
     if (monitor->follower && t_ns <= monitor->end_ns)
         follower_add_poll(monitor->follower);
+    if (t_ns <= monitor->end_ns)
+        tracker_add_poll(&monitor->state, monitor->usage);
     if (!makes_row)
         return;
     if (monitor->log)
@@ -175,6 +179,8 @@ static void sample_to_the_end(struct monitor *monitor, struct error *error)
     drain_queue(monitor, TIME_MAX_NS);
     if (monitor->follower)
         follower_end(monitor->follower, monitor->end_ns);
+    tracker_end(state, monitor->usage, monitor->end_ns);
+    state->ended = true;
     /* Deadlines after the last poll count as missed. */
     state->deadlines = MAX(state->deadlines, (monitor->end_ns - origin_ns) / options->interval_ns);
 }
@@ -250,8 +256,9 @@ bool monitor_run(const struct monitor_options *options, struct error *error)
     static struct monitor monitor;
     monitor = (struct monitor){.options = options,
                                .plan = plan_of(options),
-                               .queue = sample_queue_create(),
+                               .usage = usage_queue_create(),
                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    monitor.queue = sample_queue_create(options->no_processes ? NULL : monitor.usage);
     bool started = open_sensors(&monitor, error);
     state_init(&monitor.state, &monitor.sensors, options->interval_ns);
     started = started && open_server(&monitor, error);
@@ -272,6 +279,7 @@ bool monitor_run(const struct monitor_options *options, struct error *error)
     state_free(&monitor.state);
     if (!monitor.sampler) {
         sample_queue_free(monitor.queue);
+        usage_queue_free(monitor.usage);
         sensors_free(&monitor.sensors);
     }
     return !error_is_set(error);

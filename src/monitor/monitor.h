@@ -1,6 +1,7 @@
 /* Samples the sensors at a fixed rate, without running a program.
  *
  *     sampler's threads --> queue --> state --> log, live view, metrics, summary
+ *                       +-> usage queue --> each GPU's ledger (processes/)
  *     scraper's thread (work/) -----> its ledger (tokens/)
  *
  * The calling thread does everything after the queue, a few times a second; the metrics thread also

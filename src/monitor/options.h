@@ -17,6 +17,8 @@ struct monitor_options {
     size_t keep;                      /* 0 for all */
     const char *prometheus;           /* [ADDRESS:]PORT, or NULL */
     const char *json;                 /* a file for the summary, "-", or NULL */
+    bool json_lines;                  /* the output's format, in place of CSV */
+    bool no_processes;
     struct work_options work;
     struct tariff tariff;
     bool live; /* draw on stdout */

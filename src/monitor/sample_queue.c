@@ -16,6 +16,7 @@ struct sample_queue {
     pthread_mutex_t lock;
     event_vec arrived; /* under the lock */
     event_vec polled, buffered;
+    struct usage_queue *usage;
 };
 
 static void push(struct sample_queue *queue, struct event event)
@@ -42,17 +43,27 @@ static void push_poll(void *queue, int64_t number, int64_t began_ns)
     push(queue, (struct event){{began_ns, number}, 0, CHANNEL_COUNT});
 }
 
-struct sample_queue *sample_queue_create(void)
+static void push_usage(void *context, size_t sensor, const struct gpu_usage *usage)
+{
+    const struct sample_queue *queue = context;
+    usage_queue_push(queue->usage, sensor, usage);
+}
+
+struct sample_queue *sample_queue_create(struct usage_queue *usage)
 {
     struct sample_queue *queue = new_array(1, sizeof *queue);
     pthread_mutex_init(&queue->lock, NULL);
+    queue->usage = usage;
     return queue;
 }
 
 struct sampler_client sample_queue_client(struct sample_queue *queue)
 {
-    return (struct sampler_client){
-        .sample = push_sample, .gap = push_gap, .polled = push_poll, .context = queue};
+    return (struct sampler_client){.sample = push_sample,
+                                   .gap = push_gap,
+                                   .usage = queue->usage ? push_usage : NULL,
+                                   .polled = push_poll,
+                                   .context = queue};
 }
 
 static void collect(struct sample_queue *queue)

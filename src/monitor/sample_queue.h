@@ -2,6 +2,7 @@
  * by time. A driver's buffer arrives up to half a second late, so sorting adds that much delay. */
 #pragma once
 
+#include "monitor/processes/usage_queue.h"
 #include "sensor/sampler.h"
 
 struct sample_listener {
@@ -12,7 +13,8 @@ struct sample_listener {
     void *context;
 };
 
-struct sample_queue *sample_queue_create(void);
+/* Readings of the GPUs' use go to `usage`. If it is NULL, none are taken. */
+struct sample_queue *sample_queue_create(struct usage_queue *usage);
 struct sampler_client sample_queue_client(struct sample_queue *queue);
 /* Delivers the events up to `until_ns`. */
 void sample_queue_drain(struct sample_queue *queue, int64_t until_ns,

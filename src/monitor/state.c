@@ -212,8 +212,11 @@ void state_totals(const struct monitor_state *state, double *watts, double *joul
 
 void state_free(struct monitor_state *state)
 {
-    VEC_EACH (entry, &state->sensors)
+    VEC_EACH (entry, &state->sensors) {
         sensor_stats_free(entry->stats);
+        if (entry->processes)
+            process_ledger_free(entry->processes);
+    }
     VEC_FREE(&state->sensors);
     free(state->stats);
     quantiles_free(&state->lateness_us);

@@ -1,6 +1,7 @@
 /* The monitor's current state, from which every output is made. Unknown numbers are NaN. */
 #pragma once
 
+#include "monitor/processes/estimate/ledger.h"
 #include "monitor/tokens/work_ledger.h"
 #include "power/sensor_stats.h"
 #include "sensor/sensor.h"
@@ -35,13 +36,15 @@ struct sensor_state {
     double joules;                  /* since the start; it never falls */
     float history_w[HISTORY_STEPS]; /* a ring buffer */
     double step_sum_w, step_polls;
-    bool labelled_counted; /* for Prometheus */
+    bool labelled_counted;            /* for Prometheus */
+    struct process_ledger *processes; /* NULL unless the GPU's processes are read */
 };
 
 struct monitor_state {
     const char *host;
     int64_t interval_ns; /* of rows */
     int64_t origin_ns, now_ns;
+    bool ended; /* every figure is final */
     VEC(struct sensor_state) sensors;
     struct sensor_stats *stats;
     int64_t history_steps; /* completed so far */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "monitor/cost_summary.h"
+#include "monitor/processes/process_summary.h"
 #include "monitor/tokens/token_summary.h"
 #include "power/sensor_checks.h"
 #include "power/sensor_role.h"
@@ -68,6 +69,7 @@ static struct diagnostics notes_of(const struct monitor_state *state)
     struct diagnostics notes = {0};
     VEC_EACH (entry, &state->sensors)
         sensor_check(&notes, entry->stats, entry->stats->info.label, false);
+    process_summary_check(state, &notes);
     if (state->work)
         work_check(state->work, &notes);
     return notes;
@@ -88,6 +90,7 @@ void summary_print(const struct monitor_state *state, int64_t end_ns, const stru
     grid_cells(&grid, TOTAL_ROW, format_si(joules, "J").text, format_si(joules / seconds, "W").text,
                "", "", "", "", "", "", "", NULL);
     grid_print(&grid, out);
+    process_summary_print(state, out);
     if (state->work)
         token_summary_print(state->work, out);
     cost_summary_print(state, joules, tariff, out);
@@ -126,6 +129,7 @@ void summary_print_json(const struct monitor_state *state, int64_t end_ns,
         json_array_append_new(sensors, fields_to_json(sensor_row_fields, &row, json_object()));
     }
     json_object_set_new(summary, "sensors", sensors);
+    process_summary_to_json(state, summary);
     if (state->work)
         token_summary_to_json(state->work, summary);
     cost_summary_to_json(state, joules, tariff, summary);

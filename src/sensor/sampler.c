@@ -46,7 +46,7 @@ struct sensor_state {
 
 struct task {
     struct sensor_state *state;
-    channel_set channels; /* or OTHER_PROCESSES, for the list */
+    channel_set channels; /* or OTHER_PROCESSES, for the list or the usage */
     int64_t period_ns, offset_ns, deadline_ns;
 };
 
@@ -143,6 +143,13 @@ static void run_task(const struct task *task, int64_t now_ns)
     struct sensor *sensor = &state->sampler->sensors->items[state->index];
     if (!holds_lease(state, now_ns))
         return;
+    if (task->channels == CHANNELS(OTHER_PROCESSES) && client->usage) {
+        struct gpu_usage usage = {0};
+        sensor->backend->read_usage(sensor, &usage);
+        client->usage(client->context, state->index, &usage);
+        VEC_FREE(&usage.processes);
+        return;
+    }
     if (task->channels == CHANNELS(OTHER_PROCESSES)) {
         pid_vec pids = {0};
         if (sensor->backend->list_processes(sensor, &pids))
@@ -313,9 +320,15 @@ static void plan_sensor(struct sensor_state *state, const struct sensor *sensor)
     add_task(state, WORKER_POLLS, fast & plan->occasional, OCCASIONAL_PERIOD_NS);
     add_task(state, WORKER_SLOW_CALLS, slow & CHANNELS(ENERGY_MJ), plan->counter_period_ns);
     add_task(state, WORKER_SLOW_CALLS, slow & ~CHANNELS(ENERGY_MJ), SLOW_PERIOD_NS);
-    if (sensor->backend->list_processes && state->sampler->client.processes &&
-        sensor_is_gpu(&sensor->info))
-        add_task(state, WORKER_SLOW_CALLS, CHANNELS(OTHER_PROCESSES), NS_PER_S);
+    const struct sampler_client *client = &state->sampler->client;
+    bool lists = client->usage ? sensor->backend->read_usage != NULL
+                               : client->processes && sensor->backend->list_processes;
+    if (!lists || !sensor_is_gpu(&sensor->info))
+        return;
+    add_task(state, WORKER_SLOW_CALLS, CHANNELS(OTHER_PROCESSES), NS_PER_S);
+    /* A GPU's queries take milliseconds, so each GPU's follow another poll. */
+    VEC_LAST(&state->sampler->workers.items[WORKER_SLOW_CALLS].tasks)->offset_ns +=
+        (int64_t)state->index * plan->poll_period_ns % (NS_PER_S / 2);
 }
 
 static bool await(const atomic_bool *flag, int64_t until_ns)

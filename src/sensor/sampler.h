@@ -19,6 +19,8 @@ struct sampler_client {
     /* Called when a channel that worked before starts to fail. */
     void (*gap)(void *context, size_t sensor, enum channel channel);
     void (*processes)(void *context, size_t sensor, const pid_vec *pids);
+    /* Replaces `processes`. Called once a second for each GPU, always on the same thread. */
+    void (*usage)(void *context, size_t sensor, const struct gpu_usage *usage);
     /* Called after each round of polls, if the plan has a period. `number` counts deadlines from 0,
      * and skips those that were missed. */
     void (*polled)(void *context, int64_t number, int64_t began_ns);

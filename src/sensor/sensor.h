@@ -25,6 +25,20 @@ static inline void sink_put(const struct sample_sink *sink, enum channel channel
 
 typedef VEC(pid_t) pid_vec;
 
+struct process_use {
+    pid_t pid;          /* as the driver numbers it */
+    bool listed;        /* it holds a context now */
+    double utilization; /* from 0 to 1, since the previous reading */
+};
+
+/* Who uses a GPU, and how much. */
+struct gpu_usage {
+    int64_t t_ns;
+    bool has_list, has_utilization; /* whether the driver gave each, for its processes */
+    double utilization;             /* of the whole GPU, over its latest sample period; or NaN */
+    VEC(struct process_use) processes;
+};
+
 struct sensor {
     struct sensor_info info;
     channel_set channels; /* what it offers */
@@ -64,6 +78,8 @@ struct sensor_backend {
     void (*read)(struct sensor *sensor, channel_set wanted, const struct sample_sink *sink);
     /* Optional: the processes that use the device, as the driver numbers them. */
     bool (*list_processes)(struct sensor *sensor, pid_vec *pids);
+    /* Optional: fills a zeroed `usage`. It is as slow as a slow channel. */
+    void (*read_usage)(struct sensor *sensor, struct gpu_usage *usage);
     /* Optional: releases what the state holds. */
     void (*close)(struct sensor *sensor);
 };

@@ -16,7 +16,8 @@
 
 #define FAKE_GPUS 8
 #define FAKE_BIN_NS 20000
-#define FAKE_BINS (1 << 24) /* five minutes */
+#define FAKE_BINS (1 << 24)      /* five minutes */
+#define FAKE_USER_BINS (1 << 19) /* of a millisecond */
 #define FAKE_IDLE_W 70.0
 #define FAKE_CONTEXT_W 120.0
 
@@ -32,6 +33,7 @@
 struct fake_gpu {
     _Atomic int pids[8];                     /* that hold a context */
     _Atomic uint32_t microjoules[FAKE_BINS]; /* above idle */
+    _Atomic int users[FAKE_USER_BINS];       /* the pid whose work ran at the start of each */
 };
 
 static inline struct fake_gpu *fake_board(void)

@@ -12,6 +12,8 @@
 #define TAU_NS 13e6
 #define DELAY_NS (3400 * NS_PER_US)
 #define HISTORY 120
+#define USE_PERIOD_MS 200
+#define USE_HISTORY 72
 
 struct nvmlDevice_st {
     int index;
@@ -43,13 +45,18 @@ __attribute__((destructor)) static void tell_calls(void)
                 temperature_calls, counter_calls);
 }
 
+static unsigned driver_pid(int pid)
+{
+    return (unsigned)pid + (fake_quirk("container") ? 5000000 : 0);
+}
+
 static unsigned list_pids(nvmlDevice_t device, nvmlProcessInfo_t *infos)
 {
     unsigned count = 0;
     for (int slot = 0; slot < 8; slot++) {
         int pid = fake_board()[device->index].pids[slot];
         if (pid && kill(pid, 0) == 0)
-            infos[count++].pid = (unsigned)pid + (fake_quirk("container") ? 5000000 : 0);
+            infos[count++].pid = driver_pid(pid);
     }
     return count;
 }
@@ -211,9 +218,62 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, u
     return answer(device);
 }
 
+/* The percentage of a sample period in which work ran. As in the driver (gpu_acct.c of
+ * open-gpu-kernel-modules), all of it goes to one process. */
+static unsigned use_in_period(nvmlDevice_t device, int64_t period, int *pid)
+{
+    unsigned busy_ms = 0;
+    for (int64_t ms = period * USE_PERIOD_MS; ms < (period + 1) * USE_PERIOD_MS; ms++) {
+        int user = fake_board()[device->index].users[ms % FAKE_USER_BINS];
+        *pid = user ? user : *pid;
+        busy_ms += user != 0;
+    }
+    return 100 * busy_ms / USE_PERIOD_MS;
+}
+
+static int64_t last_use_period(void)
+{
+    return clock_now_ns() / NS_PER_MS / USE_PERIOD_MS - 1;
+}
+
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *utilization,
+                                             unsigned *processSamplesCount,
+                                             unsigned long long lastSeenTimeStamp)
+{
+    if (fake_quirk("mig") || fake_quirk("no-process-samples"))
+        return NVML_ERROR_NOT_SUPPORTED;
+    if (is_lost(device))
+        return NVML_ERROR_GPU_IS_LOST;
+    unsigned count = 0, periods = 0;
+    for (int64_t period = last_use_period(); periods < USE_HISTORY; period--, periods++) {
+        unsigned long long wall_us = (unsigned long long)((period + 1) * USE_PERIOD_MS * 1000 +
+                                                          clock_wall_offset_ns() / 1000);
+        if (wall_us <= lastSeenTimeStamp)
+            break;
+        int pid = 0;
+        unsigned percent = use_in_period(device, period, &pid), at = 0;
+        if (!percent)
+            continue;
+        while (at < count && utilization[at].pid != driver_pid(pid))
+            at++;
+        if (at == *processSamplesCount)
+            return NVML_ERROR_INSUFFICIENT_SIZE;
+        if (at == count)
+            utilization[count++] = (nvmlProcessUtilizationSample_t){driver_pid(pid), wall_us};
+        utilization[at].smUtil += percent;
+    }
+    for (unsigned i = 0; i < count; i++)
+        utilization[i].smUtil /= periods;
+    *processSamplesCount = count;
+    return count ? NVML_SUCCESS : NVML_ERROR_NOT_FOUND;
+}
+
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *utilization)
 {
     *utilization = (nvmlUtilization_t){.gpu = fake_quirk("quiet") ? 0 : 87, .memory = 12};
+    if (fake_quirk("true-utilization"))
+        utilization->gpu = use_in_period(device, last_use_period(), &(int){0});
     return answer(device);
 }
 

@@ -44,6 +44,10 @@ TEST(layouts)
     assert_same_member(nv_pci, domain, nvmlPciInfo_t, domain);
     assert_same_member(nv_pci, bus, nvmlPciInfo_t, bus);
     assert_same_member(nv_pci, device, nvmlPciInfo_t, device);
+    assert_same_member(nv_process_sample, pid, nvmlProcessUtilizationSample_t, pid);
+    assert_same_member(nv_process_sample, sm_percent, nvmlProcessUtilizationSample_t, smUtil);
+    assert_same_member(nv_process_sample, encoder_percent, nvmlProcessUtilizationSample_t, encUtil);
+    assert_same_member(nv_process_sample, decoder_percent, nvmlProcessUtilizationSample_t, decUtil);
     assert_same_member(nv_process, pid, nvmlProcessInfo_t, pid);
 }
 

@@ -6,6 +6,7 @@
 #include "base/diagnostics/tables/call.h"
 #include "base/diagnostics/tables/clock.h"
 #include "base/diagnostics/tables/diff.h"
+#include "base/diagnostics/tables/process.h"
 #include "base/diagnostics/tables/program.h"
 #include "base/diagnostics/tables/recording.h"
 #include "base/diagnostics/tables/region.h"
@@ -24,5 +25,6 @@
     REGION_DIAGNOSTICS(X)                                                                          \
     REQUEST_DIAGNOSTICS(X)                                                                         \
     WORK_DIAGNOSTICS(X)                                                                            \
+    PROCESS_DIAGNOSTICS(X)                                                                         \
     CALL_DIAGNOSTICS(X)                                                                            \
     DIFF_DIAGNOSTICS(X)

@@ -33,7 +33,7 @@ char *log_dated_path(const char *stem, time_t when, const char *suffix)
     return path;
 }
 
-static bool is_recording(const char *output)
+bool log_is_recording(const char *output)
 {
     return text_ends_with(output, ".erg") || text_ends_with(output, ".erg/");
 }
@@ -49,13 +49,13 @@ static char *stem_of(const struct log *log)
     const struct monitor_options *options = log->file.options;
     const char *output = options->output;
     int length = (int)strlen(output) - text_ends_with(output, "/");
-    if (!is_recording(output) && is_folder(output)) {
+    if (!log_is_recording(output) && is_folder(output)) {
         mkdir(output, 0777); /* a failure is reported when the file is opened */
         return new_string("%.*s/ergtrace-%s", length, output, log->file.state->host);
     }
     if (!options->rotate_ns && !options->rotate_bytes)
         return NULL;
-    if (is_recording(output) || text_ends_with(output, log->format->suffix))
+    if (log_is_recording(output) || text_ends_with(output, log->format->suffix))
         length -= (int)strlen(log->format->suffix);
     return new_string("%.*s", length, output);
 }
@@ -83,7 +83,9 @@ struct log *log_open(const struct monitor_options *options, const struct monitor
                      struct error *error)
 {
     struct log *log = new_array(1, sizeof *log);
-    log->format = is_recording(options->output) ? &recording_format : &csv_format;
+    log->format = log_is_recording(options->output) ? &recording_format
+                  : options->json_lines             ? &json_lines_format
+                                                    : &csv_format;
     log->file = (struct log_file){options, state};
     log->error = error;
     log->stem = stem_of(log);

@@ -1,4 +1,4 @@
-/* The monitor's log (-o): one file or a rotating series, as CSV or as a recording. */
+/* The monitor's log (-o): one file or a rotating series, as CSV, JSON lines or a recording. */
 #pragma once
 
 #include "monitor/options.h"
@@ -26,8 +26,9 @@ struct log_format {
     void (*remove)(const char *path);
 };
 
-extern const struct log_format csv_format, recording_format;
+extern const struct log_format csv_format, json_lines_format, recording_format;
 
+bool log_is_recording(const char *output);
 /* Returns NULL if the output cannot be written. */
 struct log *log_open(const struct monitor_options *options, const struct monitor_state *state,
                      struct error *error);

@@ -178,6 +178,68 @@ static void print_work(FILE *out, const struct monitor_state *state)
                  "The same energy over the input tokens.", figures.total.per_input_token);
 }
 
+#define MEMBER_OF(type, object, offset) (*(const type *)((const char *)(object) + (offset)))
+
+static void print_remainder(FILE *out, const struct monitor_state *state, const char *name,
+                            const char *help, size_t offset)
+{
+    print_help(out, name, help);
+    VEC_EACH (entry, &state->sensors) {
+        if (!entry->processes || isnan(entry->joules))
+            continue;
+        print_name(out, name, state);
+        print_sensor_labels(out, entry);
+        fprintf(out, "} %.3f\n", MEMBER_OF(double, &entry->processes->running, offset));
+    }
+}
+
+/* Anyone may read the page, so it has no pids or names. */
+static void print_workloads(FILE *out, const struct monitor_state *state, const char *name,
+                            const char *help, size_t offset)
+{
+    print_help(out, name, help);
+    VEC_EACH (entry, &state->sensors) {
+        if (!entry->processes || isnan(entry->joules))
+            continue;
+        VEC_EACH (slot, &entry->processes->workloads) {
+            const struct workload_account *account = *slot;
+            if (!account->has_series)
+                continue;
+            print_name(out, name, state);
+            print_sensor_labels(out, entry);
+            print_label(out, ",", "slurm_job", account->workload.slurm_job);
+            print_label(out, ",", "pod_uid", account->workload.pod);
+            print_label(out, ",", "container_id", account->workload.container);
+            fprintf(out, "} %.3f\n", MEMBER_OF(double, &account->estimates.running.energy, offset));
+        }
+    }
+}
+
+static void print_processes(FILE *out, const struct monitor_state *state)
+{
+    print_workloads(out, state, "workload_estimated_joules_total",
+                    "Energy above idle of a job, pod or container, estimated from utilization.",
+                    offsetof(struct bounded_energy, joules));
+    print_workloads(out, state, "workload_low_joules_total", "A lower bound on that estimate.",
+                    offsetof(struct bounded_energy, low_j));
+    print_workloads(out, state, "workload_high_joules_total", "An upper bound on that estimate.",
+                    offsetof(struct bounded_energy, high_j));
+    print_remainder(out, state, "idle_estimated_joules_total",
+                    "Energy that the GPU would have used at rest.",
+                    offsetof(struct remainder, idle_j));
+    print_remainder(out, state, "unassigned_joules_total",
+                    "Energy above idle that no process accounts for.",
+                    offsetof(struct remainder, unassigned_j));
+}
+
+static bool reads_processes(const struct monitor_state *state)
+{
+    VEC_EACH (entry, &state->sensors)
+        if (entry->processes)
+            return true;
+    return false;
+}
+
 void metrics_print(const struct monitor_state *state, FILE *out)
 {
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
@@ -186,6 +248,8 @@ void metrics_print(const struct monitor_state *state, FILE *out)
                 state->deadlines);
     print_count(out, state, "deadlines_missed_total", "Sampling intervals without a sample.",
                 state->deadlines - state->rows);
+    if (reads_processes(state))
+        print_processes(out, state);
     if (state->work)
         print_work(out, state);
 }

@@ -135,6 +135,8 @@ static void spend(const struct fake_work *work)
             MIN(work->end_ns, (bin + 1) * FAKE_BIN_NS) - MAX(work->start_ns, bin * FAKE_BIN_NS);
         gpu->microjoules[bin % FAKE_BINS] += (uint32_t)(watts * (double)inside_ns / 1e3 + 0.5);
     }
+    for (int64_t ms = work->start_ns / NS_PER_MS + 1; ms * NS_PER_MS <= work->end_ns; ms++)
+        gpu->users[ms % FAKE_USER_BINS] = getpid();
 }
 
 void stream_enqueue(CUstream stream, struct fake_work work)

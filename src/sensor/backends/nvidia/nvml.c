@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "sensor/backends/nvidia/nvml_api.h"
+#include "sensor/backends/nvidia/nvml_usage.h"
 #include "sensor/common/cpu_domain.h"
 #include "sensor/common/sysfs.h"
 
@@ -31,6 +32,7 @@ struct gpu {
 
     uint64_t last_sample_wall_us;
     int64_t last_sample_ns, wall_offset_ns;
+    int64_t usage_read_ns;
 };
 
 /* A sensor's state: one scope (board, memory or module) of a GPU. */
@@ -241,6 +243,13 @@ static bool nvml_list_processes(struct sensor *sensor, pid_vec *pids)
     return true;
 }
 
+static void read_usage(struct sensor *sensor, struct gpu_usage *usage)
+{
+    struct gpu *gpu = ((struct gpu_scope *)sensor->state)->gpu;
+    nvml_read_usage(gpu->device, gpu->usage_read_ns, usage);
+    gpu->usage_read_ns = usage->t_ns;
+}
+
 static struct sensor_info describe(nv_device device, unsigned index)
 {
     struct sensor_info info = {.scope = SCOPE_BOARD};
@@ -388,5 +397,6 @@ const struct sensor_backend nvml_backend = {
     .discover = nvml_discover,
     .read = nvml_read,
     .list_processes = nvml_list_processes,
+    .read_usage = read_usage,
     .close = nvml_close,
 };

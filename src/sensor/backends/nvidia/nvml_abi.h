@@ -66,6 +66,12 @@ struct nv_pci {
     char id[32];
 };
 
+struct nv_process_sample {
+    unsigned pid;
+    uint64_t wall_us;
+    unsigned sm_percent, memory_percent, encoder_percent, decoder_percent;
+};
+
 struct nv_process {
     unsigned pid;
     uint64_t memory_bytes;

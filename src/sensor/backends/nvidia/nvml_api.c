@@ -31,6 +31,9 @@ static const struct symbol symbols[] = {
     {"nvmlDeviceGetUtilizationRates", &nvml.utilization},
     {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes},
     {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.processes},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v3", &nvml.graphics_processes},
+    {"nvmlDeviceGetGraphicsRunningProcesses_v2", &nvml.graphics_processes},
+    {"nvmlDeviceGetProcessUtilization", &nvml.process_samples},
 };
 
 const char *nvml_status_text(int status)

@@ -25,6 +25,8 @@ extern struct nvml_api {
     int (*throttle_bits)(nv_device, unsigned long long *);
     int (*utilization)(nv_device, struct nv_utilization *);
     int (*processes)(nv_device, unsigned *, struct nv_process *);
+    int (*graphics_processes)(nv_device, unsigned *, struct nv_process *);
+    int (*process_samples)(nv_device, struct nv_process_sample *, unsigned *, unsigned long long);
 } nvml;
 
 #define CALL(function, ...) (nvml.function && nvml.function(__VA_ARGS__) == NV_SUCCESS)
