@@ -1,7 +1,7 @@
 /* The stream of resolved events, and the interface of its consumers. The resolver alone decides
  * which readings are valid, what lies in the time range, and to which kernel, sensor, process and
  * region a launch belongs, so all consumers agree. Sensors and processes are indices into the
- * host_info. Events outside the time range are pushed too, and say so. */
+ * host_info. Events near the time range are pushed too, and say that they are outside it. */
 #pragma once
 
 #include "power/power_curve.h"
@@ -91,7 +91,7 @@ struct event_sink {
     /* A thread's innermost region has changed. */
     void (*scope_change)(void *context, uint32_t process, int64_t t_ns, struct region_scope from,
                          struct region_scope to);
-    /* These two come in order of time, whether or not they are in the range. */
+    /* These two come in order of time, for the whole life of each request that is in the range. */
     void (*request)(void *context, const struct request_event *event);
     void (*step_end)(void *context, const struct step *step, int64_t end_ns);
     void (*call)(void *context, const struct call_event *event);
@@ -109,4 +109,6 @@ struct event_sink {
                        const struct region_tree *regions);
     void (*end_host)(void *context);
     void *context;
+    /* It needs the launches and calls of the whole recording, however short the range. */
+    bool needs_history;
 };

@@ -59,6 +59,16 @@ struct host_info {
 /* On a running host, it ends where the data does. */
 struct span time_range_on(struct time_range range, const struct trace_host *host);
 
+/* A look at a running recording must not take longer as it grows, so it reads only the samples that
+ * are near its range. All passes must read the same ones. Zero stands for all. */
+static inline struct span host_info_sample_span(const struct host_info *info)
+{
+    const int64_t margin_ns = 10 * NS_PER_S;
+    return info->host->running
+               ? (struct span){info->range.from_ns - margin_ns, info->range.until_ns + margin_ns}
+               : (struct span){0};
+}
+
 void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,
                      struct time_range range);
 void host_info_free(struct host_info *info);

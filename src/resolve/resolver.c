@@ -46,6 +46,7 @@ struct resolver {
     struct region_tree *regions;
     struct progress progress;
     const struct event_sink *sink;
+    struct span launch_limits;
     VEC(struct sensor_state) sensors;
 
     struct intern sites;            /* of struct launch_site */
@@ -258,6 +259,10 @@ static void on_activities(void *context, uint32_t file, const struct activity_ba
         ids[i] = site_id(resolver, resolved);
     }
     VEC_EACH (item, &batch->activities) {
+        const struct activity *activity = &item->activity;
+        if (activity->start_ns > resolver->launch_limits.until_ns ||
+            MAX(activity->start_ns, activity->end_ns) < resolver->launch_limits.from_ns)
+            continue;
         if (resolver->stacks)
             VEC_PUSH(&resolver->pending_launches,
                      (struct sited_activity){item->activity, ids[item->site]});
@@ -496,8 +501,12 @@ struct resolver *resolver_create(struct host_info *info, struct region_tree *reg
                                  struct progress progress, const struct event_sink *sink)
 {
     struct resolver *resolver = new_array(1, sizeof *resolver);
-    *resolver =
-        (struct resolver){info, regions, progress, sink, .xla = xla_ranges_create(regions, info)};
+    *resolver = (struct resolver){info,
+                                  regions,
+                                  progress,
+                                  sink,
+                                  {TIME_MIN_NS, TIME_MAX_NS},
+                                  .xla = xla_ranges_create(regions, info)};
     if (!info->has_marks || !needs_marks(sink) || sink->marks)
         return resolver;
     resolver->stacks =
@@ -506,6 +515,11 @@ struct resolver *resolver_create(struct host_info *info, struct region_tree *reg
     VEC_EACH (file, &info->host->files)
         kept_symbols_load(&resolver->symbols, &info->recording->files.items[*file]);
     return resolver;
+}
+
+void resolver_limit_launches(struct resolver *resolver, struct span span)
+{
+    resolver->launch_limits = span;
 }
 
 struct walker resolver_input(struct resolver *resolver)

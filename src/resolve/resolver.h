@@ -9,6 +9,8 @@
 /* `regions` begins zeroed, and may be kept from host to host. */
 struct resolver *resolver_create(struct host_info *info, struct region_tree *regions,
                                  struct progress progress, const struct event_sink *sink);
+/* Launches that lie wholly outside this span are dropped. */
+void resolver_limit_launches(struct resolver *resolver, struct span span);
 /* The functions to push into. Those for events that the sink does not need are NULL. Advancing to
  * TIME_MAX_NS ends the stream, and pushes all that was held back. */
 struct walker resolver_input(struct resolver *resolver);

@@ -5,10 +5,6 @@
 #include "resolve/sensor_losses.h"
 #include "trace/chunk_walk.h"
 
-/* A look at a running recording must not take longer as it grows, so it reads only the samples that
- * are this near to its range. */
-#define RUNNING_MARGIN_NS (10 * NS_PER_S)
-
 struct survey {
     struct host_info *info;
     int64_t deadline_ns;
@@ -45,9 +41,7 @@ static bool walk_samples(struct survey *survey, struct walker walker)
     const struct host_info *info = survey->info;
     walker.context = survey;
     walker.deadline_ns = survey->deadline_ns;
-    if (info->host->running)
-        walker.wanted = (struct span){info->range.from_ns - RUNNING_MARGIN_NS,
-                                      info->range.until_ns + RUNNING_MARGIN_NS};
+    walker.wanted = host_info_sample_span(info);
     return walk_host(info->recording, info->host, &walker);
 }
 

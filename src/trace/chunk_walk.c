@@ -94,8 +94,27 @@ static void read_chunk(struct walk *walk, struct recording *recording, struct ch
     }
 }
 
-static bool is_skipped(const struct walker *walker, const struct chunk_header *header)
+static void read_checkpoint(struct recording *recording, const struct chunk_entry *chunk,
+                            const struct walker *walker)
 {
+    const struct checkpoint *checkpoint = recording_read_checkpoint(recording, chunk);
+    if (!checkpoint)
+        return;
+    struct mark_batch batch = {0};
+    VEC_EACH (site, &checkpoint->batch.sites)
+        VEC_PUSH(&batch.sites, *site);
+    VEC_EACH (item, &checkpoint->batch.marks)
+        if (!checkpoint_mark_is_counter(&batch.sites.items[item->site]))
+            VEC_PUSH(&batch.marks, *item);
+    walker->marks(walker->context, chunk->file, &batch);
+    mark_batch_free(&batch);
+}
+
+static bool is_skipped(const struct walker *walker, const struct chunk_entry *chunk)
+{
+    const struct chunk_header *header = &chunk->header;
+    if (header->type > CHUNK_CALLS || (walker->seek && seek_skips(walker->seek, chunk)))
+        return true;
     struct span wanted = walker->wanted;
     return header->type == CHUNK_SAMPLES && (wanted.from_ns || wanted.until_ns) &&
            (header->last_ns < wanted.from_ns || header->first_ns > wanted.until_ns);
@@ -104,12 +123,15 @@ static bool is_skipped(const struct walker *walker, const struct chunk_header *h
 bool walk_host(struct recording *recording, struct trace_host *host, const struct walker *walker)
 {
     struct walk walk = {.walker = walker};
+    for (size_t i = 0; walker->seek && walker->marks && i < walker->seek->checkpoints.count; i++)
+        if (walker->seek->checkpoints.items[i])
+            read_checkpoint(recording, walker->seek->checkpoints.items[i], walker);
     bool going = true;
     for (size_t i = 0; going && i < host->chunks.count; i++) {
         bool last = i + 1 == host->chunks.count;
-        if (!is_skipped(walker, &host->chunks.items[i].header))
+        if (!is_skipped(walker, &host->chunks.items[i]))
             read_chunk(&walk, recording, &host->chunks.items[i]);
-        if (!last && is_skipped(walker, &host->chunks.items[i + 1].header))
+        if (!last && is_skipped(walker, &host->chunks.items[i + 1]))
             continue;
         going = advance(&walk, last ? TIME_MAX_NS : host->chunks.items[i + 1].header.first_ns) &&
                 (last || !walker->deadline_ns || clock_now_ns() <= walker->deadline_ns);

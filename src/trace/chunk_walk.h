@@ -1,7 +1,7 @@
 /* One pass over a host's bulk events, in order of time and in bounded memory. */
 #pragma once
 
-#include "trace/reader.h"
+#include "trace/checkpoints/seek.h"
 
 /* Chunks whose callback is NULL are not read. */
 struct walker {
@@ -20,6 +20,8 @@ struct walker {
     void (*calls)(void *context, uint32_t file, const struct call_batch *batch);
     int64_t deadline_ns; /* a monotonic time at which to give up, or 0 */
     struct span wanted;  /* chunks of samples that lie wholly outside are skipped; zero for all */
+    const struct seek
+        *seek; /* which other chunks to skip, or NULL; its checkpoints come as marks */
 };
 
 /* Returns false if it was ended early. */

@@ -21,6 +21,7 @@ struct reader {
     series_vec series;
     struct activity_batch batch;
     struct mark_batch marks;
+    struct checkpoint checkpoint;
     struct call_batch calls;
     struct code_piece piece;
 };
@@ -112,6 +113,16 @@ const struct activity_batch *recording_read_activities(struct recording *recordi
                : count_damage(recording, chunk);
 }
 
+const struct activity_batch *recording_read_variants(struct recording *recording,
+                                                     const struct chunk_entry *chunk)
+{
+    struct activity_batch *batch = &recording->reader->batch;
+    struct cursor payload;
+    return read_payload(recording, chunk, &payload) && activity_batch_decode(batch, &payload)
+               ? batch
+               : NULL;
+}
+
 const struct mark_batch *recording_read_marks(struct recording *recording,
                                               struct chunk_entry *chunk)
 {
@@ -120,6 +131,16 @@ const struct mark_batch *recording_read_marks(struct recording *recording,
     return read_payload(recording, chunk, &payload) && mark_batch_decode(batch, &payload)
                ? batch
                : count_damage(recording, chunk);
+}
+
+const struct checkpoint *recording_read_checkpoint(struct recording *recording,
+                                                   const struct chunk_entry *chunk)
+{
+    struct checkpoint *checkpoint = &recording->reader->checkpoint;
+    struct cursor payload;
+    return read_payload(recording, chunk, &payload) && checkpoint_decode(checkpoint, &payload)
+               ? checkpoint
+               : NULL;
 }
 
 const struct call_batch *recording_read_calls(struct recording *recording,
@@ -239,7 +260,7 @@ static bool index_chunks(struct recording *recording, uint32_t index, uint64_t o
             heartbeat = chunk;
         else if (chunk.header.type == CHUNK_METADATA)
             read_metadata(recording, &chunk);
-        else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_CALLS)
+        else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_VARIANTS)
             VEC_PUSH(&file_chunks->chunks, chunk);
     }
     file->torn = offset != file->size_bytes;
@@ -359,6 +380,7 @@ void recording_close(struct recording *recording)
     series_free(&reader->series);
     activity_batch_free(&reader->batch);
     mark_batch_free(&reader->marks);
+    mark_batch_free(&reader->checkpoint.batch);
     call_batch_free(&reader->calls);
     free(reader);
     VEC_EACH (file, &recording->files) {

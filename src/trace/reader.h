@@ -5,8 +5,8 @@
 #include "base/span.h"
 #include "trace/codec/activity_chunk.h"
 #include "trace/codec/call_chunk.h"
+#include "trace/codec/checkpoint_chunk.h"
 #include "trace/codec/chunk.h"
-#include "trace/codec/mark_chunk.h"
 #include "trace/codec/sample_chunk.h"
 #include "trace/metadata.h"
 
@@ -103,6 +103,12 @@ const struct call_batch *recording_read_calls(struct recording *recording,
                                               struct chunk_entry *chunk);
 const struct code_piece *recording_read_code(struct recording *recording,
                                              struct chunk_entry *chunk);
+
+/* These two only save reading other chunks, so their damage loses nothing and is not counted. */
+const struct checkpoint *recording_read_checkpoint(struct recording *recording,
+                                                   const struct chunk_entry *chunk);
+const struct activity_batch *recording_read_variants(struct recording *recording,
+                                                     const struct chunk_entry *chunk);
 
 enum recording_state {
     RECORDING_ENDED,

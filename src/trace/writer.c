@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "trace/codec/activity_chunk.h"
+#include "trace/checkpoints/checkpointer.h"
+#include "trace/checkpoints/kernel_variants.h"
 #include "trace/codec/call_chunk.h"
 #include "trace/codec/chunk.h"
 #include "trace/codec/mark_chunk.h"
@@ -43,6 +44,8 @@ struct writer {
     struct call_batch calls;
     struct intern call_site_ids;
     size_t call_text_bytes;
+    struct checkpointer *checkpointer;
+    struct kernel_variants variants;
     struct pending pending_metadata, pending_samples, pending_activities, pending_marks,
         pending_calls;
 };
@@ -126,10 +129,21 @@ static void flush_activities(struct writer *writer)
     if (!writer->pending_activities.count)
         return;
     flush_metadata(writer);
+    if (kernel_variants_find(&writer->variants, &writer->batch)) {
+        int64_t t_ns = writer->pending_activities.first_ns;
+        activity_batch_encode(&writer->variants.found, &writer->plain);
+        write_chunk(writer, CHUNK_VARIANTS, &(struct pending){1, t_ns, t_ns});
+    }
     activity_batch_encode(&writer->batch, &writer->plain);
     writer->batch.sites.count = writer->batch.activities.count = writer->name_bytes = 0;
     intern_free(&writer->site_ids);
     write_chunk(writer, CHUNK_ACTIVITIES, &writer->pending_activities);
+}
+
+static void write_checkpoint(struct writer *writer)
+{
+    int64_t t_ns = checkpointer_encode(writer->checkpointer, &writer->plain);
+    write_chunk(writer, CHUNK_CHECKPOINT, &(struct pending){1, t_ns, t_ns});
 }
 
 static void flush_marks(struct writer *writer)
@@ -138,9 +152,12 @@ static void flush_marks(struct writer *writer)
         return;
     flush_metadata(writer);
     mark_batch_encode(&writer->marks, &writer->plain);
+    checkpointer_add_marks(writer->checkpointer, &writer->marks);
     writer->marks.sites.count = writer->marks.marks.count = writer->mark_name_bytes = 0;
     intern_free(&writer->mark_site_ids);
     write_chunk(writer, CHUNK_MARKS, &writer->pending_marks);
+    if (checkpointer_is_due(writer->checkpointer))
+        write_checkpoint(writer);
 }
 
 static void flush_calls(struct writer *writer)
@@ -178,7 +195,8 @@ static struct writer *writer_on(const char *path, int fd)
                               .fd = fd,
                               .heartbeat_fd = -1,
                               .compressor = ZSTD_createCCtx(),
-                              .metadata = json_array()};
+                              .metadata = json_array(),
+                              .checkpointer = checkpointer_create()};
     return writer;
 }
 
@@ -224,6 +242,9 @@ void writer_add_metadata(struct writer *writer, const struct metadata *meta)
     /* The end record says that the file is complete, so all events must precede it. */
     if (meta->kind == METADATA_END)
         flush_bulk(writer);
+    if (meta->kind == METADATA_EXIT)
+        checkpointer_add_exit(writer->checkpointer, (uint32_t)meta->exit.process, meta->t_ns,
+                              writer->pending_marks.count > 0);
     json_array_append_new(writer->metadata, metadata_to_json(meta));
     add_pending(&writer->pending_metadata, meta->t_ns, meta->t_ns);
 }
@@ -345,6 +366,8 @@ bool writer_close(struct writer *writer, struct error *error)
     activity_batch_free(&writer->batch);
     mark_batch_free(&writer->marks);
     call_batch_free(&writer->calls);
+    checkpointer_free(writer->checkpointer);
+    kernel_variants_free(&writer->variants);
     free(writer->path);
     free(writer);
     return written;

@@ -141,7 +141,8 @@ static bool scan_host(struct evidence *evidence, struct host_info *info)
                               .call = on_call,
                               .cpu_sample = on_cpu_sample,
                               .advance = on_advance,
-                              .context = &scan};
+                              .context = &scan,
+                              .needs_history = true};
     bool finished = stream_host(info, &evidence->regions, evidence->options->progress, &sink);
     /* The program may hold a GPU on which it launches nothing. */
     for (uint32_t sensor = 0; sensor < info->sensors.count; sensor++)

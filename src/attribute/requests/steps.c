@@ -12,15 +12,20 @@ struct pass {
 
 static bool has_requests(struct recording *recording, const struct analysis_options *options)
 {
-    VEC_EACH (host, &recording->hosts)
+    VEC_EACH (host, &recording->hosts) {
+        /* A look at a running recording must not take longer as it grows. */
+        struct span read =
+            time_range_on(host->running ? options->range : (struct time_range){0}, host);
         VEC_EACH (chunk, &host->chunks) {
-            if (chunk->header.type != CHUNK_MARKS || deadline_has_passed(options))
+            if (chunk->header.type != CHUNK_MARKS || chunk->header.last_ns < read.from_ns ||
+                chunk->header.first_ns > read.until_ns || deadline_has_passed(options))
                 continue;
             const struct mark_batch *batch = recording_read_marks(recording, chunk);
             for (size_t i = 0; batch && i < batch->sites.count; i++)
                 if (mark_is_of_request(batch->sites.items[i].type.kind))
                     return true;
         }
+    }
     return false;
 }
 

@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "trace/annotations.h"
-#include "trace/chunk_walk.h"
 
 #define WARP_THREADS 32
 
@@ -173,14 +172,53 @@ static void add_rows(struct host_info *info, const char *symbol, const struct in
     }
 }
 
+/* Twins matter only to powers that were measured by size, and only launches show all sizes. */
+static bool needs_sizes(const struct host_info *info)
+{
+    VEC_EACH (file, &info->host->files)
+        VEC_EACH (meta, &info->recording->files.items[*file].metadata)
+            if (meta->kind == METADATA_BURST || meta->kind == METADATA_BORROWED)
+                return true;
+    return false;
+}
+
+/* Reads a file's launches only if it has no intact list of its kernels' variants. */
+static void read_sites(struct survey *survey)
+{
+    struct host_info *info = survey->info;
+    enum {
+        UNLISTED,
+        LISTED,
+        DAMAGED
+    } *lists = new_array(info->recording->files.count, sizeof *lists);
+    bool reads_all = !info->host->running && info->selected.from_ns == TIME_MIN_NS &&
+                     info->selected.until_ns == TIME_MAX_NS;
+    reads_all = reads_all || needs_sizes(info);
+    VEC_EACH (chunk, &info->host->chunks) {
+        if (reads_all || chunk->header.type != CHUNK_VARIANTS || lists[chunk->file] == DAMAGED)
+            continue;
+        const struct activity_batch *batch = recording_read_variants(info->recording, chunk);
+        lists[chunk->file] = batch ? LISTED : DAMAGED;
+        if (batch)
+            on_activities(survey, chunk->file, batch);
+    }
+    VEC_EACH (chunk, &info->host->chunks) {
+        if (chunk->header.type != CHUNK_ACTIVITIES || lists[chunk->file] == LISTED)
+            continue;
+        const struct activity_batch *batch = recording_read_activities(info->recording, chunk);
+        if (batch)
+            on_activities(survey, chunk->file, batch);
+    }
+    free(lists);
+}
+
 void triton_configs_survey(struct host_info *info)
 {
     if (info->configs_surveyed)
         return;
     info->configs_surveyed = true;
     struct survey survey = {info};
-    walk_host(info->recording, info->host,
-              &(struct walker){.activities = on_activities, .context = &survey});
+    read_sites(&survey);
     VEC_EACH (use, &survey.uses)
         survey.kernels.items[use->kernel].foreign |= survey.generates_kernels.items[use->process];
     for (uint32_t id = 0; id < survey.kernels.count; id++) {

@@ -83,8 +83,9 @@ static void add_work(struct region_stacks *stacks, struct thread *thread, const 
     struct work_total work = {
         region ? region->scope.region : stack_inherited_scope(stacks, thread).region, unit, 0};
     memcpy(&work.amount, &mark.value, sizeof work.amount);
-    regions->stray_work += work.region == TREE_ROOT || !isfinite(work.amount);
-    if (work.region == TREE_ROOT || !isfinite(work.amount) || !stack_is_in_range(stacks, mark.t_ns))
+    bool is_stray = work.region == TREE_ROOT || !isfinite(work.amount);
+    regions->stray_work += is_stray && span_contains(stacks->info->selected, mark.t_ns);
+    if (is_stray || !stack_is_in_range(stacks, mark.t_ns))
         return;
     region_tree_add_work(regions, work);
     if (region && (!region->instance.unit || region->instance.unit == unit)) {

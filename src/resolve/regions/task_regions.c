@@ -52,8 +52,10 @@ void task_region_begin(struct region_stacks *stacks, uint32_t index, const char 
                        struct mark mark)
 {
     uint32_t process = stacks->threads.items[index].process;
+    bool is_selected = span_contains(stacks->info->selected, mark.t_ns);
     /* An ID is an address, so it comes again only after its region was abandoned. */
-    stacks->regions->unended += slot_table_find(&stacks->tasks, process, mark.value) != NO_THREAD;
+    stacks->regions->unended +=
+        slot_table_find(&stacks->tasks, process, mark.value) != NO_THREAD && is_selected;
     task_region_end(stacks, process, mark);
     if (!stacks->spare_stacks.count) {
         VEC_PUSH(&stacks->spare_stacks, (uint32_t)stacks->threads.count);
@@ -63,7 +65,7 @@ void task_region_begin(struct region_stacks *stacks, uint32_t index, const char 
     remember_outer(stacks, parent, mark.value);
     uint32_t level = parent->level + (uint32_t)parent->open.count;
     if (level >= MAX_REGION_DEPTH || !mark.value) {
-        stacks->regions->too_deep++;
+        stacks->regions->too_deep += is_selected;
         return;
     }
     owner->has_had_regions = true;

@@ -117,7 +117,8 @@ static struct node *count_time(struct region_stacks *stacks, const struct open_r
 
 bool stack_is_in_range(const struct region_stacks *stacks, int64_t t_ns)
 {
-    return t_ns >= stacks->info->range.from_ns && t_ns <= stacks->info->range.until_ns;
+    return t_ns >= stacks->info->range.from_ns && t_ns <= stacks->info->range.until_ns &&
+           span_contains(stacks->info->selected, t_ns);
 }
 
 /* --each matches a region by its name, or by the last parts of its path. */
@@ -172,7 +173,7 @@ void stack_begin(struct region_stacks *stacks, struct thread *thread, struct mar
     struct region_tree *regions = stacks->regions;
     bool is_range = type.region == REGION_RANGE;
     if (thread->open.count >= (is_range ? MAX_RANGE_DEPTH : MAX_REGION_DEPTH)) {
-        regions->too_deep++;
+        regions->too_deep += span_contains(stacks->info->selected, mark.t_ns);
         stacks->processes.items[thread->process].hidden_ranges += is_range;
         VEC_LAST(&thread->open)->hidden += !is_range;
         return;
@@ -295,7 +296,7 @@ void stack_end(struct region_stacks *stacks, struct thread *thread, bool is_rang
     if (!ended && is_range && process->hidden_ranges)
         process->hidden_ranges--;
     else
-        stacks->regions->stray_ends += !ended;
+        stacks->regions->stray_ends += !ended && span_contains(stacks->info->selected, mark.t_ns);
 }
 
 void stack_close_unended(struct region_stacks *stacks, struct thread *thread, bool ranges_too,
@@ -305,7 +306,8 @@ void stack_close_unended(struct region_stacks *stacks, struct thread *thread, bo
         struct open_region *region = &thread->open.items[i];
         if (region->kind == REGION_RANGE && !ranges_too)
             continue;
-        stacks->regions->unended += 1 + region->hidden;
+        if (span_contains(stacks->info->selected, t_ns))
+            stacks->regions->unended += 1 + region->hidden;
         close_region(stacks, thread, region, t_ns);
     }
 }

@@ -26,7 +26,9 @@ enum chunk_type {
     CHUNK_MARKS = 4,
     CHUNK_CODE = 5,
     CHUNK_CALLS = 6,
+    CHUNK_CHECKPOINT = 7,
     CHUNK_HEARTBEAT = 8,
+    CHUNK_VARIANTS = 9,
 };
 
 struct chunk_header {

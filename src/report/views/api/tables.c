@@ -310,7 +310,8 @@ void api_tables_build(struct profile *profile, const struct view_request *reques
                                           .advance = on_advance,
                                           .begin_host = on_begin_host,
                                           .end_host = on_end_host,
-                                          .context = &pass});
+                                          .context = &pass,
+                                          .needs_history = true});
     for (enum api_section_id id = 0; id < API_SECTION_COUNT; id++) {
         struct api_section section = pass.sections[id];
         sum_section(&pass.rows[id], &section.total);
