@@ -93,7 +93,8 @@ double *matrix_sandwich(const double *outer, const double *middle, size_t rows, 
     return result;
 }
 
-void matrix_add_gram(double *sum, const double *rows, size_t row_count, size_t size)
+__attribute__((always_inline)) static inline void add_gram(double *sum, const double *rows,
+                                                           size_t row_count, size_t size)
 {
     size_t r = 0;
     /* Four rows at a time, for a quarter of the stores. */
@@ -114,6 +115,26 @@ void matrix_add_gram(double *sum, const double *rows, size_t row_count, size_t s
     for (size_t i = 0; i < size; i++)
         for (size_t j = 0; j < i; j++)
             sum[j * size + i] = sum[i * size + j];
+}
+
+#ifdef __x86_64__
+/* The same operations in the same order, so the result does not depend on the processor. */
+__attribute__((target("avx2"))) static void add_gram_avx2(double *sum, const double *rows,
+                                                          size_t row_count, size_t size)
+{
+    add_gram(sum, rows, row_count, size);
+}
+#endif
+
+void matrix_add_gram(double *sum, const double *rows, size_t row_count, size_t size)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        add_gram_avx2(sum, rows, row_count, size);
+        return;
+    }
+#endif
+    add_gram(sum, rows, row_count, size);
 }
 
 static int compare_doubles(const void *a, const void *b)

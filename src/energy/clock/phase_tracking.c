@@ -7,6 +7,7 @@
 
 #define PHASES 24
 #define APERTURE_PHASES 6 /* wider than most apertures, to tolerate an error of phase */
+#define BATCH 64          /* pulses */
 #define BLOCK_S 0.5
 #define KNOT_S 1.5
 #define MAX_MOVE 5    /* phases from block to block */
@@ -25,12 +26,37 @@ static size_t block_of(const struct track *track, double t_s)
     return (size_t)CLAMP(block, 0, (double)track->block_count - 1);
 }
 
-static void add_edge(float *bins, size_t bin_count, double position, double watts)
+/* The changes of power within a bin: their sum, and the part that misses the bin by coming late. */
+struct edges {
+    float step_w, late_w;
+};
+
+/* Where a pulse's two edges fall, and what each adds there. */
+struct placed_pulse {
+    int32_t bins[2];
+    struct edges edges[2];
+};
+
+static inline struct placed_pulse place_pulse(const struct pulse *pulse, const double *column_w,
+                                              double origin_s, double bins_per_s, double last)
 {
-    size_t bin = MIN((size_t)position, bin_count);
-    double late = position - (double)bin;
-    bins[bin] += (float)(watts * (1 - late));
-    bins[bin + 1] += (float)(watts * late);
+    prefetch_after(pulse);
+    float watts = pulse->height * (float)column_w[pulse->column];
+    double from = MIN((pulse->start_s - origin_s) * bins_per_s, last);
+    double until = MIN((pulse->end_s - origin_s) * bins_per_s, last);
+    int32_t first = (int32_t)from, second = (int32_t)until;
+    return (struct placed_pulse){
+        {first, second},
+        {{watts, watts * (float)(from - first)}, {-watts, -watts * (float)(until - second)}}};
+}
+
+static inline void add_pulse(struct edges *bins, const struct placed_pulse *pulse)
+{
+    int32_t first = pulse->bins[0], second = pulse->bins[1];
+    bins[first].step_w += pulse->edges[0].step_w;
+    bins[first].late_w += pulse->edges[0].late_w;
+    bins[second].step_w += pulse->edges[1].step_w;
+    bins[second].late_w += pulse->edges[1].late_w;
 }
 
 /* Bins the modelled power over `count` ticks, PHASES bins to a tick, with a spare tick at each
@@ -38,69 +64,113 @@ static void add_edge(float *bins, size_t bin_count, double position, double watt
 static float *bin_power(const struct track *track, size_t count)
 {
     const struct fit_problem *problem = track->fit->problem;
+    const double *column_w = track->fit->model.watts;
     double bins_per_s = track->response.clock_hz * PHASES;
+    double origin_s = problem->first_s - PHASES / bins_per_s;
     size_t bin_count = (count + 2) * PHASES;
     /* Add the edges and then integrate, so that a pulse's cost does not depend on its length. */
-    float *bins = new_array(bin_count + 2, sizeof *bins);
-    VEC_EACH (pulse, &problem->pulses) {
-        double watts = pulse->height * track->fit->model.watts[pulse->column];
-        add_edge(bins, bin_count, (pulse->start_s - problem->first_s) * bins_per_s + PHASES, watts);
-        add_edge(bins, bin_count, (pulse->end_s - problem->first_s) * bins_per_s + PHASES, -watts);
+    struct edges *edges = new_array(bin_count + 1, sizeof *edges);
+    double last = (double)MIN(bin_count, INT32_MAX);
+    /* In batches, so that no load waits for the long calculation of a store's address. */
+    for (size_t first = 0; first < problem->pulses.count; first += BATCH) {
+        struct placed_pulse batch[BATCH];
+        size_t size = MIN(BATCH, problem->pulses.count - first);
+        for (size_t i = 0; i < size; i++)
+            batch[i] = place_pulse(&problem->pulses.items[first + i], column_w, origin_s,
+                                   bins_per_s, last);
+        for (size_t i = 0; i < size; i++)
+            add_pulse(edges, &batch[i]);
     }
+    float *bins = (float *)edges; /* each is written after its edges were read */
     double level_w = 0;
-    for (size_t bin = 0; bin < bin_count; bin++)
-        bins[bin] = (float)(level_w += bins[bin]);
+    for (size_t bin = 0; bin < bin_count; bin++) {
+        level_w += edges[bin].step_w;
+        bins[bin] = (float)level_w - edges[bin].late_w;
+    }
     return bins;
 }
 
-static void predict(const struct track *track, struct ticks *ticks, const float *bins, int phase,
-                    int aperture, double *dynamic_w)
+/* The filter's output at one tick: for each phase, and for an aperture as wide as the tick. */
+struct tick_outputs {
+    float aliased_w[PHASES], unaliased_w;
+};
+
+static inline float mean_around(const float *bin, int aperture)
 {
-    for (size_t i = 0; i < ticks->times_s.count; i++) {
-        const float *seen = bins + (i + 1) * PHASES + phase - aperture / 2;
-        float sum = 0;
-        for (int bin = 0; bin < aperture; bin++)
-            sum += seen[bin];
-        ticks->values.items[i] = sum / (float)aperture;
+    float sum = 0;
+    for (int i = 0; i < aperture; i++)
+        sum += bin[i - aperture / 2];
+    return sum * (1 / (float)aperture);
+}
+
+static struct tick_outputs *filter_phases(const struct track *track, size_t count)
+{
+    const float denormal_guard = 1e-12F;
+    float *bins = bin_power(track, count);
+    struct tick_outputs *outputs = resize_array(NULL, count, sizeof *outputs), state = {0};
+    float decay = (float)response_decay(&track->response, 1 / track->response.clock_hz);
+    for (size_t i = 0; i < count; i++) {
+        const float *tick = bins + (i + 1) * PHASES;
+        float kept = i ? decay : 0;
+        for (int phase = 0; phase < PHASES; phase++)
+            state.aliased_w[phase] = kept * state.aliased_w[phase] + denormal_guard +
+                                     (1 - kept) * mean_around(tick + phase, APERTURE_PHASES);
+        state.unaliased_w =
+            kept * state.unaliased_w + denormal_guard + (1 - kept) * mean_around(tick, PHASES);
+        outputs[i] = state;
     }
-    ticks_smooth(ticks, &track->response);
-    /* Reading earlier is the same as ticking later. */
-    ticks_read(ticks, &track->response, track->fit->problem, -ticks->spacing_s * phase / PHASES,
-               dynamic_w);
+    free(bins);
+    return outputs;
+}
+
+/* The means over a span, which is given in ticks. A value holds until its phase's next tick. */
+static struct tick_outputs read_phases(const struct tick_outputs *outputs, size_t count,
+                                       double from, double until)
+{
+    struct tick_outputs mean = {0};
+    float width = (float)(until - from), per_tick = 1 / width;
+    for (int64_t i = (int64_t)floor(from) - 1; (double)i < until; i++) {
+        const struct tick_outputs *tick = &outputs[CLAMP(i, 0, (int64_t)count - 1)];
+        float start = (float)((double)i - from);
+        for (int phase = 0; phase < PHASES; phase++) {
+            float begin = start + (float)phase / PHASES;
+            float overlap = CLAMP(begin + 1, 0, width) - CLAMP(begin, 0, width);
+            mean.aliased_w[phase] += overlap * per_tick * tick->aliased_w[phase];
+        }
+        mean.unaliased_w +=
+            (CLAMP(start + 1, 0, width) - CLAMP(start, 0, width)) * per_tick * tick->unaliased_w;
+    }
+    return mean;
 }
 
 static void score_phases(struct track *track)
 {
     const struct fit *fit = track->fit;
     const struct fit_problem *problem = fit->problem;
-    size_t count = problem->readings.count;
-    struct ticks ticks = {.width = 1};
-    ticks_place(&ticks, &track->response, problem);
-    VEC_EXTEND(&ticks.values, ticks.times_s.count);
-    float *bins = bin_power(track, ticks.times_s.count);
-    double *unaliased_w = new_array(count, sizeof *unaliased_w),
-           *aliased_w = new_array(count, sizeof *aliased_w);
-    predict(track, &ticks, bins, 0, PHASES, unaliased_w);
+    double rate_hz = track->response.clock_hz;
+    size_t count = (size_t)((problem->last_s - problem->first_s) * rate_hz) + 2;
+    struct tick_outputs *outputs = filter_phases(track, count);
+    struct read_timing timing =
+        response_read_timing(&track->response, 1 / rate_hz, -problem->first_s);
 
     /* The watts are still rough, so the aliasing that they predict is shrunk towards zero. */
     const double shrinkage = 0.7;
-    for (int phase = 0; phase < PHASES; phase++) {
-        predict(track, &ticks, bins, phase, APERTURE_PHASES, aliased_w);
-        for (size_t i = 0; i < count; i++) {
-            const struct residual *residual = &fit->residuals[i];
-            if (!residual->fitted)
-                continue;
-            double residual_w = residual->watts + fit->dynamic_w[i] - unaliased_w[i];
-            double variance = residual->variance;
-            track->gain[block_of(track, problem->readings.items[i].stamp_s)][phase] +=
-                noise_loss(residual_w, variance) -
-                noise_loss(residual_w - shrinkage * (aliased_w[i] - unaliased_w[i]), variance);
-        }
+    for (size_t i = 0; i < problem->readings.count; i++) {
+        const struct residual *residual = &fit->residuals[i];
+        if (!residual->fitted)
+            continue;
+        const struct observation *reading = &problem->readings.items[i];
+        struct read_span span = read_timing_span(&timing, reading);
+        struct tick_outputs read =
+            read_phases(outputs, count, span.from_s * rate_hz, span.until_s * rate_hz);
+        double residual_w = residual->watts + fit->dynamic_w[i] - read.unaliased_w;
+        double *gain = track->gain[block_of(track, reading->stamp_s)];
+        for (int phase = 0; phase < PHASES; phase++)
+            gain[phase] += noise_gain(
+                residual_w, residual_w - shrinkage * (read.aliased_w[phase] - read.unaliased_w),
+                residual->variance);
     }
-    free(bins);
-    free(unaliased_w);
-    free(aliased_w);
-    ticks_free(&ticks);
+    free(outputs);
 }
 
 static int wrapped(int phase)

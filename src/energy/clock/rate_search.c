@@ -54,18 +54,13 @@ static void backproject(struct search *search)
             search->backprojection[i] += decay * search->backprojection[i + 1];
 }
 
-static void find_activity(struct search *search, const double *weights)
+static inline void add_activity(struct search *search, const struct pulse *pulse, double height)
 {
-    const struct fit_problem *problem = search->fit->problem;
-    memset(search->activity, 0, search->samples * sizeof *search->activity);
-    VEC_EACH (pulse, &problem->pulses) {
-        double height = weights[pulse->column] * pulse->height;
-        double from = (pulse->start_s - problem->first_s) / GRID_S;
-        double until = (pulse->end_s - problem->first_s) / GRID_S;
-        for (size_t i = (size_t)from; height != 0 && (double)i < until && i < search->samples; i++)
-            search->activity[i] +=
-                (float)(height * (MIN(until, (double)i + 1) - MAX(from, (double)i)));
-    }
+    double first_s = search->fit->problem->first_s;
+    double from = (pulse->start_s - first_s) * (1 / GRID_S);
+    double until = MIN((pulse->end_s - first_s) * (1 / GRID_S), (double)search->samples);
+    for (int64_t i = (int64_t)from; (double)i < until; i++)
+        search->activity[i] += (float)(height * (MIN(until, (double)i + 1) - MAX(from, (double)i)));
 }
 
 /* Divides each spectrum by its local background, so that no kernel dominates the score. */
@@ -82,9 +77,10 @@ static void add_to_score(struct search *search, const double *power)
     }
 }
 
-static void score_signal(struct search *search, const double *weights)
+/* Scores the activity, and clears it. */
+static void score_activity(struct search *search)
 {
-    find_activity(search, weights);
+    const double rate = 1.0 / HIGH_PASS_SAMPLES;
     float *product = new_array(2 * (size_t)BLOCK, sizeof *product);
     kiss_fft_cpx *spectrum = new_array(BINS, sizeof *spectrum);
     double *power = new_array(BINS, sizeof *power), slow = 0;
@@ -92,7 +88,7 @@ static void score_signal(struct search *search, const double *weights)
         for (size_t i = 0; i < BLOCK; i++) {
             size_t at = first + i;
             if (at < search->samples)
-                slow += (search->activity[at] - slow) / HIGH_PASS_SAMPLES + 1e-12;
+                slow = (1 - rate) * slow + (rate * search->activity[at] + 1e-12);
             product[i] = at < search->samples
                              ? search->backprojection[at] * (search->activity[at] - (float)slow)
                              : 0;
@@ -103,6 +99,7 @@ static void score_signal(struct search *search, const double *weights)
                           (double)spectrum[bin].i * spectrum[bin].i;
     }
     add_to_score(search, power);
+    memset(search->activity, 0, search->samples * sizeof *search->activity);
     free(product);
     free(spectrum);
     free(power);
@@ -113,24 +110,33 @@ static void score_signal(struct search *search, const double *weights)
 static void score_signals(struct search *search)
 {
     const struct fit_problem *problem = search->fit->problem;
-    score_signal(search, search->fit->model.watts);
+    /* The pulses of each column are linked in a list. */
+    const struct pulse *pulses = problem->pulses.items;
+    uint32_t first[MAX_COLUMNS] = {0}, *next = new_array(problem->pulses.count, sizeof *next);
+    double busy_s[MAX_COLUMNS] = {0};
+    for (uint32_t i = (uint32_t)problem->pulses.count; i-- > 0;) {
+        uint32_t column = pulses[i].column;
+        add_activity(search, &pulses[i], search->fit->model.watts[column] * pulses[i].height);
+        busy_s[column] += pulses[i].end_s - pulses[i].start_s;
+        next[i] = first[column];
+        first[column] = i + 1;
+    }
+    score_activity(search);
     for (size_t bin = 0; bin < BINS; bin++)
         search->score[bin] *= 2;
 
-    double busy_s[MAX_COLUMNS] = {0};
-    VEC_EACH (pulse, &problem->pulses)
-        busy_s[pulse->column] += pulse->end_s - pulse->start_s;
     for (int signal = 0; signal < MAX_SIGNALS; signal++) {
         size_t busiest = IDLE_COLUMN;
         for (size_t c = 0; c < problem->column_count; c++)
             busiest = busy_s[c] > busy_s[busiest] ? c : busiest;
         if (busiest == IDLE_COLUMN)
             break;
-        double alone[MAX_COLUMNS] = {0};
-        alone[busiest] = 1;
         busy_s[busiest] = 0;
-        score_signal(search, alone);
+        for (uint32_t link = first[busiest]; link; link = next[link - 1])
+            add_activity(search, &pulses[link - 1], pulses[link - 1].height);
+        score_activity(search);
     }
+    free(next);
 }
 
 /* A narrow aperture has harmonics as strong as its fundamental, and a loop may bring out any one of

@@ -14,6 +14,14 @@ struct pulse {
     uint32_t column;
 };
 
+/* For a pass over more pulses or launches than the cache holds. The processor's own prefetcher
+ * stops at each page's end. */
+static inline void prefetch_after(const void *item)
+{
+    const uintptr_t ahead_bytes = 4096;
+    __builtin_prefetch((const void *)((uintptr_t)item + ahead_bytes)); // NOLINT(*-int-to-ptr)
+}
+
 struct observation {
     double stamp_s;
     double dejittered_s; /* the stamp, moved onto the driver's periodic grid */
@@ -34,6 +42,7 @@ struct fit_problem {
     bool shared;       /* another process uses the device between or during the launches */
     VEC(struct observation) readings;
     VEC(struct pulse) pulses; /* by start */
+    unsigned pulse_revision;  /* whoever changes the pulses under an open fit must raise this */
     size_t column_count;
     struct prior prior;
 };

@@ -17,9 +17,9 @@ void fit_close(struct fit *fit)
     free(fit->residuals);
     free(fit->dynamic_w);
     free(fit->precision);
-    ticks_free(&fit->sampled);
-    ticks_free(&fit->smoothed);
-    ticks_free(&fit->scratch);
+    tick_weights_free(&fit->weights);
+    VEC_FREE(&fit->sampled);
+    VEC_FREE(&fit->smoothed);
 }
 
 bool fit_holds_out(const struct fit *fit, size_t reading)
@@ -39,11 +39,17 @@ double fit_sm_clock_factor(const struct fit *fit, const struct observation *read
                : exp(fit->model.response.parameter[CLOCK_EXPONENT] * reading->log_clock_ratio);
 }
 
+void fit_read(const struct fit *fit, double later_s, double *dynamic_w)
+{
+    ticks_read(&fit->weights.ticks, &fit->model.response, fit->problem, fit->smoothed.items,
+               later_s, dynamic_w);
+}
+
 void fit_update_residuals(struct fit *fit)
 {
     const struct fit_problem *problem = fit->problem;
     const struct model *model = &fit->model;
-    ticks_read(&fit->smoothed, &model->response, problem, 0, fit->dynamic_w);
+    fit_read(fit, 0, fit->dynamic_w);
     for (size_t i = 0; i < problem->readings.count; i++) {
         const struct observation *reading = &problem->readings.items[i];
         fit->residuals[i].watts =
@@ -58,9 +64,9 @@ static void set_noise_basis(struct fit *fit)
     const struct fit_problem *problem = fit->problem;
     const struct response *response = &fit->model.response;
     double *early_w = new_series(fit), *late_w = new_series(fit);
-    double timing_error_s = MAX(response->jitter_s, fit->smoothed.spacing_s / 6);
-    ticks_read(&fit->smoothed, response, problem, -timing_error_s, early_w);
-    ticks_read(&fit->smoothed, response, problem, timing_error_s, late_w);
+    double timing_error_s = MAX(response->jitter_s, fit->weights.ticks.spacing_s / 6);
+    fit_read(fit, -timing_error_s, early_w);
+    fit_read(fit, timing_error_s, late_w);
     for (size_t i = 0; i < problem->readings.count; i++) {
         struct residual *residual = &fit->residuals[i];
         bool usable = problem->readings.items[i].usable;
@@ -77,10 +83,12 @@ static void set_noise_basis(struct fit *fit)
 
 void fit_update_prediction(struct fit *fit)
 {
-    ticks_place(&fit->sampled, &fit->model.response, fit->problem);
-    ticks_sample(&fit->sampled, &fit->model.response, fit->problem, fit->model.watts);
-    ticks_copy(&fit->smoothed, &fit->sampled);
-    ticks_smooth(&fit->smoothed, &fit->model.response);
+    const struct ticks *ticks = &fit->weights.ticks;
+    tick_weights_update(&fit->weights, &fit->model.response, fit->problem);
+    VEC_EXTEND(&fit->sampled, ticks->times_s.count);
+    VEC_EXTEND(&fit->smoothed, ticks->times_s.count);
+    tick_weights_sample(&fit->weights, fit->model.watts, fit->sampled.items);
+    ticks_smooth(ticks, &fit->model.response, fit->sampled.items, fit->smoothed.items);
     fit_update_residuals(fit);
 }
 

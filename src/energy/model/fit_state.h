@@ -2,7 +2,7 @@
 #pragma once
 
 #include "energy/model/noise.h"
-#include "energy/model/sensor_response.h"
+#include "energy/model/tick_weights.h"
 
 #define MAX_FREE (RESPONSE_PARAMETERS + MAX_KNOTS + MAX_COLUMNS)
 
@@ -29,7 +29,8 @@ struct fit {
     double *precision;
     double log_determinant;
 
-    struct ticks sampled, smoothed, scratch;
+    struct tick_weights weights;
+    VEC(float) sampled, smoothed; /* the power above idle, for each tick */
 };
 
 void fit_open(struct fit *fit, const struct fit_problem *problem);
@@ -44,6 +45,9 @@ void fit_update_prediction(struct fit *fit);
 void fit_update_residuals(struct fit *fit); /* enough after a change of the read times */
 void fit_apply_noise(struct fit *fit);
 void fit_refit_noise(struct fit *fit);
+
+/* The predicted power above idle, at the median SM clock, `later_s` after each reading. */
+void fit_read(const struct fit *fit, double later_s, double *dynamic_w);
 
 bool fit_holds_out(const struct fit *fit, size_t reading);
 double fit_sm_clock_factor(const struct fit *fit, const struct observation *reading);

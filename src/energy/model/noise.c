@@ -25,6 +25,13 @@ double noise_loss(double innovation_w, double variance)
                log1p(innovation_w * innovation_w / (DEGREES_OF_FREEDOM * variance));
 }
 
+double noise_gain(double before_w, double after_w, double variance)
+{
+    double floor = DEGREES_OF_FREEDOM * variance;
+    return (DEGREES_OF_FREEDOM + 1) / 2 *
+           log((floor + before_w * before_w) / (floor + after_w * after_w));
+}
+
 double noise_weight(double innovation_w, double variance)
 {
     return (DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM * variance + innovation_w * innovation_w);

@@ -38,6 +38,8 @@ void noise_fit(struct noise *noise, struct residual *residuals, size_t count, do
 
 /* The negative log likelihood, up to a constant. */
 double noise_loss(double innovation_w, double variance);
+/* By how much that loss falls if the innovation changes. */
+double noise_gain(double before_w, double after_w, double variance);
 /* The weight in iteratively reweighted least squares, which is small for an outlier. */
 double noise_weight(double innovation_w, double variance);
 /* The factor, at most 1, that turns the precision from those weights into the readings' real

@@ -6,6 +6,8 @@
  * delay before each reading's stamp. */
 #pragma once
 
+#include <math.h>
+
 #include "energy/model/fit_problem.h"
 
 #define MAX_KNOTS 48
@@ -39,12 +41,30 @@ struct response {
     double phase[MAX_KNOTS]; /* in cycles; linear between knots */
 };
 
-/* Values for `width` signals at each tick. */
 struct ticks {
     VEC(double) times_s;
-    VEC(float) values;
     double spacing_s;
-    size_t width;
+};
+
+/* An interval around a tick, and the weight of one second inside it. */
+struct aperture_box {
+    double from_s, until_s, weight;
+};
+
+/* A sample is the sum of two boxes. The tail contains the core. */
+struct aperture {
+    struct aperture_box core, tail;
+};
+
+/* A reading is the mean of the filter's output over a span. */
+struct read_span {
+    double from_s, until_s;
+};
+
+/* What the spans of all readings share. */
+struct read_timing {
+    bool dejittered;
+    double shift_s, width_s, jitter_s;
 };
 
 /* The mean delay from a change of power to its effect on the readings. */
@@ -53,14 +73,34 @@ double response_lag_s(const struct response *response);
 size_t response_knot(const struct response *response, const struct fit_problem *problem, double t_s,
                      double *fraction);
 
+struct aperture response_aperture(const struct response *response, double spacing_s);
+/* The share of the exponential filter's state that is left after a tick; 0 for a box. */
+double response_decay(const struct response *response, double spacing_s);
+/* For readings that are taken `later_s` after their time. */
+struct read_timing response_read_timing(const struct response *response, double spacing_s,
+                                        double later_s);
+
+static inline struct read_span read_timing_span(const struct read_timing *timing,
+                                                const struct observation *reading)
+{
+    double t_s = (timing->dejittered ? reading->dejittered_s : reading->stamp_s) + timing->shift_s;
+    double span_s = timing->width_s + reading->span_s;
+    /* The widths of the box and the jitter add in quadrature. */
+    double margin_s =
+        span_s == 0
+            ? timing->jitter_s
+            : (sqrt(span_s * span_s + 4 * timing->jitter_s * timing->jitter_s) - span_s) / 2;
+    return (struct read_span){t_s - span_s - margin_s, t_s + margin_s};
+}
+
 void ticks_place(struct ticks *ticks, const struct response *response,
                  const struct fit_problem *problem);
-/* Samples each column at 1 W as a signal of its own, or, given `watts`, their weighted sum. */
-void ticks_sample(struct ticks *ticks, const struct response *response,
-                  const struct fit_problem *problem, const double *watts);
-void ticks_smooth(struct ticks *ticks, const struct response *response);
-/* Writes the smoothed signals' values at `later_s` after each reading: readings x width. */
+/* The last tick at or before a time, or the first tick. */
+size_t ticks_before(const struct ticks *ticks, double t_s);
+/* Passes a sample for each tick through the exponential filter. The two arrays may be the same. */
+void ticks_smooth(const struct ticks *ticks, const struct response *response, const float *samples,
+                  float *smoothed);
+/* Writes the smoothed signal's value at `later_s` after each reading. */
 void ticks_read(const struct ticks *ticks, const struct response *response,
-                const struct fit_problem *problem, double later_s, double *out);
-void ticks_copy(struct ticks *to, const struct ticks *from);
-void ticks_free(struct ticks *ticks);
+                const struct fit_problem *problem, const float *smoothed, double later_s,
+                double *out);

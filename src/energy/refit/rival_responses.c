@@ -66,6 +66,7 @@ void rival_response_allow(const struct fit *chosen, const struct response *rival
     struct model model = rival_response_model(&chosen->model, rival);
     struct fit fit;
     fit_open(&fit, chosen->problem);
+    tick_weights_copy(&fit.weights, &chosen->weights);
     fit_set_model(&fit, &model);
     fit_optimize(&fit, FREE_WATTS, 1);
 

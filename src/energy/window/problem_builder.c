@@ -208,6 +208,7 @@ void problem_build(struct fit_problem *problem, const struct window *window, dou
 void problem_set_pulses(struct fit_problem *problem, const struct window *window)
 {
     problem->pulses.count = 0;
+    problem->pulse_revision++;
     add_launch_pulses(problem, window);
     add_others_pulses(problem, window);
 }

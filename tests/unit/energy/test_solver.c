@@ -251,6 +251,7 @@ static void open_with_one_run(struct small_fit *small, double seconds)
     small_fit_open(small, CASE_EXPONENTIAL, true_model(CASE_EXPONENTIAL));
     double before_w[READINGS], after_w[READINGS];
     predict(&small->fit, &small->truth, before_w);
+    small->problem.pulse_revision++;
     VEC_EACH (pulse, &small->problem.pulses)
         if (pulse->start_s > 1.3 && pulse->start_s < 1.3 + seconds)
             pulse->column = 1;
