@@ -32,6 +32,10 @@ static const struct option_spec option_specs[] = {
      "start tracing kernels only after this long", NULL},
     {"--duration", 0, OPTION_END, &options.duration_ns, "TIME",
      "trace for this long; power is sampled throughout", NULL},
+    {"--every", 0, OPTION_END, &options.every_ns, "TIME",
+     "trace for --duration again and again, at this interval", NULL},
+    {"--stopped", 0, OPTION_FLAG, &options.stopped, NULL,
+     "trace nothing until `ergtrace control` starts it", NULL},
     {"--dither", 0, OPTION_PERCENT, &options.dither_percent, "PERCENT",
      "pause the GPU at random, slowing the run by at most this (10)", "10"},
     {"--replay", 0, OPTION_END, &options.replay_ns, "TIME",
@@ -137,6 +141,27 @@ static void check_replay(struct error *error)
                   options.pc_sampling ? "--pc-sampling" : "--dither");
 }
 
+static void check_schedule(struct error *error)
+{
+    const int64_t min_stretch_ns = 200 * NS_PER_MS; /* the probes look every 100 ms */
+    if (options.every_ns && !options.duration_ns)
+        error_set(error,
+                  "--every needs the length of each stretch, as in --duration 5s --every 5m");
+    if (options.every_ns && options.every_ns <= options.duration_ns)
+        error_set(error, "--every must be longer than --duration; to trace always, give neither");
+    if (options.every_ns && options.duration_ns < min_stretch_ns)
+        error_set(error, "--every needs a --duration of at least 200ms, and better a few seconds");
+    if (options.stopped && !options.every_ns && (options.delay_ns || options.duration_ns))
+        error_set(error, "--stopped cannot go with --delay or --duration; use `ergtrace control "
+                         "start --for TIME`");
+    if ((options.stopped || options.every_ns) && (options.replay_ns || options.pc_sampling))
+        error_set(error,
+                  "%s must follow the program from its start, so it cannot go with %s; choose the "
+                  "time with --delay and --duration",
+                  options.replay_ns ? "--replay" : "--pc-sampling",
+                  options.stopped ? "--stopped" : "--every");
+}
+
 static void check_regions(struct error *error)
 {
     const char *maker = options.torch    ? "--torch"
@@ -179,6 +204,7 @@ static int run(char **operands)
         options.folder = getenv("ERGTRACE_OUTPUT");
     check_regions(&error);
     choose_interfaces(&error);
+    check_schedule(&error);
     check_replay(&error);
     /* A mistyped price is better found before the run than in its summary. */
     if (!options.serves_stdin && !quiet)
@@ -228,6 +254,7 @@ const struct command record_command = {
                 "  ergtrace record --llm --regions-only -- vllm serve MODEL\n"
                 "  ergtrace record --api=full -- ./sycl-app\n"
                 "  ergtrace record --delay 10m --duration 60s -- ./day-long-job\n"
+                "  ergtrace record --duration 5s --every 5m -- ./server\n"
                 "  srun -n 16 ergtrace record -o job.erg -- ./solver\n",
     .details =
         "The program's input, output, signals and exit status are its own. The summary goes to\n"

@@ -12,6 +12,7 @@
 #include "base/os/debug_log.h"
 #include "base/os/local_socket.h"
 #include "probe/support/caller_state.h"
+#include "probe/trace_window.h"
 #include "trace/ipc/launcher_env.h"
 
 #define RING_BYTES (16 << 20) /* nearly a second at the full launch rate of a GPU */
@@ -97,6 +98,8 @@ static bool hand_over(enum hello_purpose purpose, struct ring *ring, size_t byte
         return false;
     }
     atomic_store(&ring->shared->finished, true);
+    if (purpose == HELLO_PROCESS)
+        trace_window_prepare(&ring->shared->control, connection.recorder);
     bool sent = send_hello(purpose, ring_fd);
     if (!sent) {
         DEBUG_LOG("probe", "cannot send a ring to the recorder at @%s: %m", connection.recorder);
@@ -117,7 +120,8 @@ bool connection_open(void)
     if (recorder && !connection.tried) {
         connection.tried = true;
         snprintf(connection.recorder, sizeof connection.recorder, "%s", recorder);
-        hand_over(HELLO_PROCESS, &connection.ring, RING_BYTES);
+        if (hand_over(HELLO_PROCESS, &connection.ring, RING_BYTES))
+            trace_window.control = &connection.ring.shared->control;
     }
     static bool logged_absence;
     if (!recorder && !connection.tried && !logged_absence) {
@@ -144,6 +148,7 @@ __attribute__((noinline)) void connection_request_drain(void)
 static void reset_after_fork(void)
 {
     if (connection.tried) {
+        trace_window_reset();
         ring_close(&connection.ring);
         memset(&connection, 0, sizeof connection);
     }
@@ -265,6 +270,25 @@ void connection_advance_watermark(struct watermark *watermark, int64_t t_ns)
     pthread_mutex_unlock(&connection.lock);
 }
 
+static void publish_confirmation(void)
+{
+    const struct watermark *first = connection.watermarks;
+    for (const struct watermark *other = first; other; other = other->next)
+        if (other->confirmed != first->confirmed)
+            return;
+    if (first)
+        connection.ring.shared->control.confirmed = first->confirmed;
+}
+
+void connection_confirm(struct watermark *watermark, uint32_t request)
+{
+    pthread_mutex_lock(&connection.lock);
+    send_held();
+    watermark->confirmed = request;
+    publish_confirmation();
+    pthread_mutex_unlock(&connection.lock);
+}
+
 void connection_remove_watermark(struct watermark *watermark)
 {
     pthread_mutex_lock(&connection.lock);
@@ -274,6 +298,7 @@ void connection_remove_watermark(struct watermark *watermark)
         link = &(*link)->next;
     if (*link)
         *link = watermark->next;
+    publish_confirmation();
     atomic_store(&connection.ring.shared->finished,
                  connection.held_count == 0 && !connection.watermarks);
     pthread_mutex_unlock(&connection.lock);

@@ -30,11 +30,14 @@ void connection_send_code(uint64_t code, const char *bytes, size_t size);
  * the lowest watermark, and so knows what is missing if the process is killed. */
 struct watermark {
     int64_t complete_until_ns;
+    uint32_t confirmed;
     struct watermark *next;
 };
 
 void connection_add_watermark(struct watermark *watermark);
 /* The source holds no event from before this time. */
 void connection_advance_watermark(struct watermark *watermark, int64_t t_ns);
+/* The source has carried out this request of the recorder's. */
+void connection_confirm(struct watermark *watermark, uint32_t request);
 /* The source holds no event, and will get no more. It may be called again. */
 void connection_remove_watermark(struct watermark *watermark);

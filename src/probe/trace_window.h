@@ -1,14 +1,56 @@
-/* The interval that --delay and --duration select for tracing. */
+/* When the process is traced. --delay and --duration give the first stretch, and the recorder may
+ * change it at any time. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "trace/ipc/probe_control.h"
 
 extern struct trace_window {
-    int64_t from_ns, until_ns;
+    struct probe_control *_Atomic control;
+    /* CUDA's tracing begins some time into a stretch. Marks wait for it, so that no region is
+     * recorded without its first launches. */
+    _Atomic int64_t ready_ns;
 } trace_window;
 
+struct stretch {
+    int64_t from_ns, until_ns;
+};
+
+static inline struct stretch trace_window_stretch(void)
+{
+    const struct shared_stretch *shared = &trace_window.control->stretch;
+    int64_t until_ns = shared->until_ns;
+    return (struct stretch){shared->from_ns, until_ns};
+}
+
+static inline bool stretch_contains(struct stretch stretch, int64_t t_ns)
+{
+    return t_ns >= stretch.from_ns && t_ns < stretch.until_ns;
+}
+
+/* Whether a mark with this time is recorded. */
 static inline bool trace_window_contains(int64_t t_ns)
 {
-    return t_ns >= trace_window.from_ns && t_ns < trace_window.until_ns;
+    return stretch_contains(trace_window_stretch(), t_ns) && t_ns >= trace_window.ready_ns;
 }
+
+/* Fills in a new ring's stretch, which holds until the recorder has mapped that ring. */
+void trace_window_prepare(struct probe_control *control, const char *recorder);
+/* Goes back to the stretch of the environment, before the ring is unmapped. */
+void trace_window_reset(void);
+/* Lets `ergtrace control` say why the process cannot be traced. */
+void trace_window_set_failure(const char *reason);
+
+/* The recorder's latest request, as one back end has seen it. */
+struct control_request {
+    uint32_t serial;
+    int64_t seen_ns, flush_wait_ns;
+    bool pending;
+};
+
+/* Returns whether a new request has come. Call it before reading the stretch. */
+bool control_request_poll(struct control_request *request);
+/* Returns true once for each request, when the back end is to confirm it. `flushed` says whether it
+ * has sent all that was launched before the request. */
+bool control_request_complete(struct control_request *request, bool flushed);

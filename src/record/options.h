@@ -12,6 +12,8 @@ struct record_options {
     const char *title;    /* kept in place of the command; or NULL */
     const char *folder;
     int64_t delay_ns, duration_ns; /* of tracing; 0 for no limit */
+    int64_t every_ns;              /* from the start of one `duration_ns` to the next; or 0 */
+    bool stopped;                  /* tracing waits for `ergtrace control` */
     double dither_percent;
     int64_t replay_ns;       /* how long --replay may hold each process; 0 without it */
     const char *replay_skip; /* parts of kernels' names, separated by commas; or NULL */

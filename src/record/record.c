@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "record/child.h"
 #include "record/command_line.h"
+#include "record/control/controller.h"
 #include "record/ingest/probe_server.h"
 #include "record/injection/apptainer.h"
 #include "record/injection/descendant_watch.h"
@@ -34,6 +35,7 @@ struct recorder {
     struct injection injection;
     struct child child;
     struct probe_server server;
+    struct controller controller;
     struct descendant_watch watch;
     struct sensor_feed *feed; /* or NULL */
     struct error why_no_sensors;
@@ -158,7 +160,8 @@ static int serve(struct recorder *recorder)
     if (!recorder->child.adopted && !recorder->child.ended)
         descendant_watch_serve(&recorder->watch, recorder->writer);
     watch_clock(recorder);
-    if (clock_now_ns() - recorder->flushed_ns >= FLUSH_PERIOD_NS)
+    if (controller_serve(&recorder->controller, recorder->writer) ||
+        clock_now_ns() - recorder->flushed_ns >= FLUSH_PERIOD_NS)
         flush(recorder);
     return fullest > 0.1 ? BUSY_PERIOD_MS : SERVE_PERIOD_MS;
 }
@@ -246,6 +249,8 @@ static void start_sensors(struct recorder *recorder)
 static void record_program(struct recorder *recorder, struct record_outcome *outcome)
 {
     start_sensors(recorder);
+    controller_open(&recorder->controller, recorder->options, &recorder->server,
+                    recorder->claim.path, &recorder->identity);
     write_identity(recorder);
     recorder->complete_until_ns = clock_now_ns();
     writer_add_heartbeat(recorder->writer, clock_now_ns(), recorder->complete_until_ns);
@@ -255,6 +260,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     /* The run begins only now, so that neither a long command nor a slow disk is billed to it. */
     int64_t start_ns = clock_now_ns();
     writer_add_metadata(recorder->writer, &(struct metadata){METADATA_START, .t_ns = start_ns});
+    controller_start(&recorder->controller, start_ns);
     recorder->watch =
         (struct descendant_watch){&recorder->injection, recorder->child.pid, start_ns};
     if (writable && recorder->child.adopted)
@@ -274,6 +280,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     write_clock(recorder);
     writer_add_metadata(recorder->writer, &(struct metadata){METADATA_END, .end = end});
     writer_close(recorder->writer, recorder->error);
+    controller_close(&recorder->controller);
 
     outcome->exit_status = writable ? recorder->child.exit_status : -1;
     outcome->keyboard_signal = recorder->child.keyboard_signal;

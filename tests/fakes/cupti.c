@@ -25,6 +25,7 @@ static CUpti_TimestampCallbackFunc clock_callback;
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static struct buffer buffers[256];
 static size_t buffer_count, dropped;
+static int64_t graphs_end_ns; /* of those that write to CUPTI's memory, even while it is disabled */
 
 static void deliver(size_t most, int64_t finished_by_ns)
 {
@@ -101,6 +102,8 @@ static void observe(const struct fake_work *work)
     kind = strcmp(work->name, "copy") == 0 ? CUPTI_ACTIVITY_KIND_MEMCPY : kind;
     kind = strcmp(work->name, "memset") == 0 ? CUPTI_ACTIVITY_KIND_MEMSET : kind;
     pthread_mutex_lock(&lock);
+    if (work->node && request && (enabled[kind] || graphs_end_ns))
+        graphs_end_ns = MAX(graphs_end_ns, work->end_ns);
     if (enabled[kind] && strcmp(work->name, "dropped") == 0)
         dropped++;
     else if (enabled[kind])
@@ -160,10 +163,26 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiFinalize(void)
+{
+    cuptiUnsubscribe(NULL);
+    pthread_mutex_lock(&lock);
+    if (buffer_count || clock_now_ns() < graphs_end_ns)
+        abort(); /* records would be lost, or the GPU would fault */
+    for (size_t kind = 0; kind < COUNT_OF(enabled); kind++)
+        enabled[kind] = false;
+    owner = 0;
+    graphs_end_ns = 0;
+    request = NULL;
+    clock_callback = NULL;
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
     if (getpid() != owner)
-        abort(); /* a forked child */
+        abort(); /* a forked child, or no callbacks are registered */
     while (flag && fake_quirk("stuck-flush"))
         pause();
     pthread_mutex_lock(&lock);

@@ -12,6 +12,7 @@
 
 #include "base/os/thread.h"
 #include "probe/connection.h"
+#include "probe/device/late_start.h"
 #include "probe/exit_hook.h"
 #include "probe/regions.h"
 #include "probe/stack/callpath.h"
@@ -35,7 +36,12 @@ enum {
 static struct {
     _Atomic pid_t owner; /* once the collector runs */
     bool callpaths;
-    int64_t from_ns, until_ns;
+    bool tracing;
+    struct stretch stretch; /* the last one that was traced */
+    _Atomic int64_t began_ns;
+    int64_t followed_ns;
+    struct late_start late_start;
+    struct control_request request;
     atomic_uint devices, streams, correlations;
     struct watermark watermark;
     _Atomic int64_t finished_before_ns;
@@ -59,6 +65,8 @@ static void send(struct command *command, enum command_state state)
         activity->start_ns = command->submitted_ns;
         activity->end_ns = 0;
     }
+    if (command->submitted_ns >= all.began_ns)
+        late_start_add(&all.late_start, &command->message);
     connection_send_activity(command->name, &command->message);
     command->driver->release(command);
     free(command);
@@ -127,17 +135,36 @@ void commands_flush(const struct command_driver *driver, const void *handle, boo
     pthread_mutex_unlock(&all.polling);
 }
 
-static void follow_schedule(int64_t now_ns)
+static void follow_stretch(int64_t now_ns)
 {
-    if (now_ns >= all.from_ns && all.from_ns < all.until_ns) {
-        connection_send_tracing(true, all.from_ns, "");
-        all.from_ns = TIME_MAX_NS;
+    struct stretch stretch = trace_window_stretch();
+    bool is_same = stretch.from_ns == all.stretch.from_ns;
+    if (all.tracing && (!is_same || now_ns >= stretch.until_ns)) {
+        int64_t until_ns = is_same ? stretch.until_ns : all.followed_ns;
+        late_start_limit(&all.late_start, until_ns);
+        connection_send_tracing(false, MAX(until_ns, all.began_ns + 1), "");
+        all.tracing = false;
     }
-    if (now_ns >= all.until_ns) {
-        connection_send_tracing(false, all.until_ns, "");
-        all.until_ns = TIME_MAX_NS;
-        all.from_ns = TIME_MAX_NS;
+    if (!all.tracing && stretch_contains(stretch, now_ns)) {
+        all.tracing = true;
+        all.stretch = stretch;
+        all.began_ns = now_ns;
+        if (all.devices)
+            late_start_begin(&all.late_start);
+        else
+            connection_send_tracing(true, now_ns, "");
     }
+    all.followed_ns = now_ns;
+}
+
+static void confirm_request(bool is_last)
+{
+    bool done =
+        control_request_complete(&all.request, all.finished_before_ns >= all.request.seen_ns);
+    bool hurries = is_last || (done && all.request.flush_wait_ns);
+    late_start_announce(&all.late_start, hurries ? TIME_MAX_NS : all.finished_before_ns);
+    if (done)
+        connection_confirm(&all.watermark, all.request.serial);
 }
 
 static void *collect(void *unused)
@@ -147,13 +174,15 @@ static void *collect(void *unused)
         struct timespec timeout = ns_to_timespec(POLL_PERIOD_NS);
         syscall(SYS_futex, &all.state, FUTEX_WAIT_PRIVATE, COLLECTING, &timeout);
         last = all.state != COLLECTING;
+        control_request_poll(&all.request);
         int64_t began_ns = clock_now_ns();
-        follow_schedule(began_ns);
+        follow_stretch(began_ns);
         int64_t untracked_ns = all.before_poll ? all.before_poll(last) : TIME_MAX_NS;
         pthread_mutex_lock(&all.polling);
         int64_t oldest_ns = sweep(&(struct selection){.abandon = last});
         pthread_mutex_unlock(&all.polling);
         all.finished_before_ns = MIN(MIN(oldest_ns, untracked_ns), began_ns);
+        confirm_request(last);
         connection_advance_watermark(&all.watermark, all.finished_before_ns);
     }
     connection_remove_watermark(&all.watermark);
@@ -186,12 +215,10 @@ static void start(void)
         return;
     int64_t now_ns = clock_now_ns();
     all.callpaths = callpath_open_for_launches();
-    all.from_ns = MAX(trace_window.from_ns, now_ns);
-    all.until_ns = trace_window.until_ns;
     connection_add_watermark(&all.watermark);
     all.finished_before_ns = now_ns;
     connection_advance_watermark(&all.watermark, now_ns);
-    follow_schedule(now_ns);
+    follow_stretch(now_ns);
     pthread_t thread;
     if (!thread_start(&thread, "ergtrace", collect, NULL)) {
         connection_send_tracing(
@@ -276,7 +303,7 @@ uint64_t commands_mark_launch(struct thread_state *thread)
 
 struct command *command_issue(struct command *command, struct call_frame *frame)
 {
-    if (!command || !trace_window_contains(clock_now_ns())) {
+    if (!command || !stretch_contains(trace_window_stretch(), clock_now_ns())) {
         free(command);
         return NULL;
     }

@@ -89,6 +89,57 @@ double traced_process_drain(struct traced_process *traced, struct message_sink *
     return fullest;
 }
 
+static struct probe_control *control_of(const struct traced_process *traced)
+{
+    return &traced->readers.items[0].ring.shared->control;
+}
+
+/* The probe tells stretches apart by their start, so that stays the same while one lasts. */
+void traced_process_set_stretch(struct traced_process *traced, struct span stretch,
+                                struct message_sink *sink)
+{
+    struct shared_stretch *shared = &control_of(traced)->stretch;
+    struct span current = {shared->from_ns, shared->until_ns};
+    int64_t now_ns = clock_now_ns();
+    bool is_on = span_contains(current, now_ns);
+    if (traced->in_stretch && !is_on)
+        WRITE_METADATA(sink, METADATA_TRACING,
+                       .tracing = {CLAMP(current.until_ns, 0, now_ns), traced->process, false, ""});
+    struct span next = {MAX(stretch.from_ns, now_ns), stretch.until_ns};
+    if (is_on)
+        next = (struct span){current.from_ns,
+                             span_contains(stretch, now_ns) ? stretch.until_ns : now_ns};
+    else if (stretch.until_ns <= now_ns)
+        next = (struct span){current.from_ns, MIN(current.until_ns, now_ns)};
+    traced->in_stretch = is_on || span_contains(next, now_ns);
+    /* Every mark reads this cache line, so it is written only for a change. */
+    if (next.from_ns != current.from_ns || next.until_ns != current.until_ns) {
+        shared->from_ns = next.from_ns;
+        shared->until_ns = next.until_ns;
+    }
+}
+
+bool traced_process_ask(struct traced_process *traced, uint32_t request, int64_t flush_wait_ns)
+{
+    struct probe_control *control = control_of(traced);
+    if (control->request != request) {
+        control->flush_wait_ns = flush_wait_ns;
+        control->request = request;
+    }
+    /* A process with regions alone has no thread that could confirm, and holds nothing back. */
+    return control->confirmed == request || traced->corrupt ||
+           atomic_load(&traced->readers.items[0].ring.shared->finished);
+}
+
+char *traced_process_failure(const struct traced_process *traced)
+{
+    const struct probe_control *control = control_of(traced);
+    if (traced->corrupt)
+        return copy_string("the program overwrote the probe's memory");
+    return control->failure[0] ? new_string("%.*s", (int)sizeof control->failure, control->failure)
+                               : NULL;
+}
+
 void traced_process_close(struct traced_process *traced, struct message_sink *sink)
 {
     const struct ring_shared *shared = traced->readers.items[0].ring.shared;

@@ -141,8 +141,9 @@ void injection_export(void *context, int64_t start_ns)
     export_variable(ENV_RECORDER, injection->socket_name);
     export_variable(ENV_JOB, injection->job_tag);
     int64_t from_ns = start_ns + options->delay_ns;
-    export_time(ENV_TRACE_FROM, options->delay_ns, from_ns);
-    export_time(ENV_TRACE_UNTIL, options->duration_ns, from_ns + options->duration_ns);
+    bool is_single = !options->every_ns && !options->stopped; /* else the recorder tells each */
+    export_time(ENV_TRACE_FROM, is_single && options->delay_ns, from_ns);
+    export_time(ENV_TRACE_UNTIL, is_single && options->duration_ns, from_ns + options->duration_ns);
     VEC_EACH (setting, &injection->settings)
         export_variable(setting->name, setting->value);
 }

@@ -7,7 +7,7 @@
 #include "trace/marks.h"
 #include "trace/replay.h"
 
-#define PROTOCOL_VERSION 6
+#define PROTOCOL_VERSION 7
 
 /* From the recorder to the probes: environment variables. */
 #define ENV_RECORDER "ERGTRACE_RECORDER"       /* the name of its socket */

@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "trace/ipc/probe_control.h"
+
 #define RING_MAX_MESSAGE_BYTES (64 * 1024 + 256)
 
 struct ring_shared {
@@ -24,6 +26,8 @@ struct ring_shared {
     _Atomic int64_t complete_until_ns; /* the vendor library holds nothing older */
     _Atomic uint64_t lost_calls;       /* which are not among the lost events */
     _Atomic uint32_t finished;         /* the vendor library holds nothing at all */
+
+    _Alignas(64) struct probe_control control; /* only in the ring of a process */
 
     _Alignas(64) unsigned char bytes[];
 };

@@ -20,15 +20,18 @@
 #define MAX_FILL_S 0.5 /* for a large buffer, whose records are lost if the process is killed */
 
 struct watermark buffers_watermark;
+struct late_start buffers_late_start;
 
 static struct {
-    pthread_mutex_t lock; /* guards the spares */
+    pthread_mutex_t lock; /* guards the spares, and the buffers that are awaited */
     uint8_t *spares[16];
     size_t spare_count;
 
-    atomic_bool launching_often, announce;
-    _Atomic int64_t announce_until_ns;
-    _Atomic int64_t lent, returned;
+    int64_t awaited, awaited_before;
+
+    atomic_bool launching_often;
+    _Atomic int64_t lent, returned; /* `lent` also numbers each buffer, after its last byte */
+    _Atomic int64_t first_of_stretch;
     _Atomic int64_t delivered_until_ns;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -43,9 +46,9 @@ static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t 
         pthread_mutex_unlock(&pool.lock);
     }
     if (!*buffer)
-        *buffer = calloc(1, *size);
+        *buffer = calloc(1, *size + sizeof(int64_t));
     if (*buffer)
-        atomic_fetch_add(&pool.lent, 1);
+        memcpy(*buffer + *size, &(int64_t){atomic_fetch_add(&pool.lent, 1)}, sizeof(int64_t));
     else
         *size = 0; /* CUPTI then drops, and counts */
     errno = saved_errno;
@@ -69,6 +72,7 @@ static void mark_delivered(int64_t until_ns)
 {
     if (until_ns > atomic_load(&pool.delivered_until_ns))
         atomic_store(&pool.delivered_until_ns, until_ns);
+    late_start_announce(&buffers_late_start, until_ns);
     connection_advance_watermark(&buffers_watermark, until_ns);
 }
 
@@ -89,13 +93,12 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
         return;
     int saved_errno = errno;
     send_drops(context, stream);
-    int64_t earliest_ns = TIME_MAX_NS, latest_ns = 0;
+    int64_t number, earliest_ns = TIME_MAX_NS, latest_ns = 0;
+    memcpy(&number, buffer + size, sizeof number);
+    struct late_start *start = number >= pool.first_of_stretch ? &buffers_late_start : NULL;
     for (CUpti_Activity *record = NULL;
          cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
-        int64_t end_ns = record_send(record);
-        if (end_ns && end_ns < atomic_load(&pool.announce_until_ns) &&
-            atomic_exchange(&pool.announce, false))
-            connection_send_tracing(true, end_ns, "");
+        int64_t end_ns = record_send(record, start);
         earliest_ns = end_ns ? MIN(earliest_ns, end_ns) : earliest_ns;
         latest_ns = MAX(latest_ns, end_ns);
     }
@@ -104,7 +107,10 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
                  filled > SMALL_BYTES * 3 / 4 &&
                      ns_to_s(latest_ns - earliest_ns) * LARGE_BYTES < MAX_FILL_S * (double)filled);
     recycle(buffer, size);
+    pthread_mutex_lock(&pool.lock);
+    pool.awaited -= number < pool.awaited_before;
     atomic_fetch_add(&pool.returned, 1);
+    pthread_mutex_unlock(&pool.lock);
     errno = saved_errno;
 }
 
@@ -123,30 +129,42 @@ void buffers_promise_zeroed(bool zeroed)
                         &value);
 }
 
-void buffers_announce_next_record(void)
+void buffers_start_late(void)
 {
-    atomic_store(&pool.announce, true);
-    atomic_store(&pool.announce_until_ns, TIME_MAX_NS);
+    pool.first_of_stretch = pool.lent;
+    late_start_begin(&buffers_late_start);
 }
 
-void buffers_limit_announcement(void)
-{
-    if (atomic_load(&pool.announce_until_ns) == TIME_MAX_NS)
-        atomic_store(&pool.announce_until_ns, clock_now_ns());
-}
-
-static bool all_returned(void)
+bool buffers_all_returned(void)
 {
     return atomic_load(&pool.lent) == atomic_load(&pool.returned);
+}
+
+void buffers_await_lent(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    pool.awaited_before = pool.lent;
+    pool.awaited = pool.awaited_before - pool.returned;
+    pthread_mutex_unlock(&pool.lock);
+}
+
+bool buffers_awaited(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    bool awaited = pool.awaited > 0;
+    pthread_mutex_unlock(&pool.lock);
+    return awaited;
 }
 
 void buffers_flush(void)
 {
     int64_t before_ns = clock_now_ns();
-    if (!all_returned())
+    if (!buffers_all_returned())
         cupti.flush(0);
-    if (all_returned())
-        connection_advance_watermark(&buffers_watermark, before_ns);
+    if (!buffers_all_returned())
+        return;
+    late_start_announce(&buffers_late_start, before_ns);
+    connection_advance_watermark(&buffers_watermark, before_ns);
 }
 
 bool buffers_flush_all(void)
@@ -158,7 +176,7 @@ bool buffers_flush_all(void)
     cupti.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     cupti.disable(CUPTI_ACTIVITY_KIND_DEVICE);
     send_drops(NULL, 0);
-    return written ? atomic_load(&pool.returned) > returned_before : all_returned();
+    return written ? atomic_load(&pool.returned) > returned_before : buffers_all_returned();
 }
 
 int64_t buffers_delivered_until_ns(void)

@@ -5,17 +5,21 @@
 #include <stdbool.h>
 
 #include "probe/connection.h"
+#include "probe/device/late_start.h"
 
 extern struct watermark buffers_watermark;
+extern struct late_start buffers_late_start;
 
 CUptiResult buffers_register(void);
 /* Tells CUPTI that buffers arrive zeroed, which saves time on the launch path. Turn it off before
  * another tool supplies buffers. */
 void buffers_promise_zeroed(bool zeroed);
-/* Tells the recorder that tracing is on when the next activity record arrives. */
-void buffers_announce_next_record(void);
-/* Restricts that announcement to work that has already ended. */
-void buffers_limit_announcement(void);
+/* Begins a late start, which the records of the buffers that are lent from now on will end. */
+void buffers_start_late(void);
+bool buffers_all_returned(void);
+/* After the first, the second is true until the buffers that CUPTI held then have come back. */
+void buffers_await_lent(void);
+bool buffers_awaited(void);
 /* Flushes the buffers whose work has ended. */
 void buffers_flush(void);
 /* Flushes all buffers. Returns false if another tool has replaced our callbacks; the trace is then

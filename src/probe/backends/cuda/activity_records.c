@@ -23,7 +23,7 @@
                        launch_annotations_find((record)->correlationId, (record)->graphNodeId)},   \
     }
 
-static int64_t send(const char *name, struct activity_message *message)
+static int64_t send(const char *name, struct activity_message *message, struct late_start *start)
 {
     struct activity *activity = &message->activity;
     if (activity->start_ns <= 0 || activity->end_ns < activity->start_ns ||
@@ -31,11 +31,13 @@ static int64_t send(const char *name, struct activity_message *message)
         activity->start_ns = clock_now_ns();
         activity->end_ns = 0;
     }
+    if (start)
+        late_start_add(start, message);
     (replay_observer ? replay_observer->on_activity : connection_send_activity)(name, message);
     return activity->end_ns;
 }
 
-static int64_t send_kernel(const CUpti_ActivityKernel9 *kernel)
+static int64_t send_kernel(const CUpti_ActivityKernel9 *kernel, struct late_start *start)
 {
     const char *name = kernel->name ? kernel->name : "";
     struct activity_message message =
@@ -51,7 +53,7 @@ static int64_t send_kernel(const CUpti_ActivityKernel9 *kernel)
     config->shared_bytes = (uint32_t)(kernel->staticSharedMemory + kernel->dynamicSharedMemory);
     if (!config->annotation)
         config->annotation = triton_version_of(name, config);
-    return send(name, &message);
+    return send(name, &message, start);
 }
 
 static const char *copy_name(uint8_t kind)
@@ -72,16 +74,17 @@ static const char *copy_name(uint8_t kind)
     return names[kind < COUNT_OF(names) ? kind : CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN];
 }
 
-static int64_t send_transfer(const char *name, struct activity_message message, uint64_t bytes)
+static int64_t send_transfer(const char *name, struct activity_message message, uint64_t bytes,
+                             struct late_start *start)
 {
     message.activity.bytes = bytes;
-    return send(name, &message);
+    return send(name, &message, start);
 }
 
 #define SEND_TRANSFER(name, record, kind)                                                          \
-    send_transfer(name, (struct activity_message)MESSAGE_OF(record, kind), (record)->bytes)
+    send_transfer(name, (struct activity_message)MESSAGE_OF(record, kind), (record)->bytes, start)
 
-int64_t record_send(const CUpti_Activity *record)
+int64_t record_send(const CUpti_Activity *record, struct late_start *start)
 {
     const CUpti_ActivityMemcpy5 *copy = (const void *)record;
     const CUpti_ActivityMemcpyPtoP4 *peer_copy = (const void *)record;
@@ -89,7 +92,7 @@ int64_t record_send(const CUpti_Activity *record)
     const CUpti_ActivityMemory3 *memory = (const void *)record;
     switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        return send_kernel((const void *)record);
+        return send_kernel((const void *)record, start);
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         return SEND_TRANSFER(copy_name(copy->copyKind), copy, ACTIVITY_COPY);
     case CUPTI_ACTIVITY_KIND_MEMCPY2:

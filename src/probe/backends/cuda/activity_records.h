@@ -3,5 +3,8 @@
 
 #include <cupti.h>
 
-/* Returns the end time of the work, or 0 if the record is not timed work. */
-int64_t record_send(const CUpti_Activity *record);
+#include "probe/device/late_start.h"
+
+/* Returns the end time of the work, or 0 if the record is not timed work. Work is also added to
+ * `start`, unless that is NULL. */
+int64_t record_send(const CUpti_Activity *record, struct late_start *start);

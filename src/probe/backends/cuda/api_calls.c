@@ -15,7 +15,10 @@ struct call_stack {
         const char *kernel;
         int64_t start_ns;
     } calls[MAX_OPEN_CALLS];
+    unsigned subscription;
 };
+
+static atomic_uint subscription; /* counts them */
 
 THREAD_PART(struct call_stack, stack_of, NULL);
 
@@ -92,10 +95,28 @@ static void leave(struct thread_state *thread, const struct domain *domain, CUpt
     call_send(&frame);
 }
 
+void api_calls_abandon(void)
+{
+    subscription++;
+}
+
+static void drop_abandoned_calls(struct thread_state *thread)
+{
+    struct call_stack *stack = stack_of(thread);
+    stack->subscription = subscription;
+    for (size_t depth = 0; depth < MAX_OPEN_CALLS; depth++) {
+        if (stack->calls[depth].function && call_nesting(thread)->calls > 0)
+            call_nesting(thread)->calls--;
+        stack->calls[depth].function = NULL;
+    }
+}
+
 void api_calls_on_callback(bool of_driver, CUpti_CallbackId id, const CUpti_CallbackData *call,
                            bool starts_work)
 {
     struct thread_state *thread = call_thread();
+    if (thread && stack_of(thread)->subscription != subscription)
+        drop_abandoned_calls(thread);
     if (thread && call->callbackSite == CUPTI_API_ENTER)
         enter(thread, &domains[of_driver].functions[id], call);
     else if (thread)
@@ -109,6 +130,10 @@ void api_calls_open(void)
     connection_send_note(
         "CUDA's calls were not recorded, because their descriptions could not be "
         "generated when this ergtrace was built; install Python 3 and build again");
+}
+
+void api_calls_abandon(void)
+{
 }
 
 void api_calls_on_callback(bool of_driver, CUpti_CallbackId id, const CUpti_CallbackData *call,

@@ -97,7 +97,7 @@ static void enable_launches(void)
                                                    CUPTI_CB_DOMAIN_DRIVER_API};
     static const CUpti_CallbackId nodes[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
                                              CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
-    if (callbacks.launches_enabled)
+    if (callbacks.launches_enabled || !atomic_load(&callbacks.open))
         return;
     callbacks.launches_enabled = true;
     for (size_t i = 0; i < COUNT_OF(domains) && subscribe(); i++)
@@ -127,7 +127,7 @@ static void open_replay(void)
     }
 }
 
-/* This function and callbacks_open() each set their flag before reading the other's, so at least
+/* This function and callbacks_resume() each set their flag before reading the other's, so at least
  * one of them enables the callbacks. */
 __attribute__((noinline)) void callbacks_mark_launches(void)
 {
@@ -152,9 +152,27 @@ void callbacks_open(void)
     bool callpaths = callpath_open_for_launches();
     if (api_level != API_NONE)
         api_calls_open();
+    if (callpaths || api_level != API_NONE)
+        atomic_store(&callbacks.launches_wanted, true);
+}
+
+void callbacks_resume(void)
+{
     atomic_store(&callbacks.open, true);
-    if (callpaths || api_level != API_NONE || atomic_load(&callbacks.launches_wanted))
+    if (atomic_load(&callbacks.launches_wanted))
         callbacks_mark_launches();
+}
+
+void callbacks_pause(void)
+{
+    pthread_mutex_lock(&callbacks.lock);
+    atomic_store(&callbacks.open, false);
+    if (callbacks.subscriber)
+        cupti.unsubscribe(callbacks.subscriber);
+    callbacks.subscriber = NULL;
+    callbacks.launches_enabled = false;
+    api_calls_abandon();
+    pthread_mutex_unlock(&callbacks.lock);
 }
 
 void callbacks_close(void)

@@ -2,9 +2,12 @@
  * needed. */
 #pragma once
 
-/* Call this once CUPTI is attached. */
+/* Call this once CUPTI is loaded. For --replay and --pc-sampling it must also be attached. */
 void callbacks_open(void);
-/* From now on, or from callbacks_open(), each launch leaves a mark on its thread. */
+/* The callbacks of launches are enabled only between these two. The second unsubscribes. */
+void callbacks_resume(void);
+void callbacks_pause(void);
+/* From now on, or from callbacks_resume(), each launch leaves a mark on its thread. */
 void callbacks_mark_launches(void);
 /* Unsubscribes permanently, so that the program's own tool can subscribe. */
 void callbacks_close(void);

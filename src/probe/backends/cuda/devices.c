@@ -30,7 +30,7 @@ static struct device {
 } devices[MAX_DEVICES];
 
 static int device_count;
-static int64_t polled_ns;
+static int64_t polled_ns, unwatched_ns = TIME_MAX_NS;
 
 int devices_open(void)
 {
@@ -53,7 +53,7 @@ int devices_open(void)
         DEBUG_LOG("cuda", "cannot query the driver: %s is not loaded", missing);
     else
         driver.version(&version);
-    return version / 1000;
+    return version;
 }
 
 static void describe(int ordinal)
@@ -87,7 +87,8 @@ static void poll_context(int ordinal)
         return;
     device->open = open;
     /* The time is rounded outwards, so that no launch falls outside its context. */
-    struct context_message message = {open ? polled_ns : clock_now_ns(), (uint32_t)ordinal, open};
+    int64_t opened_ns = device->uses_primary ? polled_ns : MIN(polled_ns, unwatched_ns);
+    struct context_message message = {open ? opened_ns : clock_now_ns(), (uint32_t)ordinal, open};
     connection_send(MESSAGE_CONTEXT, &message, sizeof message, "");
 }
 
@@ -115,6 +116,11 @@ bool devices_have_context(void)
         if (devices[ordinal].open)
             return true;
     return false;
+}
+
+void devices_stop_watching(void)
+{
+    unwatched_ns = MIN(unwatched_ns, polled_ns);
 }
 
 void devices_saw_context(uint32_t ordinal)

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Opens the driver. Returns its major CUDA version, or 0. */
+/* Opens the driver. Returns its CUDA version, such as 12060, or 0. */
 int devices_open(void);
 /* Tells the recorder what changed. It calls the driver, so never from a CUPTI callback. */
 void devices_poll(void);
@@ -15,3 +15,5 @@ bool devices_cuda_started(void);
 bool devices_have_context(void);
 /* CUPTI saw a context on this device. Safe in a callback. */
 void devices_saw_context(uint32_t ordinal);
+/* CUPTI no longer reports new contexts, so one that is seen later may be as old as this. */
+void devices_stop_watching(void);

@@ -97,7 +97,6 @@ static void announce_untraced_device(void)
                     sizeof(struct device_message), "");
     connection_send(MESSAGE_CONTEXT, &(struct context_message){now_ns, UNKNOWN_DEVICE, true},
                     sizeof(struct context_message), "");
-    connection_send_tracing(true, now_ns, "");
 }
 
 /* Without the device's own timestamps, only a fence tells when its work is done. */
@@ -110,6 +109,14 @@ static void fence_if_untraced(uint32_t device)
     pthread_once(&once, announce_untraced_device);
     if (tool.fence)
         tool.fence(device);
+    /* The recorder notes the end of each stretch. */
+    static _Atomic int64_t announced_ns = -1;
+    struct stretch stretch = trace_window_stretch();
+    int64_t now_ns = clock_now_ns();
+    if (announced_ns != stretch.from_ns && stretch_contains(stretch, now_ns)) {
+        announced_ns = stretch.from_ns;
+        connection_send_tracing(true, now_ns, "");
+    }
 }
 
 static void begin_loop(enum region_kind kind, const char *label, uint32_t device, uint64_t *id)

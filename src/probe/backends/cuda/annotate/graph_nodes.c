@@ -117,3 +117,9 @@ uint32_t graph_nodes_find(uint64_t node)
                ? 0
                : recent_map_get(&annotations, node);
 }
+
+void graph_nodes_forget(void)
+{
+    recent_map_clear(&annotations);
+    recent_map_clear(&numberings);
+}

@@ -12,3 +12,4 @@ void graph_nodes_on_created(uint64_t node, uint32_t annotation);
 void graph_nodes_on_cloned(uint64_t node, uint64_t original);
 /* For the node of an activity record. Returns 0 if it has none. */
 uint32_t graph_nodes_find(uint64_t node);
+void graph_nodes_forget(void);

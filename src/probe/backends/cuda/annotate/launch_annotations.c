@@ -71,6 +71,12 @@ uint32_t launch_annotations_find(uint32_t correlation, uint64_t node)
     return node ? graph_nodes_find(node) : recent_map_get(&of_calls, correlation);
 }
 
+void launch_annotations_forget(void)
+{
+    recent_map_clear(&of_calls);
+    graph_nodes_forget();
+}
+
 /* What `record --triton` calls for each kernel that is loaded. */
 EXPORTED void ergtrace_probe_describe_kernel(CUfunction function, const char *description);
 

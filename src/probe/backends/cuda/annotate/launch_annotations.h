@@ -9,3 +9,5 @@ void launch_annotations_on_call(CUpti_CallbackId id, const CUpti_CallbackData *c
 void launch_annotations_on_node(CUpti_CallbackId id, const CUpti_GraphData *graph);
 /* The annotation of an activity record, or 0. Outside a graph, its node is 0. */
 uint32_t launch_annotations_find(uint32_t correlation, uint64_t node);
+/* Call this after CUPTI was detached, since it may then use the same IDs again. */
+void launch_annotations_forget(void);

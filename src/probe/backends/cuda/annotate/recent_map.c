@@ -38,3 +38,12 @@ uint32_t recent_map_get(struct recent_map *map, uint64_t key)
     pthread_mutex_unlock(&map->lock);
     return (uint32_t)(uintptr_t)value;
 }
+
+void recent_map_clear(struct recent_map *map)
+{
+    pthread_mutex_lock(&map->lock);
+    free(map->older.slots);
+    free(map->newer.slots);
+    map->older = map->newer = (struct handles){0};
+    pthread_mutex_unlock(&map->lock);
+}

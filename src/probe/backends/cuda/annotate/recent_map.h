@@ -18,3 +18,4 @@ struct recent_map {
 void recent_map_put(struct recent_map *map, uint64_t key, uint32_t value);
 /* Returns 0 if the key is absent. */
 uint32_t recent_map_get(struct recent_map *map, uint64_t key);
+void recent_map_clear(struct recent_map *map);

@@ -44,7 +44,7 @@ static struct {
 
 static struct {
     CUkernel kernel; /* belongs to no context, so it serves every device; NULL while off */
-    int64_t from_ns, until_ns;
+    bool (*is_tracing)(int64_t t_ns);
     atomic_flag busy; /* guards the schedule; a thread that finds it set skips its pause */
     struct schedule schedule;
 } dither = {.busy = ATOMIC_FLAG_INIT};
@@ -69,8 +69,12 @@ static void start(void)
         DEBUG_LOG("dither", "not attached: %s is missing", missing);
         return;
     }
-    dither.from_ns = environment_integer(ENV_TRACE_FROM, 0);
-    dither.until_ns = environment_integer(ENV_TRACE_UNTIL, TIME_MAX_NS);
+    void *probe = getenv(ENV_PROBE) ? dlopen(getenv(ENV_PROBE), RTLD_NOW | RTLD_NOLOAD) : NULL;
+    if (!probe ||
+        symbols_load(probe, &(struct symbol){"ergtrace_probe_is_tracing", &dither.is_tracing}, 1)) {
+        DEBUG_LOG("dither", "not attached: the probe is not loaded");
+        return;
+    }
     dither.schedule =
         schedule_make((double)budget_ppm / 1e6, (uint64_t)(clock_now_ns() ^ getpid()));
 
@@ -120,8 +124,7 @@ static void launch_pause(CUstream stream, int64_t pause_ns)
 static int64_t draw_pause_ns(void)
 {
     int64_t now_ns = clock_now_ns();
-    if (now_ns < dither.from_ns || now_ns >= dither.until_ns ||
-        atomic_flag_test_and_set(&dither.busy))
+    if (!dither.is_tracing(now_ns) || atomic_flag_test_and_set(&dither.busy))
         return 0;
     int64_t pause_ns = schedule_next_pause_ns(&dither.schedule, now_ns);
     atomic_flag_clear(&dither.busy);

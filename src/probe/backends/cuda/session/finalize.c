@@ -1,0 +1,213 @@
+/* With every activity disabled, CUPTI still slows each launch, so it must be detached. But a graph
+ * that was once traced keeps writing to CUPTI's memory on the GPU. If one runs while
+ * cuptiFinalize() frees that, the program ends with a launch failure (seen with CUDA 13.0).
+ *
+ * So the GPU must be idle. Synchronising would break another thread's stream capture, and might
+ * never return. Instead tracing stays on, and each thread is held as it leaves its next driver
+ * call. When CUPTI has returned all its buffers, all work has ended. */
+#include "probe/backends/cuda/session/finalize.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/os/debug_log.h"
+#include "base/os/dlsym_table.h"
+#include "probe/backends/cuda/activity_buffers.h"
+#include "probe/backends/cuda/cupti_api.h"
+#include "probe/support/environment.h"
+
+/* Before CUDA 12.6, attaching again crashes programs that use graphs. PyTorch's profiler has the
+ * same limit. */
+#define MIN_DRIVER_VERSION 12060
+#define MIN_CUPTI_VERSION 24
+#define ENV_KEEP_CUPTI "ERGTRACE_KEEP_CUPTI"
+
+#define MAX_STALL_NS (2 * NS_PER_S) /* in which no buffer comes back */
+#define MAX_DRAIN_NS (10 * NS_PER_S)
+#define MAX_HOLD_NS (MAX_DRAIN_NS + 5 * NS_PER_S) /* even if CUPTI hangs */
+#define SETTLING_NS (10 * NS_PER_MS) /* for calls that began before their callbacks were enabled   \
+                                      */
+#define POLL_PERIOD_NS (500 * NS_PER_US)
+
+enum gate_state {
+    GATE_OPEN,
+    GATE_DRAINING,   /* threads are held as they leave a call */
+    GATE_CLOSED,     /* and also as they enter one */
+    GATE_READY,      /* a thread is to detach CUPTI */
+    GATE_FINALIZING, /* one does */
+};
+
+static struct {
+    pthread_mutex_t lock;
+    __typeof__(cuptiGetVersion) *version;
+    __typeof__(cuptiFinalize) *finalize;
+    CUpti_SubscriberHandle subscriber;
+    atomic_bool forbidden;
+    _Atomic enum gate_state state;
+    atomic_int calls;    /* that threads are in */
+    atomic_uint attempt; /* counts them */
+    _Atomic int64_t hold_until_ns;
+} gate = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local struct {
+    unsigned attempt, depth;
+    bool is_exempt;
+} thread;
+
+static void try_finalize(void)
+{
+    if (!atomic_compare_exchange_strong(&gate.state, &(enum gate_state){GATE_READY},
+                                        GATE_FINALIZING))
+        return;
+    bool was_exempt = thread.is_exempt;
+    thread.is_exempt = true;
+    cupti.unsubscribe(gate.subscriber);
+    gate.finalize();
+    thread.is_exempt = was_exempt;
+    gate.state = GATE_OPEN;
+}
+
+static bool holds_from(enum gate_state state)
+{
+    return gate.state >= state && clock_now_ns() < gate.hold_until_ns;
+}
+
+static void enter_call(void)
+{
+    for (gate.calls++; holds_from(GATE_CLOSED); gate.calls++) {
+        gate.calls--;
+        while (holds_from(GATE_CLOSED))
+            clock_sleep_ns(POLL_PERIOD_NS);
+    }
+}
+
+/* CUPTI's guide recommends detaching at the exit of a call. */
+static void hold_at_exit(void)
+{
+    while (holds_from(GATE_DRAINING)) {
+        clock_sleep_ns(POLL_PERIOD_NS);
+        try_finalize();
+    }
+}
+
+static void CUPTIAPI on_call(void *context, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                             const void *data)
+{
+    (void)context, (void)domain, (void)id;
+    if (thread.is_exempt || !cupti_is_ours())
+        return;
+    int saved_errno = errno;
+    unsigned attempt = gate.attempt;
+    if (thread.attempt != attempt)
+        thread.depth = 0;
+    thread.attempt = attempt;
+    if (((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER) {
+        if (thread.depth++ == 0)
+            enter_call();
+    } else if (thread.depth > 1) {
+        thread.depth--;
+    } else {
+        gate.calls -= (int)thread.depth; /* 0 if the entry came before the subscription */
+        thread.depth = 0;
+        hold_at_exit();
+    }
+    errno = saved_errno;
+}
+
+static bool is_safe(int driver_version)
+{
+    const struct symbol symbols[] = {{"cuptiGetVersion", &gate.version},
+                                     {"cuptiFinalize", &gate.finalize}};
+    uint32_t version = 0;
+    return !gate.forbidden && !environment_integer(ENV_KEEP_CUPTI, 0) &&
+           !symbols_load(cupti.library, symbols, COUNT_OF(symbols)) &&
+           gate.version(&version) == CUPTI_SUCCESS && version >= MIN_CUPTI_VERSION &&
+           driver_version >= MIN_DRIVER_VERSION;
+}
+
+/* Returns whether the GPU is idle, and no thread is in a call or can begin one. */
+static bool close_gate(void)
+{
+    int64_t began_ns = clock_now_ns(), progress_ns = began_ns, delivered_ns = 0;
+    gate.hold_until_ns = began_ns + MAX_HOLD_NS;
+    gate.state = GATE_DRAINING;
+    for (bool was_quiet = false;;) {
+        clock_sleep_ns(POLL_PERIOD_NS);
+        bool has_calls = gate.calls > 0;
+        buffers_flush();
+        int64_t now_ns = clock_now_ns();
+        bool is_quiet = !has_calls && buffers_all_returned() && now_ns > began_ns + SETTLING_NS;
+        if (gate.forbidden || now_ns > MIN(progress_ns + MAX_STALL_NS, began_ns + MAX_DRAIN_NS))
+            return false;
+        if (is_quiet && was_quiet)
+            return true;
+        was_quiet = is_quiet;
+        if (is_quiet)
+            gate.state = GATE_CLOSED;
+        if (delivered_ns != buffers_delivered_until_ns())
+            progress_ns = now_ns;
+        delivered_ns = buffers_delivered_until_ns();
+    }
+}
+
+/* If the program is idle, no thread is held, and this one detaches. */
+static void finalize_behind_gate(void)
+{
+    gate.state = GATE_READY;
+    for (int64_t alone_ns = clock_now_ns() + SETTLING_NS; gate.state != GATE_OPEN;) {
+        clock_sleep_ns(POLL_PERIOD_NS);
+        if (clock_now_ns() > alone_ns)
+            try_finalize();
+    }
+}
+
+static enum finalize_result finalize_subscribed(void (*disable)(void))
+{
+    gate.attempt++;
+    gate.calls = 0;
+    for (uint32_t id = 1; id < MAX_CALLBACK_IDS; id++) {
+        const char *name = NULL;
+        if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name)
+            cupti.enable_callback(true, gate.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    int64_t began_ns = clock_now_ns();
+    enum finalize_result result = !close_gate()         ? FINALIZE_BUSY
+                                  : buffers_flush_all() ? FINALIZE_DONE
+                                                        : FINALIZE_REPLACED;
+    if (result != FINALIZE_DONE) {
+        gate.state = GATE_OPEN;
+        cupti.unsubscribe(gate.subscriber);
+        return gate.forbidden ? FINALIZE_REFUSED : result;
+    }
+    int64_t idle_ns = clock_now_ns();
+    disable();
+    finalize_behind_gate();
+    DEBUG_LOG("cuda", "detached CUPTI in %ld us, after %ld us of waiting for the GPU",
+              (clock_now_ns() - idle_ns) / NS_PER_US, (idle_ns - began_ns) / NS_PER_US);
+    return result;
+}
+
+enum finalize_result finalize_cupti(int driver_version, void (*disable)(void))
+{
+    thread.is_exempt = true;
+    pthread_mutex_lock(&gate.lock);
+    enum finalize_result result =
+        is_safe(driver_version) && cupti.subscribe(&gate.subscriber, on_call, NULL) == CUPTI_SUCCESS
+            ? finalize_subscribed(disable)
+            : FINALIZE_REFUSED;
+    pthread_mutex_unlock(&gate.lock);
+    return result;
+}
+
+void finalize_forbid(void)
+{
+    gate.forbidden = true;
+}
+
+void finalize_await(void)
+{
+    pthread_mutex_lock(&gate.lock);
+    pthread_mutex_unlock(&gate.lock);
+}
