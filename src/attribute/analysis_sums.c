@@ -26,7 +26,7 @@ const struct field analysis_sum_fields[] = {
     ANALYSIS(regions.unended), ANALYSIS(regions.stray_ends), ANALYSIS(regions.too_deep),
     ANALYSIS(regions.stray_work), ANALYSIS(regions.too_many), ANALYSIS(held_idle_j),
     ANALYSIS(held_idle_s), ANALYSIS(group_calls), ANALYSIS(tracing_lost_s), ANALYSIS(launching_s),
-    {0}};
+    ANALYSIS(retired_regions), {0}};
 /* clang-format on */
 
 struct analysis analysis_create(struct recording *recording, const struct analysis_options *options)

@@ -50,6 +50,7 @@ struct analysis {
     struct accounts accounts;
     struct instruction_samples instructions;
     int64_t untimed_calls, unmeasured_calls, fenced_calls, group_calls;
+    int64_t retired_regions;            /* from the cache of a running recording */
     double tracing_lost_s, launching_s; /* see tracing_cost.h */
     double held_idle_j, held_idle_s;    /* of GPUs, in the gaps inside the holds of --replay */
 

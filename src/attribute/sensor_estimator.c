@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "attribute/live/histories.h"
 #include "attribute/shared_gpu/idle_power.h"
 #include "attribute/shared_gpu/neighbour_rests.h"
+#include "base/hash.h"
 
 /* The first pass has fitted every burst. Here, bursts of about the same power share an unknown, so
  * that they leave most of the estimator's columns to the program's kernels. */
@@ -126,6 +128,10 @@ void sensor_fit_open(struct sensor_fit *fit, const struct analysis *analysis,
     config.on_idle = info->has_marks || fit->held.holds.count ? on_idle : NULL;
     config.known_power = fit->known.all.count ? known_power : NULL;
     config.context = fit;
+    if (analysis->options->histories) {
+        config.history = histories_find(analysis->options->histories, info, index);
+        config.is_quick = analysis->options->histories->is_quick;
+    }
     fit->estimator = estimator_create(&config);
     gpu_clock_open(&fit->clock, info, index, fit->estimator);
 }
@@ -166,6 +172,8 @@ static uint32_t shape_of(struct sensor_fit *fit, struct shape shape, struct laun
     bool time_sliced = fit->sensor->domain == DOMAIN_DEVICE && !fit->sensor->info.partitioned;
     shape.process = time_sliced ? shape.process : 0;
     shape.role = fit->analysis->kernels.items[shape.kernel].role;
+    const char *name = intern_key(&fit->analysis->symbols, shape.kernel);
+    shape.kernel_hash = hash_bytes(name, strlen(name));
     estimator_add_shape(fit->estimator, &shape);
     return id;
 }

@@ -7,11 +7,13 @@
  *   window_fit.c              fits again if idle power is unseen (refit/), or regions differ
  * (origins/) window_stats/             reduces the window to its sums and its likelihood
  *   pooling/prior_choice.c    tests the priors from shape and from bursts against many windows
- *   pooling/pool.c            solves those windows together, and writes the ledger */
+ *   pooling/pool.c            solves those windows together, and writes the ledger
+ *   pooling/history.c         optionally hands their evidence on to a later run */
 #include "energy/estimator.h"
 
 #include <math.h>
 
+#include "energy/fit_history.h"
 #include "energy/matrix.h"
 #include "energy/model_select.h"
 #include "energy/pooling/pool_flush.h"
@@ -42,6 +44,28 @@ struct estimator {
     int64_t reported_readings; /* of the window whose response is in the result */
 };
 
+static void resume(struct estimator *estimator, const struct fit_history *history)
+{
+    estimator->sensor = history->sensor;
+    estimator->idle_w = history->idle_w;
+    estimator->has_seen_idle = history->has_seen_idle;
+    if (estimator->config.is_quick) {
+        estimator->sensor.response = history->last_response;
+        estimator->sensor.is_fixed = true;
+    }
+}
+
+static void remember(const struct estimator *estimator, const struct response *response)
+{
+    struct fit_history *history = estimator->config.history;
+    if (!history || estimator->config.is_quick)
+        return;
+    history->sensor = estimator->sensor;
+    history->last_response = *response;
+    history->idle_w = estimator->idle_w;
+    history->has_seen_idle = estimator->has_seen_idle;
+}
+
 struct estimator *estimator_create(const struct estimator_config *config)
 {
     struct estimator *estimator = new_array(1, sizeof *estimator);
@@ -53,6 +77,10 @@ struct estimator *estimator_create(const struct estimator_config *config)
     VEC_RESERVE(&estimator->launches, 1); /* windows point into it, and NULL + 0 is undefined */
     classes_init(&estimator->classes);
     sensor_state_init(&estimator->sensor, &config->expected, config->period_s);
+    const struct fit_history *history = config->history;
+    estimator->config.is_quick &= history && history->class_count;
+    if (history && history->class_count)
+        resume(estimator, history);
     return estimator;
 }
 
@@ -242,8 +270,10 @@ static void process_window(struct estimator *estimator, int64_t end_ns)
     for (size_t i = 0; window.cell_errors && i < window.cells.count; i++)
         ledger_add_error(estimator->config.ledger, window.cells.items[i].account,
                          &window.cell_errors[i], stats.cells.items[i].work_s);
-    if (window.launch_count)
+    if (window.launch_count) {
         note_assumed_idle(estimator, &stats, fitted.idle_assumed);
+        remember(estimator, &fitted.fit.model.response);
+    }
     stats.measured_j = next_measured_joules(estimator, end_ns);
     if (pool_add(&estimator->pool, &stats))
         flush_pool(estimator);

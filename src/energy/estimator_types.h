@@ -25,7 +25,8 @@ struct shape {
     uint64_t blocks;  /* in a launch; 0 if unknown */
     /* ROLE_REPLAY only. Launches draw the same power if they have the same kernel and tag. */
     uint32_t class_tag;
-    bool is_group; /* a launch is many kernels, whose mix changes with its duration */
+    bool is_group;        /* a launch is many kernels, whose mix changes with its duration */
+    uint64_t kernel_hash; /* of its name; needed only with a history */
 };
 
 /* The power of a launch, as bursts measured it in this recording or in another. */
@@ -87,6 +88,10 @@ struct estimator_config {
      * runs alone. Answers are cached for durations within a few percent of each other. */
     struct known_power (*known_power)(void *context, uint32_t shape, double duration_s);
     const struct origin_tree *origins; /* optional; it may grow while launches are added */
+    /* Optional: what earlier runs found. This run adds to it, unless it is quick. */
+    struct fit_history *history;
+    /* With a history: take its response as it is, and search for no converter clock. */
+    bool is_quick;
 };
 
 /* In order of severity. */

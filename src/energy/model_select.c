@@ -60,16 +60,22 @@ static bool reads_a_counter(const struct fit_problem *problem)
     return problem->readings.count && problem->readings.items[0].span_s > 0;
 }
 
-static void start_from(struct fit *fit, const struct response *response)
+static void start_blurred(struct fit *fit, const struct response *response, double blur_s)
 {
     const struct fit_problem *problem = fit->problem;
     struct model model = {.response = *response, .noise = noise_initial(problem->limit_w)};
-    model.response.clock_hz = model.response.blur_s = 0;
+    model.response.clock_hz = 0;
+    model.response.blur_s = blur_s;
     model.response.dejittered = problem->periodic;
     memcpy(model.prior_mean, response->parameter, sizeof model.prior_mean);
     memcpy(model.watts, problem->prior.mean_w, problem->column_count * sizeof *model.watts);
     fit_set_model(fit, &model);
     fit_optimize(fit, FREE_WATTS, 1);
+}
+
+static void start_from(struct fit *fit, const struct response *response)
+{
+    start_blurred(fit, response, 0);
 }
 
 /* How much better another response must fit to replace the preferred one. Another process's
@@ -128,6 +134,13 @@ static void finish_without_clock(struct fit *fit)
     fit_optimize(fit, FREE_ALL, 4);
 }
 
+static void fit_with_response(struct fit *fit, const struct response *response)
+{
+    const struct fit_problem *problem = fit->problem;
+    start_blurred(fit, response, problem->fixed_order ? FIXED_ORDER_BLUR * problem->period_s : 0);
+    fit_optimize(fit, FREE_ALL, 1);
+}
+
 bool model_select_rival(size_t index, const struct fit_problem *problem, struct response *rival)
 {
     if (index > COUNT_OF(guesses))
@@ -143,8 +156,8 @@ bool model_select_is_unfamiliar(const struct fit *fit, const struct sensor_state
     struct response expected =
         response_from(before->expected.smoothing > 0 ? &before->expected : guesses, problem);
     double change = chosen->parameter[LOG_SMOOTHING] - expected.parameter[LOG_SMOOTHING];
-    return !before->has_response && chosen->clock_hz == 0 && !reads_a_counter(problem) &&
-           !problem->shared &&
+    return !before->has_response && !before->is_fixed && chosen->clock_hz == 0 &&
+           !reads_a_counter(problem) && !problem->shared &&
            (chosen->kind != expected.kind || fabs(change) > MAX_FAMILIAR_LOG_CHANGE);
 }
 
@@ -164,6 +177,10 @@ static bool allow_for_rivals(const struct fit *fit, const struct sensor_state *s
 void model_select(struct fit *fit, struct sensor_state *sensor, double *response_sd_w)
 {
     memset(response_sd_w, 0, fit->problem->column_count * sizeof *response_sd_w);
+    if (sensor->is_fixed) {
+        fit_with_response(fit, &sensor->response);
+        return;
+    }
     const struct fit_problem *problem = fit->problem;
     bool counter = reads_a_counter(problem);
     struct response counter_response = response_from(&counter_guess, problem);

@@ -27,6 +27,7 @@ struct profile {
     struct serving serving;
     struct diagnostics notes;
     bool provisional;     /* it lacks symbols or requests, so it must not be cached */
+    bool uses_live_cache; /* see attribute/live/ */
     struct tariff tariff; /* see cost/run_cost.h */
 
     struct analysis *analysis;         /* kept only for a table whose rows are made on demand */

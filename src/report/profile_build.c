@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "attribute/live/live_analysis.h"
 #include "attribute/replay/holds.h"
 #include "attribute/run_analysis.h"
 #include "report/cache.h"
@@ -40,6 +41,7 @@ struct profile *profile_build(struct recording *recording, const struct analysis
     struct profile *profile = profile_create();
     struct analysis analysis = analysis_create(recording, options);
     profile->extent = run_analysis(&analysis);
+    profile->uses_live_cache = live_applies(recording, options);
     describe_run(profile, &analysis);
     check_replay_facts(profile, recording);
     if (profile->extent >= EXTENT_TOTALS) {
@@ -62,17 +64,25 @@ struct profile *profile_build(struct recording *recording, const struct analysis
     } else {
         analysis_free(&analysis);
     }
-    if (profile->extent == EXTENT_WHOLE && !options->each)
+    if (profile->uses_live_cache)
+        serving_build_recent(profile, recording, options);
+    else if (profile->extent == EXTENT_WHOLE && !options->each)
         serving_build(profile, recording, options);
     return profile;
 }
 
 struct profile *profile_load(struct recording *recording, const struct analysis_options *options)
 {
-    /* The cache holds only the profile of the whole run, with the usual options. */
-    if (time_range_is_set(options->range) || recording_state(recording) == RECORDING_RUNNING ||
-        options->on_fitted || options->each || options->calibration.model[0] ||
-        options->borrowed.count || options->only_python)
+    /* The caches hold only results for the usual options. */
+    if (options->on_fitted || options->each || options->calibration.model[0] ||
+        options->borrowed.count)
+        return profile_build(recording, options);
+    if (recording_state(recording) == RECORDING_RUNNING) {
+        struct analysis_options live = *options;
+        live.uses_live_cache = true;
+        return profile_build(recording, &live);
+    }
+    if (time_range_is_set(options->range) || options->only_python)
         return profile_build(recording, options);
     struct profile *profile = cache_read(recording);
     if (profile)

@@ -170,6 +170,11 @@ struct span time_range_on(struct time_range range, const struct trace_host *host
     return span;
 }
 
+struct time_range time_range_of(struct span span, const struct trace_host *host)
+{
+    return (struct time_range){span.from_ns - host->begin_ns, span.until_ns - host->begin_ns};
+}
+
 void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,
                      struct time_range range)
 {

@@ -58,6 +58,8 @@ struct host_info {
 
 /* On a running host, it ends where the data does. */
 struct span time_range_on(struct time_range range, const struct trace_host *host);
+/* The inverse of time_range_on(). */
+struct time_range time_range_of(struct span span, const struct trace_host *host);
 
 /* A look at a running recording must not take longer as it grows, so it reads only the samples that
  * are near its range. All passes must read the same ones. Zero stands for all. */

@@ -63,7 +63,9 @@ static void finish_sensors(struct host_info *info)
         sensor->recorded = (struct span){info->host->begin_ns, info->host->end_ns};
         sensor->fills_gaps = true;
         sensor_stats_finish(sensor);
-        sensor_stats_drop_histograms(sensor);
+        /* The percentiles of a running host's ranges must add up. */
+        if (!info->host->running)
+            sensor_stats_drop_histograms(sensor);
         sensor->unused = saw_any && sensor_is_gpu(&sensor->info) && !host_info_uses(info, i);
     }
 }

@@ -1,14 +1,9 @@
 #include "attribute/hosts/merge.h"
 
+#include <math.h>
+
 #include "attribute/attribution_sink.h"
-
-#define PUT_VEC(out, vec)                                                                          \
-    (bytes_put_unsigned(out, (vec)->count),                                                        \
-     bytes_put(out, (vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)))
-
-#define GET_VEC(in, vec)                                                                           \
-    ((vec)->count = cursor_count(in), VEC_RESERVE(vec, (vec)->count),                              \
-     cursor_copy(in, (vec)->items, (vec)->count * VEC_ITEM_SIZE(vec)))
+#include "base/text.h"
 
 typedef VEC(uint32_t) id_vec;
 
@@ -16,7 +11,11 @@ typedef VEC(uint32_t) id_vec;
 struct merger {
     struct cursor *in;
     struct analysis *whole;
-    VEC(const char *) texts; /* the first is NULL */
+    double max_retired_s;
+    VEC(struct merged_text {
+        const char *packed;
+        const char *interned; /* once it is needed */
+    }) texts;                 /* the first is NULL */
     id_vec kernels, regions, modules, accounts;
     uint32_t earlier_instances;
 };
@@ -28,7 +27,10 @@ static void put_text(byte_vec *out, const struct analysis *part, const char *tex
 
 static const char *get_text(struct merger *merger)
 {
-    return merger->texts.items[cursor_unsigned(merger->in)];
+    struct merged_text *text = &merger->texts.items[cursor_unsigned(merger->in)];
+    if (text->packed && !text->interned)
+        text->interned = region_tree_intern(&merger->whole->regions, text->packed);
+    return text->interned;
 }
 
 static void put_strings(byte_vec *out, const struct intern *strings)
@@ -40,10 +42,9 @@ static void put_strings(byte_vec *out, const struct intern *strings)
 
 static void add_texts(struct merger *merger)
 {
-    VEC_PUSH(&merger->texts, NULL);
+    VEC_EXTEND(&merger->texts, 1);
     for (size_t left = cursor_count(merger->in); left; left--)
-        VEC_PUSH(&merger->texts,
-                 region_tree_intern(&merger->whole->regions, cursor_string(merger->in)));
+        VEC_PUSH(&merger->texts, (struct merged_text){cursor_string(merger->in)});
 }
 
 static void pack_kernels(byte_vec *out, const struct analysis *part)
@@ -93,6 +94,27 @@ static void pack_regions(byte_vec *out, const struct analysis *part)
     }
 }
 
+static uint32_t add_node(struct merger *merger, struct node node)
+{
+    struct region_tree *regions = &merger->whole->regions;
+    uint32_t parent = merger->regions.items[node.key.parent];
+    const char *name = FURTHER_REGIONS;
+    if (node.seconds > merger->max_retired_s) {
+        name = get_text(merger);
+    } else {
+        merger->whole->retired_regions +=
+            !text_equal(merger->texts.items[cursor_unsigned(merger->in)].packed, name);
+        node.key.kind = KIND_REGION;
+        name = region_tree_intern(regions, name);
+    }
+    if (parent != TREE_ROOT && text_equal(region_tree_name(regions, parent), FURTHER_REGIONS))
+        return parent;
+    uint32_t id = region_tree_node(regions, parent, name, node.key.kind);
+    regions->tree.nodes.items[id].calls += node.calls;
+    regions->tree.nodes.items[id].seconds += node.seconds;
+    return id;
+}
+
 static void add_regions(struct merger *merger)
 {
     struct region_tree *regions = &merger->whole->regions;
@@ -100,12 +122,7 @@ static void add_regions(struct merger *merger)
     for (size_t count = cursor_unsigned(merger->in); merger->regions.count < count;) {
         struct node node = {0};
         MERGE_GET(merger->in, &node);
-        const char *name = get_text(merger);
-        uint32_t id =
-            region_tree_node(regions, merger->regions.items[node.key.parent], name, node.key.kind);
-        regions->tree.nodes.items[id].calls += node.calls;
-        regions->tree.nodes.items[id].seconds += node.seconds;
-        VEC_PUSH(&merger->regions, id);
+        VEC_PUSH(&merger->regions, add_node(merger, node));
     }
     for (size_t left = cursor_count(merger->in); left; left--) {
         struct work_total work = {0};
@@ -179,19 +196,19 @@ static void add_accounts(struct merger *merger)
 
 static void pack_ledger(byte_vec *out, const struct ledger *ledger)
 {
-    PUT_VEC(out, &ledger->records);
-    PUT_VEC(out, &ledger->accounts);
-    PUT_VEC(out, &ledger->account_errors);
-    PUT_VEC(out, &ledger->covariance_per_s);
+    MERGE_PUT_VEC(out, &ledger->records);
+    MERGE_PUT_VEC(out, &ledger->accounts);
+    MERGE_PUT_VEC(out, &ledger->account_errors);
+    MERGE_PUT_VEC(out, &ledger->covariance_per_s);
 }
 
 static void add_ledger(struct merger *merger)
 {
     struct ledger *part = ledger_create();
-    GET_VEC(merger->in, &part->records);
-    GET_VEC(merger->in, &part->accounts);
-    GET_VEC(merger->in, &part->account_errors);
-    GET_VEC(merger->in, &part->covariance_per_s);
+    MERGE_GET_VEC(merger->in, &part->records);
+    MERGE_GET_VEC(merger->in, &part->accounts);
+    MERGE_GET_VEC(merger->in, &part->account_errors);
+    MERGE_GET_VEC(merger->in, &part->covariance_per_s);
     ledger_add(merger->whole->ledger, part, merger->kernels.items, merger->accounts.items);
     ledger_free(part);
 }
@@ -207,7 +224,7 @@ static void pack_instructions(byte_vec *out, const struct analysis *part)
     bytes_put_unsigned(out, instructions->code.count);
     for (uint32_t i = 0; i < instructions->code.count; i++) {
         bytes_put(out, intern_key(&instructions->checksums, i), sizeof(uint64_t));
-        PUT_VEC(out, &instructions->code.items[i]);
+        MERGE_PUT_VEC(out, &instructions->code.items[i]);
     }
 }
 
@@ -242,9 +259,9 @@ void merge_pack_sums(byte_vec *out, const struct analysis *part)
     MERGE_PUT(out, part); /* for its counts; its pointers are never used */
 }
 
-void merge_sums(struct cursor *in, struct analysis *whole, struct host_analysis *host)
+void merge_sums_retiring(struct cursor *in, struct analysis *whole, double max_retired_s)
 {
-    struct merger merger = {in, whole};
+    struct merger merger = {in, whole, max_retired_s};
     add_texts(&merger);
     add_kernels(&merger);
     add_regions(&merger);
@@ -255,12 +272,17 @@ void merge_sums(struct cursor *in, struct analysis *whole, struct host_analysis 
     struct analysis counts = {0};
     MERGE_GET(in, &counts);
     fields_add(analysis_sum_fields, whole, &counts, 1);
-    host->instances_end = whole->regions.instances.count;
     VEC_FREE(&merger.texts);
     VEC_FREE(&merger.kernels);
     VEC_FREE(&merger.regions);
     VEC_FREE(&merger.modules);
     VEC_FREE(&merger.accounts);
+}
+
+void merge_sums(struct cursor *in, struct analysis *whole, struct host_analysis *host)
+{
+    merge_sums_retiring(in, whole, -INFINITY);
+    host->instances_end = whole->regions.instances.count;
 }
 
 void merge_pack_host(byte_vec *out, const struct recording *recording,
@@ -269,17 +291,17 @@ void merge_pack_host(byte_vec *out, const struct recording *recording,
     const struct host_info *info = &host->info;
     VEC_EACH (file, &info->host->files) {
         bytes_put_unsigned(out, recording->files.items[*file].damaged_bytes);
-        PUT_VEC(out, &recording->files.items[*file].damage);
+        MERGE_PUT_VEC(out, &recording->files.items[*file].damage);
     }
-    PUT_VEC(out, &info->sensors);
+    MERGE_PUT_VEC(out, &info->sensors);
     VEC_EACH (sensor, &info->sensors) {
         bytes_put_unsigned(
             out, sensor->container ? (size_t)(sensor->container - info->sensors.items) + 1 : 0);
-        PUT_VEC(out, &sensor->shared);
+        MERGE_PUT_VEC(out, &sensor->shared);
     }
-    PUT_VEC(out, &host->fits);
-    PUT_VEC(out, &host->processes);
-    PUT_VEC(out, &host->measurements);
+    MERGE_PUT_VEC(out, &host->fits);
+    MERGE_PUT_VEC(out, &host->processes);
+    MERGE_PUT_VEC(out, &host->measurements);
     VEC_EACH (measurement, &host->measurements)
         bytes_put_string(out, measurement->launch.kernel);
 }
@@ -289,18 +311,18 @@ void merge_host(struct cursor *in, struct recording *recording, struct host_anal
     struct host_info *info = &host->info;
     VEC_EACH (file, &info->host->files) {
         recording->files.items[*file].damaged_bytes = cursor_unsigned(in);
-        GET_VEC(in, &recording->files.items[*file].damage);
+        MERGE_GET_VEC(in, &recording->files.items[*file].damage);
     }
-    GET_VEC(in, &info->sensors); /* finished, and so without histograms */
+    MERGE_GET_VEC(in, &info->sensors); /* finished, and so without histograms */
     VEC_EACH (sensor, &info->sensors) {
         size_t container = cursor_unsigned(in);
         sensor->container = container ? &info->sensors.items[container - 1] : NULL;
         sensor->shared = (span_vec){0};
-        GET_VEC(in, &sensor->shared);
+        MERGE_GET_VEC(in, &sensor->shared);
     }
-    GET_VEC(in, &host->fits);
-    GET_VEC(in, &host->processes);
-    GET_VEC(in, &host->measurements);
+    MERGE_GET_VEC(in, &host->fits);
+    MERGE_GET_VEC(in, &host->processes);
+    MERGE_GET_VEC(in, &host->measurements);
     VEC_EACH (measurement, &host->measurements)
         measurement->launch.kernel = copy_string(cursor_string(in));
     /* With damaged metadata, some processes are known only from their launches. */

@@ -38,6 +38,16 @@ double quantiles_at(const struct quantiles *quantiles, double share)
     return quantiles->highest;
 }
 
+size_t quantiles_used_bins(const struct quantiles *quantiles, struct quantile_bin **bins)
+{
+    size_t count = 0;
+    *bins = new_array((size_t)BIN_COUNT, sizeof **bins);
+    for (int bin = 0; quantiles->bins && bin < BIN_COUNT; bin++)
+        if (quantiles->bins[bin].weight > 0)
+            (*bins)[count++] = quantiles->bins[bin];
+    return count;
+}
+
 void quantiles_free(struct quantiles *quantiles)
 {
     free(quantiles->bins);

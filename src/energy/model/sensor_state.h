@@ -13,6 +13,7 @@ struct response_guess {
 struct sensor_state {
     bool has_response;
     struct response response;
+    bool is_fixed;                  /* take `response` as it is, and search for no clock */
     struct response_guess expected; /* replaces the default first guess if smoothing > 0 */
     bool has_locked;
     double clock_hz, log_aperture, tail_share; /* of the last lock, or else as saved */

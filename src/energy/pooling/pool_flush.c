@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "energy/pooling/class_errors.h"
+#include "energy/pooling/history.h"
 #include "energy/pooling/model_error.h"
 #include "energy/pooling/prior_choice.h"
 
@@ -212,11 +213,17 @@ static void write_ledger(struct pool_fit *fit, struct device_fit *device)
     free(covariance);
 }
 
-void pool_flush(struct pool *pool, const struct classes *classes,
-                const struct estimator_config *config, double idle_w, struct device_fit *device)
+void pool_flush(struct pool *pool, struct classes *classes, const struct estimator_config *config,
+                double idle_w, struct device_fit *device)
 {
+    struct fit_history *history = intern_count(&pool->slots) ? config->history : NULL;
+    uint64_t *kernel_hashes = history ? history_join(pool, classes, history) : NULL;
+    if (history && config->is_quick)
+        history_lend_response_errors(pool, history);
     struct pool_fit fit = {pool, config,
                            pooled_classes_make(pool, classes, config->limit_w, idle_w)};
+    if (history)
+        history_describe(&fit.classes, history);
     list_kernels(&fit);
     fit.solution = priors_choose_and_solve(&fit.classes, &device->check);
     for (size_t window = 0; window < pool->windows.count; window++) {
@@ -226,7 +233,10 @@ void pool_flush(struct pool *pool, const struct classes *classes,
     write_ledger(&fit, device);
     if (config->origins && config->origins->wants_errors && config->origins->all.count > 1)
         class_errors_enter(&fit.solution, config->ledger);
+    if (history && !config->is_quick)
+        history_update(history, &fit.solution, classes, kernel_hashes);
 
+    free(kernel_hashes);
     solution_free(&fit.solution);
     free(fit.classes.items);
     free(fit.entries);

@@ -37,8 +37,9 @@ struct placement {
 static void place(const struct solution *solution, const struct window_stats *stats,
                   struct placement *at)
 {
-    double log_clock_ratio =
-        stats->median_mhz > 0 ? log(stats->median_mhz / solution->classes->mean_mhz) : 0;
+    double log_clock_ratio = stats->median_mhz > 0 && solution->classes->mean_mhz > 1
+                                 ? log(stats->median_mhz / solution->classes->mean_mhz)
+                                 : 0;
     for (size_t c = 0; c < stats->column_count; c++) {
         at->slots[c] = pooled_slot(solution->classes, stats, c);
         at->d[c] = pow(drift_sd_w(solution, at->slots[c], log_clock_ratio), -2);
@@ -46,8 +47,8 @@ static void place(const struct solution *solution, const struct window_stats *st
 }
 
 /* Adds a window's information on q, and returns its S. */
-static double *add_window(struct solution *solution, const struct window_stats *stats,
-                          double *information_vector)
+static double *add_window(const struct solution *solution, const struct window_stats *stats,
+                          double *information, double *information_vector)
 {
     struct placement at;
     place(solution, stats, &at);
@@ -57,7 +58,7 @@ static double *add_window(struct solution *solution, const struct window_stats *
         s[c * columns + c] += at.d[c];
     matrix_invert(s, columns);
     for (size_t a = 0; a < columns; a++) {
-        double *row = solution->covariance + at.slots[a] * solution->classes->count;
+        double *row = information + at.slots[a] * solution->classes->count;
         row[at.slots[a]] += at.d[a];
         for (size_t b = 0; b < columns; b++)
             row[at.slots[b]] -= at.d[a] * s[a * columns + b] * at.d[b];
@@ -88,8 +89,8 @@ struct solution solution_make(const struct pooled_classes *classes, struct power
     double *information_vector = matrix_product(solution.covariance, mean_w, count, count, 1);
     for (size_t w = 0; w < windows; w++)
         if (classes->pool->windows.items[w].column_count)
-            solution.window_covariance[w] =
-                add_window(&solution, &classes->pool->windows.items[w], information_vector);
+            solution.window_covariance[w] = add_window(&solution, &classes->pool->windows.items[w],
+                                                       solution.covariance, information_vector);
     matrix_invert(solution.covariance, count);
     solution.watts = matrix_product(solution.covariance, information_vector, count, count, 1);
 
@@ -101,6 +102,17 @@ struct solution solution_make(const struct pooled_classes *classes, struct power
     free(information_vector);
     free(mean_w);
     return solution;
+}
+
+struct likelihood solution_evidence(const struct solution *solution)
+{
+    size_t count = solution->classes->count;
+    struct likelihood sum = {new_array(count * count, sizeof(double)),
+                             new_array(count, sizeof(double))};
+    VEC_EACH (stats, &solution->classes->pool->windows)
+        if (stats->column_count)
+            free(add_window(solution, stats, sum.information, sum.information_vector));
+    return sum;
 }
 
 void solution_free(struct solution *solution)

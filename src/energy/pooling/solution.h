@@ -18,6 +18,9 @@ struct solution solution_make(const struct pooled_classes *classes, struct power
                               const double *confusion);
 void solution_free(struct solution *solution);
 
+/* What all windows say about q, without any prior. */
+struct likelihood solution_evidence(const struct solution *solution);
+
 /* A new array: the watts of a window's columns. */
 double *solution_window_watts(const struct solution *solution, size_t window);
 

@@ -19,13 +19,7 @@
 #define MIN_PAIR_RATIO 1.5
 #define MIN_PAIR_SDS 3.0
 
-struct class_key {
-    uint32_t kernel;
-    int32_t role, threads_bin, duration_bin;
-    int32_t basis; /* of its known power; threads_bin is then the target */
-};
-
-static uint32_t class_of(struct classes *classes, struct class_key key, enum unknown_kind kind)
+uint32_t classes_find(struct classes *classes, struct class_key key, enum unknown_kind kind)
 {
     uint32_t class = intern_bytes(&classes->keys, &key, sizeof key);
     if (class == classes->unknowns.count)
@@ -36,9 +30,10 @@ static uint32_t class_of(struct classes *classes, struct class_key key, enum unk
 void classes_init(struct classes *classes)
 {
     *classes = (struct classes){0};
-    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_IDLE}, UNKNOWN_IDLE);
-    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_OTHERS}, UNKNOWN_OTHERS);
-    class_of(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_MINOR}, UNKNOWN_WORK);
+    classes_find(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_IDLE}, UNKNOWN_IDLE);
+    classes_find(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_OTHERS},
+                 UNKNOWN_OTHERS);
+    classes_find(classes, (struct class_key){NO_KERNEL, .threads_bin = CLASS_MINOR}, UNKNOWN_WORK);
 }
 
 void classes_free(struct classes *classes)
@@ -131,7 +126,7 @@ static const struct known_answer *known_answer(struct classes *classes, const st
         struct class_key key = {
             classes->shapes.items[shape].shape.kernel, ROLE_WORK, (int32_t)power->target,
             .basis = power->basis == BASIS_BORROWED ? BASIS_BORROWED : BASIS_REPLAYED};
-        answer.class = power->known ? class_of(classes, key, UNKNOWN_WORK) : 0;
+        answer.class = power->known ? classes_find(classes, key, UNKNOWN_WORK) : 0;
         VEC_PUSH(&classes->answers, answer);
     }
     return classes->answers.items[index].power.known ? &classes->answers.items[index] : NULL;
@@ -175,7 +170,8 @@ static uint32_t ordinary_cell(struct classes *classes, struct window *window,
         key.threads_bin = log_bin((double)MIN(shape->threads, FULL_DEVICE_THREADS));
         key.duration_bin = log_bin(fmin(typical ? history->typical_s : work_s, LONG_LAUNCH_S));
     }
-    uint32_t cell = cell_of(window, cell_keys, class_of(classes, key, kinds[shape->role]), launch);
+    uint32_t cell =
+        cell_of(window, cell_keys, classes_find(classes, key, kinds[shape->role]), launch);
     if (typical)
         history->last_cell = cell;
     return cell;

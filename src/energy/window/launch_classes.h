@@ -16,6 +16,12 @@ enum {
     CLASS_MINOR, /* all the classes that are too small for a column of their own */
 };
 
+struct class_key {
+    uint32_t kernel;
+    int32_t role, threads_bin, duration_bin;
+    int32_t basis; /* of its known power; threads_bin is then the target */
+};
+
 struct shape_history {
     struct shape shape;
     float alone_s[RECENT_DURATIONS]; /* of the latest launches that had the device to themselves */
@@ -42,6 +48,8 @@ struct classes {
 
 void classes_init(struct classes *classes);
 void classes_free(struct classes *classes);
+/* Adds the class if it is new. */
+uint32_t classes_find(struct classes *classes, struct class_key key, enum unknown_kind kind);
 
 static inline const struct shape *classes_shape(const struct classes *classes,
                                                 const struct launch *launch)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "attribute/live/live_analysis.h"
 #include "report/tree/tree_row.h"
 
 void profile_analyse_requests(struct profile *profile, struct recording *recording,
@@ -18,7 +19,14 @@ void profile_analyse_requests(struct profile *profile, struct recording *recordi
             fmax(errors.relative.items[index],
                  fmax(row->joules_high - joules, joules - row->joules_low) / joules);
     }
-    profile->requests = request_analysis_make(recording, options, with_energy ? &errors : NULL);
+    struct histories histories = {0};
+    struct analysis_options live = *options;
+    if (with_energy && profile->uses_live_cache) {
+        live_load_histories(recording, options->range, &histories);
+        live.histories = &histories;
+    }
+    profile->requests = request_analysis_make(recording, &live, with_energy ? &errors : NULL);
+    histories_free(&histories);
     intern_free(&errors.paths);
     VEC_FREE(&errors.relative);
 }

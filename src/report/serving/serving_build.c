@@ -11,6 +11,8 @@
 #define MIN_OUTLIER_SHARE 0.01
 #define MAX_OTHER_WORK_SHARE 0.2
 
+#define RECENT_NS (10 * NS_PER_S)
+
 struct request_sums {
     struct serving *serving;
     double decode_tokens, decoded_output_tokens; /* in the range */
@@ -171,6 +173,25 @@ static bool expects_requests(const struct recording *recording)
     return false;
 }
 
+void serving_build_recent(struct profile *profile, struct recording *recording,
+                          const struct analysis_options *options)
+{
+    const struct trace_host *host = recording->hosts.items;
+    struct span span =
+        span_clip(time_range_on(options->range, host), (struct span){host->begin_ns, host->end_ns});
+    struct analysis_options recent = *options;
+    recent.only_totals = true;
+    bool is_cut = span.until_ns - span.from_ns > RECENT_NS;
+    if (is_cut)
+        recent.range = time_range_of((struct span){span.until_ns - RECENT_NS, span.until_ns}, host);
+    serving_build(profile, recording, &recent);
+    if (is_cut)
+        profile->serving.requests = profile->serving.failed_requests = NAN;
+    if (profile->requests)
+        request_analysis_free(profile->requests);
+    profile->requests = NULL;
+}
+
 void serving_build(struct profile *profile, struct recording *recording,
                    const struct analysis_options *options)
 {
@@ -179,7 +200,7 @@ void serving_build(struct profile *profile, struct recording *recording,
     if (!analysis) {
         bool overdue = deadline_has_passed(options);
         profile->provisional |= overdue;
-        if (!overdue && expects_requests(recording))
+        if (!overdue && !profile->run.running && expects_requests(recording))
             DIAGNOSE(&profile->notes, llm_saw_nothing);
         return;
     }

@@ -7,3 +7,7 @@
  * temporary file fails, the profile has no figures, and is provisional. */
 void serving_build(struct profile *profile, struct recording *recording,
                    const struct analysis_options *options);
+/* For a look at a running recording, which must be quick: only the last 10 s of the range, and only
+ * the figures that need no fit. */
+void serving_build_recent(struct profile *profile, struct recording *recording,
+                          const struct analysis_options *options);

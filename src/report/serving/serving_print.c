@@ -96,8 +96,11 @@ void serving_print(FILE *out, const struct profile *profile)
     const struct serving *serving = &profile->serving;
     if (!serving->present)
         return;
-    fprintf(out, "\n%s request%s", count_text(serving->requests).text,
-            serving->requests == 1 ? "" : "s");
+    if (isnan(serving->requests))
+        fputs("\nRecent requests", out);
+    else
+        fprintf(out, "\n%s request%s", count_text(serving->requests).text,
+                serving->requests == 1 ? "" : "s");
     if (serving->failed_requests > 0)
         fprintf(out, ", of which %s failed", count_text(serving->failed_requests).text);
     fprintf(out, ". %s, from %.3f s to %.3f s:\n",

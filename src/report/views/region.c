@@ -122,6 +122,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
 {
     const struct region_tree *regions = &analysis->regions;
     check_marks(&profile->notes, regions);
+    if (analysis->retired_regions)
+        DIAGNOSE(&profile->notes, regions_retired);
     check_untraced_share(profile, analysis);
     check_shared(profile, analysis);
     if (!regions->tree.nodes.count || regions->listed)

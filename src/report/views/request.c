@@ -1,5 +1,6 @@
 /* `--by request` and `--by tenant`. */
 #include "report/serving/request_rows.h"
+#include "report/serving/serving_build.h"
 #include "report/view.h"
 
 #define DEFAULT_ROWS 20
@@ -9,6 +10,8 @@
 static void prepare_table(struct profile *profile, const struct table_type *type,
                           const struct view_request *request)
 {
+    if (profile->run.running && !profile->requests)
+        serving_build(profile, request->recording, request->options);
     struct request_rows_options options = {request->recording, request->options,
                                            request->include_idle};
     if (!request_rows_add(profile, type, options, request->error))

@@ -7,7 +7,7 @@ uint32_t region_tree_node(struct region_tree *regions, uint32_t parent, const ch
     if (tree_admits(&regions->tree, key))
         return tree_node(&regions->tree, key);
     regions->too_many++;
-    const char *further = region_tree_intern(regions, "(further regions)");
+    const char *further = region_tree_intern(regions, FURTHER_REGIONS);
     if (regions->tree.nodes.items[parent].key.name == further)
         return parent;
     return tree_node(&regions->tree, (struct node_key){further, KIND_REGION, .parent = parent});

@@ -8,6 +8,7 @@
 #define MAX_REGION_DEPTH 200
 #define MAX_RANGE_DEPTH 150 /* so that ranges in flight leave room for a thread's own regions */
 #define UNNAMED "(unnamed)"
+#define FURTHER_REGIONS "(further regions)"
 #define PATH_SEPARATOR "/"
 
 /* Where in the regions a thread is. Each member is 0 or NULL for none. */

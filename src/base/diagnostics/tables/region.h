@@ -20,6 +20,9 @@
     X(regions_too_deep, WARNING, TOPIC_REGIONS,                                                    \
       "regions nested more than %d deep (ranges: %d), which count as part of the one around "      \
       "them: %s")                                                                                  \
+    X(regions_retired, WARNING, TOPIC_REGIONS,                                                     \
+      "while the recording runs, brief regions from over ten minutes ago count as (further "       \
+      "regions), because there are thousands of them; the final report has them all")              \
     X(regions_too_many, WARNING, TOPIC_REGIONS,                                                    \
       "only the first %s paths of regions have rows, and the others count as (further "            \
       "regions); keep counters and IDs out of their names")                                        \
