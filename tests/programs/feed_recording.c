@@ -1,4 +1,4 @@
-/* feed_recording SOURCE.erg TARGET.erg: writes the first file of a recording again, as a running
+/* feed_recording SOURCE.erg TARGET.erg: writes a recording of one recorder again, as a running
  * recorder would, but at the pace of its input. Past the source's end, it repeats the events.
  *
  * Each line of input gets a line of output:
@@ -65,9 +65,9 @@ static void on_marks(void *context, uint32_t file, const struct mark_batch *batc
     VEC_EACH (item, &batch->marks) {
         struct mark_site site = batch->sites.items[item->site];
         site.name = kept(site.name);
-        VEC_PUSH(&events, (struct event){item->mark.t_ns, events.count, CHUNK_MARKS,
-                                         intern_bytes(&mark_sites, &site, sizeof site),
-                                         .mark = item->mark});
+        VEC_PUSH(&events,
+                 (struct event){item->mark.t_ns, events.count, CHUNK_MARKS,
+                                intern_bytes(&mark_sites, &site, sizeof site), .mark = item->mark});
     }
 }
 
@@ -81,11 +81,15 @@ static void load(struct recording *source)
 {
     struct trace_host *host = source->hosts.items;
     walk_host(source, host, &(struct walker){on_samples, on_activities, .marks = on_marks});
-    VEC_EACH (meta, &source->files.items[0].metadata)
-        if (meta->kind != METADATA_END && meta->kind != METADATA_EXIT &&
-            (meta->kind != METADATA_CONTEXT || meta->context.open) &&
-            (meta->kind != METADATA_TRACING || meta->tracing.on))
-            VEC_PUSH(&events, (struct event){meta->t_ns, events.count, CHUNK_METADATA, .meta = meta});
+    VEC_EACH (file, &host->files) {
+        int64_t t_ns = 0; /* facts keep their order */
+        VEC_EACH (meta, &source->files.items[*file].metadata) {
+            t_ns = MAX(t_ns, meta->t_ns);
+            if (meta->kind != METADATA_END && meta->kind != METADATA_EXIT &&
+                (meta->kind != METADATA_CONTEXT || meta->context.open))
+                VEC_PUSH(&events, (struct event){t_ns, events.count, CHUNK_METADATA, .meta = meta});
+        }
+    }
     VEC_SORT(&events, compare_events);
     while (VEC_LAST(&events)->t_ns > host->end_ns)
         events.count--;
