@@ -32,8 +32,9 @@ ALLOWED = {
     "advise": ANALYSIS,
     "export": f"{ANALYSIS} advise",
     "diff": ANALYSIS,
+    "top": ANALYSIS,
     "bench": f"{ANALYSIS} export sensor",
-    "cli": f"{ANALYSIS} advise export diff sensor record doctor monitor measure import bench",
+    "cli": f"{ANALYSIS} advise export diff top sensor record doctor monitor measure import bench",
     "mpi": "base attribute cli",
 }
 

@@ -12,6 +12,7 @@ struct analysis_options {
     const char *each;     /* the region whose instances are wanted, in place of the trees */
     bool without_symbols; /* and so without call paths and lines */
     bool only_python;     /* in call paths */
+    bool region_kernels;  /* also the table of report/tree/region_kernels.h */
     bool only_totals;     /* stop at EXTENT_TOTALS */
     struct calibration calibration; /* replaces the recording's own, if it names a model */
     measured_launch_vec borrowed;   /* likewise, if it is not empty */

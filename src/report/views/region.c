@@ -3,6 +3,7 @@
 
 #include "report/checks/checks.h"
 #include "report/tree/bottom_up.h"
+#include "report/tree/region_kernels.h"
 #include "report/tree/tree_table.h"
 #include "report/tree/tree_text.h"
 #include "report/views/region_roofline.h"
@@ -145,6 +146,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
         tree_table_build(profile, analysis, &tree, nodes, CHARGE_ALL, region_rows(profile));
     add_work(profile, analysis, row_of_node);
     roofline_estimate_regions(profile, analysis, row_of_node);
+    if (analysis->options->region_kernels)
+        region_kernels_build(profile, analysis, &tree, nodes, row_of_node);
     free(row_of_node);
     free(nodes);
     tree_free(&tree);

@@ -24,20 +24,26 @@ void power_graph_print_axis(const struct screen *screen, const struct power_grap
     screen_set_style(screen, "0");
 }
 
-void power_graph_print_bars(const struct screen *screen, const struct power_graph *graph, int level)
+const char *power_graph_bar(const struct screen *screen, double eighths)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const plain[] = {" ", "_", "_", ".", ".", ":", ":", "#", "#"};
+    return (screen->has_blocks ? blocks : plain)[eighths > 0 ? (int)fmin(eighths, 8) : 0];
+}
+
+void power_graph_print_bars(const struct screen *screen, const struct power_graph *graph, int level)
+{
     double top_w = top_of_scale(graph);
-    screen_set_style(screen, graph->dim_bars > 0 ? "2" : graph->style);
+    bool was_faint = false;
+    screen_set_style(screen, graph->style);
     for (int i = 0; i < graph->width; i++) {
-        if (i && i == graph->dim_bars) {
-            screen_set_style(screen, "0");
-            screen_set_style(screen, graph->style);
-        }
+        bool faint = i < graph->faint_before || i >= graph->width - graph->faint_after;
+        if (faint != was_faint)
+            screen_set_style(screen, faint ? "2" : "22");
+        was_faint = faint;
         double watts = graph->watts[i];
         double eighths =
             isnan(watts) ? 0 : fmax(round(8 * graph->height * watts / top_w), 1) - 8 * level;
-        fputs((screen->has_blocks ? blocks : plain)[(int)CLAMP(eighths, 0, 8)], screen->out);
+        fputs(power_graph_bar(screen, eighths), screen->out);
     }
 }
