@@ -120,6 +120,7 @@ def part_of_node(run: Path, job: str, seconds: float) -> Part:
             part.missing_gpus += 1
     if part.missing_gpus:
         why = "it is shared, or gave no readings" if summary else " ".join(words_in(run / "log"))
+        why = why or "the monitor was killed"
         log(job, f"the energy of {part.missing_gpus} of its GPUs is unknown: {why[:300]}")
     return part
 

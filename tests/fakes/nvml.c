@@ -1,4 +1,5 @@
 /* A fake NVML, compiled against the real header, with a sensor like an H100's. */
+#include <errno.h>
 #include <math.h>
 #include <nvml.h>
 #include <pthread.h>
@@ -55,7 +56,7 @@ static unsigned list_pids(nvmlDevice_t device, nvmlProcessInfo_t *infos)
     unsigned count = 0;
     for (int slot = 0; slot < 8; slot++) {
         int pid = fake_board()[device->index].pids[slot];
-        if (pid && kill(pid, 0) == 0)
+        if (pid && (kill(pid, 0) == 0 || errno == EPERM))
             infos[count++].pid = driver_pid(pid);
     }
     return count;
@@ -241,7 +242,7 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
                                              unsigned *processSamplesCount,
                                              unsigned long long lastSeenTimeStamp)
 {
-    if (fake_quirk("mig") || fake_quirk("no-process-samples"))
+    if (fake_quirk("mig"))
         return NVML_ERROR_NOT_SUPPORTED;
     if (is_lost(device))
         return NVML_ERROR_GPU_IS_LOST;
@@ -281,6 +282,13 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
                                                      nvmlProcessInfo_t *infos)
 {
     *infoCount = list_pids(device, infos);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *infoCount,
+                                                        nvmlProcessInfo_t *infos)
+{
+    *infoCount = fake_quirk("mps") ? list_pids(device, infos) : 0;
     return NVML_SUCCESS;
 }
 

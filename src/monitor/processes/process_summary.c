@@ -10,15 +10,20 @@
 #define MAX_SHOWN 10    /* processes of a GPU; JSON has them all */
 #define NOTE_SHARE 0.05 /* of a GPU's energy or time */
 
+static void add_energy(struct grid *grid, const struct share_row *row)
+{
+    grid_cells(grid, isnan(row->joules) ? "unknown" : format_si(row->joules, "J").text,
+               format_si(row->low_joules, "J").text, format_si(row->high_joules, "J").text, NULL);
+}
+
 static void add_row(struct grid *grid, const struct share_row *row)
 {
     char *workload = workload_title(&row->workload);
     grid_cell(grid, "%s", row->sensor);
     grid_number(grid, row->pid ? (double)row->pid : NAN, 0, "");
-    grid_cells(grid, share_row_title(row), workload, format_seconds(row->busy_s).text,
-               isnan(row->joules) ? "unknown" : format_si(row->joules, "J").text,
-               format_si(row->low_joules, "J").text, format_si(row->high_joules, "J").text,
-               share_row_basis(row), NULL);
+    grid_cells(grid, share_row_title(row), workload, format_seconds(row->busy_s).text, NULL);
+    add_energy(grid, row);
+    grid_cell(grid, "%s", share_row_basis(row));
     free(workload);
 }
 
@@ -44,6 +49,43 @@ static bool has_processes(const struct monitor_state *state)
     return false;
 }
 
+/* Prints the sums of the workloads, unless each is just one of the rows above. */
+static void print_workloads(const struct monitor_state *state, const share_rows *processes,
+                            FILE *out)
+{
+    share_rows rows = workload_rows(state), sums = {0};
+    VEC_EACH (row, &rows) {
+        size_t at = 0;
+        while (at < sums.count && !workload_equal(&sums.items[at].workload, &row->workload))
+            at++;
+        VEC_EXTEND(&sums, at + 1);
+        sums.items[at].workload = row->workload;
+        sums.items[at].joules += row->joules;
+        sums.items[at].low_joules += row->low_joules;
+        sums.items[at].high_joules += row->high_joules;
+    }
+    share_rows_sort(&sums, 0);
+    size_t members = 0;
+    VEC_EACH (row, processes)
+        members += workload_is_known(&row->workload);
+    if (members > sums.count) {
+        struct grid grid = {.alignments = "lrrr"};
+        grid_cells(&grid, "on all GPUs", "estimate", "at least", "at most", NULL);
+        for (size_t i = 0; i < MIN(sums.count, MAX_SHOWN); i++) {
+            char *title = workload_title(&sums.items[i].workload);
+            grid_cell(&grid, "%s", title);
+            add_energy(&grid, &sums.items[i]);
+            free(title);
+        }
+        fputc('\n', out);
+        grid_print(&grid, out);
+        if (sums.count > MAX_SHOWN)
+            fprintf(out, "and %zu more, which --json lists\n", sums.count - MAX_SHOWN);
+    }
+    VEC_FREE(&rows);
+    VEC_FREE(&sums);
+}
+
 void process_summary_print(const struct monitor_state *state, FILE *out)
 {
     if (!has_processes(state))
@@ -62,6 +104,7 @@ void process_summary_print(const struct monitor_state *state, FILE *out)
     }
     fputc('\n', out);
     grid_print(&grid, out);
+    print_workloads(state, &rows, out);
     fputs("A process's energy is above idle, and is estimated from the driver's utilization.\n",
           out);
     VEC_FREE(&rows);
@@ -88,7 +131,7 @@ static const char *why_unassigned(const struct sensor_state *entry, double secon
     if (entry->processes->unlisted_s > NOTE_SHARE * seconds)
         return "the driver did not list its processes";
     if (entry->processes->blind_s > NOTE_SHARE * seconds)
-        return "the driver did not give its processes' utilization";
+        return "the driver gave no utilization by process, as under MPS";
     return "no listed process accounts for it (in a container, share the host's pids)";
 }
 

@@ -92,7 +92,7 @@ static int compare_rows(const void *a, const void *b)
     return order ? order : COMPARE(first->pid, second->pid);
 }
 
-static void sort_from(share_rows *rows, size_t first)
+void share_rows_sort(share_rows *rows, size_t first)
 {
     if (rows->count > first)
         qsort(rows->items + first, rows->count - first, sizeof *rows->items, compare_rows);
@@ -108,7 +108,7 @@ share_rows process_rows(const struct monitor_state *state)
         size_t first = rows.count;
         VEC_EACH (process, &ledger->processes)
             VEC_PUSH(&rows, process_row(entry, *process));
-        sort_from(&rows, first);
+        share_rows_sort(&rows, first);
         if (ledger->merged_count)
             VEC_PUSH(&rows, row_of(entry, SHARE_MERGED, &(struct estimate){ledger->merged}));
         VEC_PUSH(&rows,
@@ -129,7 +129,7 @@ share_rows workload_rows(const struct monitor_state *state)
             VEC_PUSH(&rows, row_of(entry, SHARE_WORKLOAD, &account->estimates.revised));
             VEC_LAST(&rows)->workload = account->workload;
         }
-        sort_from(&rows, first);
+        share_rows_sort(&rows, first);
     }
     return rows;
 }

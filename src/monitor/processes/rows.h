@@ -34,6 +34,8 @@ extern const struct field *const public_process_columns;
 share_rows process_rows(const struct monitor_state *state);
 /* For each GPU, its Slurm jobs, pods and containers. */
 share_rows workload_rows(const struct monitor_state *state);
+/* Sorts the rows from `first` on, with the most energy first. */
+void share_rows_sort(share_rows *rows, size_t first);
 
 /* The process's name, or what else the row is. */
 const char *share_row_title(const struct share_row *row);

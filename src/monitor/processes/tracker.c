@@ -2,11 +2,25 @@
 
 #include <math.h>
 
+#define WINDOW_STEPS (NS_PER_S / HISTORY_STEP_NS)
+
+static double median_w(const struct monitor_state *state, const struct sensor_state *entry)
+{
+    double watts[WINDOW_STEPS];
+    for (int back = 0; back < WINDOW_STEPS; back++) {
+        watts[back] = state_past_w(state, entry, back);
+        if (isnan(watts[back]))
+            return NAN;
+    }
+    return lower_median(watts, WINDOW_STEPS);
+}
+
 static void add_reading(const struct monitor_state *state, struct sensor_state *entry,
                         struct usage_reading *reading, double joules)
 {
     if (!entry->processes)
         entry->processes = process_ledger_create(state->origin_ns);
+    reading->median_w = median_w(state, entry);
     process_ledger_add(entry->processes, reading, joules);
     VEC_FREE(&reading->processes);
 }

@@ -14,6 +14,12 @@ static int compare_doubles(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
+double lower_median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[(count - 1) / 2];
+}
+
 void idle_power_add_idle(struct idle_power *idle, bool has_context, double watts)
 {
     struct idle_windows *windows = has_context ? &idle->with_context : &idle->without_context;
@@ -21,8 +27,7 @@ void idle_power_add_idle(struct idle_power *idle, bool has_context, double watts
     size_t count = MIN(windows->count, IDLE_WINDOWS);
     double sorted[IDLE_WINDOWS];
     memcpy(sorted, windows->watts, sizeof sorted);
-    qsort(sorted, count, sizeof *sorted, compare_doubles);
-    windows->median_w = sorted[(count - 1) / 2];
+    windows->median_w = lower_median(sorted, count);
 }
 
 void idle_power_add_busy(struct idle_power *idle, double watts)

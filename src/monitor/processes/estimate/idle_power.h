@@ -8,7 +8,7 @@
 
 #define IDLE_WINDOWS 31
 
-/* The latest idle windows' mean powers, in a ring. */
+/* The latest idle windows' powers, in a ring. */
 struct idle_windows {
     double watts[IDLE_WINDOWS], median_w;
     size_t count;
@@ -23,6 +23,9 @@ struct idle_power {
 struct idle_estimate {
     double watts, low_w, high_w;
 };
+
+/* The lower of two middle values. It sorts them. */
+double lower_median(double *values, size_t count);
 
 void idle_power_add_idle(struct idle_power *idle, bool has_context, double watts);
 void idle_power_add_busy(struct idle_power *idle, double watts);

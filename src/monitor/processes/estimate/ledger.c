@@ -11,11 +11,13 @@
 #define MAX_WORKLOADS 1024
 #define ENDED_NS (10 * NS_PER_S) /* until then, outputs may still show the process */
 #define SERIES_NS                                                                                  \
-    (300 * NS_PER_S)         /* a series outlasts its workload, so that its end is scraped         \
-                              */
-#define MAX_WINDOW_S 5.0     /* the driver's buffer of utilization may not cover more */
-#define MIN_WINDOW_S 0.5     /* a shorter one's mean power is too noisy to learn from */
-#define MIN_UTILIZATION 0.05 /* of the whole GPU, to count as busy on its own */
+    (300 * NS_PER_S)          /* a series outlasts its workload, so that its end is scraped        \
+                               */
+#define MAX_WINDOW_S 5.0      /* the driver's buffer of utilization may not cover more */
+#define MIN_WINDOW_S 0.5      /* a shorter one's mean power is too noisy to learn from */
+#define MIN_UTILIZATION 0.05  /* of the whole GPU, to count as busy on its own */
+#define REST_UTILIZATION 0.01 /* of the processes, in a window that shows the idle power */
+#define REST_SHARE 0.7
 
 struct process_ledger *process_ledger_create(int64_t origin_ns)
 {
@@ -188,21 +190,37 @@ static void add_to_mix(struct mix *mix, const struct mix *window)
     }
 }
 
-/* Whether the window's power is typical: no context came or went in it or next to it. */
-static bool is_steady(const struct process_ledger *ledger)
+static double mean_w(const struct usage_window *window)
+{
+    return window->seconds > 0 ? window->joules / window->seconds : 0;
+}
+
+static bool is_at_rest(const struct usage_window *window)
+{
+    return window->process_utilization <= REST_UTILIZATION &&
+           !(window->utilization >= MIN_UTILIZATION) &&
+           (window->has_utilization || !isnan(window->utilization) || !window->has_context);
+}
+
+static void learn_idle_power(struct process_ledger *ledger)
 {
     const struct usage_window *windows = ledger->windows, *now = &windows[WINDOW_NOW];
-    return now->has_power && now->seconds >= MIN_WINDOW_S && now->joules > 0 &&
-           windows[WINDOW_BEFORE].seconds > 0 && windows[WINDOW_AFTER].seconds > 0 &&
-           windows[WINDOW_BEFORE].has_context == now->has_context &&
-           windows[WINDOW_AFTER].has_context == now->has_context;
+    if (!now->has_power || !now->has_list || now->seconds < MIN_WINDOW_S ||
+        now->seconds > MAX_WINDOW_S || !(now->median_w > 0) ||
+        now->has_context != now->keeps_context)
+        return;
+    /* Utilization lags, so a window next to work is believed only if it drew clearly less. */
+    bool next_to_work = !is_at_rest(&windows[WINDOW_BEFORE]) || !is_at_rest(&windows[WINDOW_AFTER]);
+    double nearby_w = fmax(mean_w(&windows[WINDOW_BEFORE]), mean_w(&windows[WINDOW_AFTER]));
+    if (is_at_rest(now) && (!next_to_work || now->median_w <= REST_SHARE * nearby_w))
+        idle_power_add_idle(&ledger->idle, now->has_context, now->median_w);
+    else if (now->has_context)
+        idle_power_add_busy(&ledger->idle, mean_w(now));
 }
 
 static void divide_busy_window(struct process_ledger *ledger, struct mix *window,
                                struct remainder *remainder)
 {
-    if (is_steady(ledger) && ledger->windows[WINDOW_NOW].has_context)
-        idle_power_add_busy(&ledger->idle, window->joules / window->seconds);
     struct idle_estimate idle = idle_power_estimate(&ledger->idle);
     if (idle_power_is_measured(&ledger->idle))
         window->idle = (struct bounded_energy){fmin(idle.watts * window->seconds, window->joules),
@@ -223,13 +241,12 @@ static void divide_window(struct process_ledger *ledger)
         return;
     VEC_EACH (process, &ledger->processes)
         (*process)->watts = 0;
+    learn_idle_power(ledger);
     struct mix window = mix_of_window(ledger);
     struct remainder remainder = {0};
     if (window.members.count || window.blind) {
         divide_busy_window(ledger, &window, &remainder);
     } else {
-        if (is_steady(ledger) && now->has_list)
-            idle_power_add_idle(&ledger->idle, now->has_context, now->joules / now->seconds);
         ledger->settled.idle_j += remainder.idle_j = now->joules;
     }
     VEC_FREE(&window.members);
@@ -337,7 +354,10 @@ static void pool_running_estimates(struct process_ledger *ledger)
 static void add_process(struct process_ledger *ledger, const struct process_reading *reading)
 {
     struct process_account *process = account_of(ledger, reading);
-    process->present[WINDOW_AFTER] = ledger->windows[WINDOW_AFTER].has_context = true;
+    struct usage_window *window = &ledger->windows[WINDOW_AFTER];
+    window->keeps_context |= process->present[WINDOW_AFTER] && reading->listed;
+    window->process_utilization += reading->utilization;
+    process->present[WINDOW_AFTER] = window->has_context = true;
     process->utilization[WINDOW_AFTER] += reading->utilization;
     if (!process->workload)
         return;
@@ -357,7 +377,8 @@ void process_ledger_add(struct process_ledger *ledger, const struct usage_readin
                                   reading->utilization,
                                   reading->has_list,
                                   reading->has_utilization,
-                                  has_power && ledger->had_power};
+                                  has_power && ledger->had_power,
+                                  .median_w = reading->median_w};
     if (window.seconds > 0) {
         window.joules = has_power ? fmax(joules - ledger->read_j, 0) : 0;
         ledger->read_j += window.joules;

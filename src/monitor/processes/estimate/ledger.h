@@ -22,11 +22,14 @@ struct usage_reading {
     bool has_list, has_utilization; /* whether the driver answered each query */
     double utilization;             /* of the whole GPU, lately; or NaN */
     VEC(struct process_reading) processes;
+    double median_w; /* of the GPU's power since the previous reading; or NaN */
 };
 
 struct usage_window {
     double seconds, joules, utilization; /* `seconds` is 0 if there is no such window */
-    bool has_list, has_utilization, has_power, has_context;
+    bool has_list, has_utilization, has_power;
+    bool has_context, keeps_context; /* at any time, and at both its ends */
+    double median_w, process_utilization;
 };
 
 struct process_ledger {

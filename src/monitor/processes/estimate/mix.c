@@ -2,10 +2,13 @@
 
 #include <math.h>
 
-/* The GPU's utilization is of an instant, and a process's of a window, so they agree only roughly.
- */
-#define HIDDEN_MIN_SHARE 0.3
+/* The GPU's utilization is of an instant, and a process's of a window, so their sums differ by a
+ * share that falls with the square root of the time. */
 #define HIDDEN_MIN_BUSY_S 5.0
+#define HIDDEN_NOISE 2.0 /* that share's limit after one busy second */
+#define HIDDEN_MIN_SHARE 0.1
+#define HIDDEN_SURE_SHARE 0.3
+#define ROUNDING 0.01 /* utilization comes in whole percent */
 
 struct bounded_energy mix_above_idle(const struct mix *mix, struct idle_estimate idle)
 {
@@ -25,8 +28,12 @@ double mix_busy_s(const struct mix *mix)
 
 double mix_hidden_share(const struct mix *mix)
 {
-    double share = mix->gpu_busy_s >= HIDDEN_MIN_BUSY_S ? 1 - mix_busy_s(mix) / mix->gpu_busy_s : 0;
-    return share >= HIDDEN_MIN_SHARE ? share : 0;
+    if (mix->gpu_busy_s < HIDDEN_MIN_BUSY_S)
+        return 0;
+    double share = 1 - mix_busy_s(mix) / mix->gpu_busy_s;
+    double rounding = ROUNDING * mix->seconds * (double)mix->members.count / mix->gpu_busy_s;
+    double noise = CLAMP(HIDDEN_NOISE / sqrt(mix->gpu_busy_s), HIDDEN_MIN_SHARE, HIDDEN_SURE_SHARE);
+    return share >= noise + rounding ? share : 0;
 }
 
 static struct estimate *version_of(struct estimates *estimates, enum version version)

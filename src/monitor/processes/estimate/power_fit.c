@@ -7,6 +7,9 @@
 #define MODEL_SD 0.05 /* of a mix that covers a process's whole work; more for a part of it */
 #define NOISE_SD 0.2  /* of a mix with one busy second */
 
+#define LAG_S 0.3      /* by which a mix's energy and its busy time may be out of step */
+#define MIN_BUSY_S 1.0 /* of a mix in the fit */
+
 #define MIN_POWER 0.02
 #define MIN_EVIDENCE_S 2.0 /* of busy time, to call a power fitted */
 #define MAX_EVIDENCE_SD 0.3
@@ -26,13 +29,15 @@ struct fit {
 };
 
 /* A brief mix, such as a program's start-up, says little about the rest of its life. */
-static double sd_of(const struct mix *mix)
+static double sd_of(const struct mix *mix, struct bounded_energy above, double mean_w)
 {
     double coverage = 1e-12;
     VEC_EACH (member, &mix->members)
         if (member->busy_s > 0)
             coverage = fmax(coverage, member->busy_s / member->process->busy_s);
-    return sqrt(MODEL_SD * MODEL_SD / coverage + NOISE_SD * NOISE_SD / mix_busy_s(mix));
+    double busy_s = mix_busy_s(mix), idle_s = (above.high_j - above.low_j) / 4 / mean_w;
+    return sqrt(MODEL_SD * MODEL_SD / coverage + NOISE_SD * NOISE_SD / busy_s +
+                (LAG_S * LAG_S + idle_s * idle_s) / (busy_s * busy_s));
 }
 
 static void set_up(struct fit *fit, const mix_vec *mixes, struct idle_estimate idle)
@@ -49,15 +54,17 @@ static void set_up(struct fit *fit, const mix_vec *mixes, struct idle_estimate i
             VEC_PUSH(&fit->processes, process);
         }
         double mix_j = mix_above_idle(mix, idle).joules, mix_s = mix_busy_s(mix);
-        if (mix->blind || mix_s <= 0 || mix_hidden_share(mix) > 0)
+        if (mix->blind || mix_s < MIN_BUSY_S || mix_hidden_share(mix) > 0)
             continue;
-        VEC_PUSH(&fit->equations, (struct equation){mix, mix_j / mix_s, sd_of(mix)});
+        VEC_PUSH(&fit->equations, (struct equation){mix, mix_j / mix_s});
         joules += mix_j;
         busy_s += mix_s;
     }
     fit->mean_w = joules > 0 ? joules / busy_s : 1;
-    VEC_EACH (equation, &fit->equations)
+    VEC_EACH (equation, &fit->equations) {
+        equation->sd = sd_of(equation->mix, mix_above_idle(equation->mix, idle), fit->mean_w);
         equation->residual = (equation->power / fit->mean_w - 1) / equation->sd;
+    }
 }
 
 /* Ridge regression with a floor, by coordinate descent from the prior. */

@@ -33,6 +33,8 @@ static const struct symbol symbols[] = {
     {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.processes},
     {"nvmlDeviceGetGraphicsRunningProcesses_v3", &nvml.graphics_processes},
     {"nvmlDeviceGetGraphicsRunningProcesses_v2", &nvml.graphics_processes},
+    {"nvmlDeviceGetMPSComputeRunningProcesses_v3", &nvml.mps_processes},
+    {"nvmlDeviceGetMPSComputeRunningProcesses_v2", &nvml.mps_processes},
     {"nvmlDeviceGetProcessUtilization", &nvml.process_samples},
 };
 

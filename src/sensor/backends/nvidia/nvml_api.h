@@ -26,6 +26,7 @@ extern struct nvml_api {
     int (*utilization)(nv_device, struct nv_utilization *);
     int (*processes)(nv_device, unsigned *, struct nv_process *);
     int (*graphics_processes)(nv_device, unsigned *, struct nv_process *);
+    int (*mps_processes)(nv_device, unsigned *, struct nv_process *);
     int (*process_samples)(nv_device, struct nv_process_sample *, unsigned *, unsigned long long);
 } nvml;
 

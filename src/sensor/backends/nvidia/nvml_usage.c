@@ -57,7 +57,11 @@ static bool add_samples(nv_device device, int64_t since_ns, struct gpu_usage *us
 void nvml_read_usage(nv_device device, int64_t since_ns, struct gpu_usage *usage)
 {
     usage->t_ns = clock_now_ns();
+    /* The clients of MPS run at the same time, in the server's context, so samples of who runs do
+     * not tell them apart. */
+    add_list(nvml.mps_processes, device, usage);
     usage->has_utilization =
+        !usage->processes.count &&
         add_samples(device, since_ns ? since_ns : usage->t_ns - NS_PER_S, usage);
     usage->has_list = add_list(nvml.processes, device, usage);
     add_list(nvml.graphics_processes, device, usage);
