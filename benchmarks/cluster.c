@@ -1,5 +1,6 @@
-/* cluster HOSTS GPUS SECONDS FOLDER: generates the recording of a job with one rank per GPU. Each
- * step runs eight kernels and an all-reduce. The simulated sensor lags, and reports every 20 ms. */
+/* cluster HOSTS GPUS SECONDS FOLDER [KERNEL_US]: generates the recording of a job with one rank per
+ * GPU. Each step runs eight kernels and an all-reduce, which last 1 to 9 times KERNEL_US (200 by
+ * default). The simulated sensor lags, and reports every 20 ms. */
 #include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -16,6 +17,8 @@
 static const char *const names[] = {
     "gemm", "softmax", "norm", "gelu", "add", "dropout", "copy", "adam", "ncclDevKernel_AllReduce"};
 static const double watts[] = {640, 380, 300, 420, 260, 330, 280, 350, 160};
+
+static double kernel_ns = 200e3;
 
 struct board {
     struct writer *writer;
@@ -48,11 +51,11 @@ static void run_steps(struct board *board, int64_t until_ns)
         for (size_t kernel = 0; kernel < COUNT_OF(names); kernel++)
             for (int left = 1 + (int)(8 * random_unit(&board->random)); left; left--) {
                 struct activity activity = {board->now_ns};
-                draw(board, watts[kernel], llround(pace * 200e3 * (double)(kernel + 1)));
+                draw(board, watts[kernel], llround(pace * kernel_ns * (double)(kernel + 1)));
                 activity.end_ns = board->now_ns;
                 writer_add_activity(board->writer, &(struct site){names[kernel]}, &activity);
             }
-        draw(board, IDLE_W, 5 * NS_PER_MS);
+        draw(board, IDLE_W, llround(25 * kernel_ns));
     }
 }
 
@@ -90,7 +93,9 @@ static bool write_rank(const char *folder, long rank, long gpus, long ranks, dou
 
 int main(int argc, char **argv)
 {
-    if (argc != 5)
+    if (argc == 6)
+        kernel_ns = 1e3 * strtod(argv[5], NULL);
+    if (argc < 5 || argc > 6 || !(kernel_ns >= 1))
         return 2;
     long gpus = strtol(argv[2], NULL, 10), ranks = gpus * strtol(argv[1], NULL, 10);
     struct error error = {""};

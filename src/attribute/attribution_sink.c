@@ -2,7 +2,7 @@
 
 #include "attribute/origins.h"
 #include "attribute/replay/burst_fit.h"
-#include "attribute/sensor_estimator.h"
+#include "attribute/threads/sensor_feeds.h"
 #include "attribute/tracing/group_overlap.h"
 #include "resolve/stream_recording.h"
 #include "symbol/kernel_names.h"
@@ -13,6 +13,7 @@ struct route {
     uint32_t kernel;
     VEC(struct target {
         struct sensor_fit *fit;
+        struct sensor_input *input;
         uint32_t shape;
     }) targets;
     struct account_key last_key;
@@ -25,6 +26,7 @@ struct pass {
     struct host_analysis *host;
     VEC(struct sensor_fit) fits; /* by sensor */
     VEC(struct route) routes;    /* by site */
+    struct sensor_feeds feeds;
     struct bursts bursts;
     struct origins origins;
     struct group_overlap groups;
@@ -33,13 +35,16 @@ struct pass {
 static void on_sample(void *context, const struct sample_event *sample)
 {
     struct pass *pass = context;
-    if (sample->sensor < pass->fits.count)
-        sensor_fit_add_sample(&pass->fits.items[sample->sensor], sample);
+    if (sample->sensor < pass->fits.count && pass->fits.items[sample->sensor].estimator)
+        VEC_PUSH(&pass->feeds.inputs.items[sample->sensor].samples, (struct fed_sample){*sample});
 }
 
 static void on_fill(void *context, uint32_t sensor, struct reading reading)
 {
-    sensor_fit_add_fill(&((struct pass *)context)->fits.items[sensor], reading);
+    struct pass *pass = context;
+    if (pass->fits.items[sensor].estimator)
+        VEC_PUSH(&pass->feeds.inputs.items[sensor].samples,
+                 (struct fed_sample){{.reading = reading}, .is_fill = true});
 }
 
 static enum row_kind kind_of(const struct launch_site *site)
@@ -94,8 +99,8 @@ static struct route *route_of(struct pass *pass, const struct launch_event *laun
     for (uint32_t sensor = 0; sensor < pass->fits.count; sensor++) {
         struct sensor_fit *fit = &pass->fits.items[sensor];
         if (measures(pass, sensor, site))
-            VEC_PUSH(&route->targets,
-                     (struct target){fit, sensor_fit_shape(fit, route->kernel, site)});
+            VEC_PUSH(&route->targets, (struct target){fit, &pass->feeds.inputs.items[sensor],
+                                                      sensor_fit_shape(fit, route->kernel, site)});
     }
     return route;
 }
@@ -209,12 +214,12 @@ static void on_launch(void *context, const struct launch_event *launch)
                           (struct group_run){payer.account, route->kernel, launch->site->sensor,
                                              launch->clipped, measured_span(route)});
     VEC_EACH (target, &route->targets) {
-        estimator_add_launch(target->fit->estimator, shape_of(pass, route, target, launch),
-                             launch->activity.start_ns, launch->activity.end_ns, payer);
         tracing_cost_add(&target->fit->tracing, launch);
-        gpu_clock_add_launch(&target->fit->clock, launch,
-                             pass->analysis->kernels.items[route->kernel].role,
-                             &pass->analysis->accounts, payer.account);
+        struct clock_launch ran = gpu_clock_count_launch(
+            &target->fit->clock, launch, pass->analysis->kernels.items[route->kernel].role,
+            &pass->analysis->accounts, payer.account);
+        VEC_PUSH(&target->input->launches,
+                 (struct fed_launch){ran, payer, shape_of(pass, route, target, launch)});
     }
 }
 
@@ -225,14 +230,15 @@ static void change_presence(struct pass *pass, uint32_t process, enum sharer_kin
     const struct host_info *info = &pass->host->info;
     for (uint32_t sensor = 0; sensor < pass->fits.count; sensor++) {
         struct sensor_fit *fit = &pass->fits.items[sensor];
+        struct sensor_input *input = &pass->feeds.inputs.items[sensor];
         bool uses =
             fit->sensor->domain == DOMAIN_DEVICE && host_info_process_uses(info, process, sensor);
         if (uses || fit->sensor->domain == DOMAIN_HOST)
-            idle_attribution_change(&fit->idle, kind, event);
+            VEC_PUSH(&input->changes, (struct fed_change){event, kind});
         bool shares_untraced = fit->untraced.of_untraced && kind == SHARER_REGIONS &&
                                (uses || !host_info_uses(info, sensor));
         if (shares_untraced)
-            idle_attribution_change(&fit->untraced, kind, event);
+            VEC_PUSH(&input->changes, (struct fed_change){event, kind, .of_untraced = true});
         if (uses || shares_untraced || fit->sensor->domain == DOMAIN_HOST)
             gap_margin_add(
                 &pass->analysis->accounts.all.items[event.account].gaps,
@@ -290,13 +296,7 @@ static bool on_advance(void *context, int64_t complete_until_ns)
     if (complete_until_ns < TIME_MAX_NS && analysis_is_overdue(pass->analysis))
         return false;
     group_overlap_subtract(&pass->groups, pass->analysis, complete_until_ns);
-    VEC_EACH (fit, &pass->fits) {
-        if (analysis_is_overdue(pass->analysis))
-            return false;
-        if (fit->estimator)
-            estimator_advance(fit->estimator, gpu_clock_advance(&fit->clock, complete_until_ns));
-    }
-    return true;
+    return sensor_feeds_advance(&pass->feeds, complete_until_ns);
 }
 
 static void sum_processes(const struct analysis *analysis, struct host_analysis *host)
@@ -345,10 +345,9 @@ bool attribute_host(struct analysis *analysis, struct host_analysis *host)
     VEC_EXTEND(&pass.fits, host->info.sensors.count);
     for (uint32_t i = 0; i < pass.fits.count; i++) {
         sensor_fit_open(&pass.fits.items[i], analysis, host, i);
-        if (pass.fits.items[i].estimator)
-            estimator_set_origins(pass.fits.items[i].estimator, &pass.origins.tree);
         gpu_clock_add_bursts(&pass.fits.items[i].clock, &pass.bursts, i);
     }
+    sensor_feeds_open(&pass.feeds, analysis, &host->info, pass.fits.items, &pass.origins.tree);
     struct event_sink sink = {.sample = on_sample,
                               .fill = on_fill,
                               .launch = on_launch,
@@ -360,6 +359,7 @@ bool attribute_host(struct analysis *analysis, struct host_analysis *host)
                               .context = &pass};
     finished = finished &&
                stream_host(&host->info, &analysis->regions, analysis->options->progress, &sink);
+    finished = sensor_feeds_close(&pass.feeds, finished);
     for (size_t i = 0; i < pass.fits.count; i++) {
         if (pass.fits.items[i].estimator && finished)
             host->fits.items[i] = sensor_fit_finish(&pass.fits.items[i], analysis);

@@ -15,10 +15,9 @@
 
 static void on_fitted(void *context, int64_t t_ns, double measured_w, double fitted_w)
 {
-    const struct sensor_fit *fit = context;
-    const struct analysis_options *options = fit->analysis->options;
-    options->on_fitted(options->context, fit->name, ns_to_s(t_ns - fit->info->host->begin_ns),
-                       measured_w, fitted_w);
+    struct sensor_fit *fit = context;
+    VEC_PUSH(&fit->fitted, (struct fitted_reading){ns_to_s(t_ns - fit->info->host->begin_ns),
+                                                   measured_w, fitted_w});
 }
 
 static void on_idle_outside_holds(void *context, const struct idle_piece *piece)
@@ -123,7 +122,7 @@ void sensor_fit_open(struct sensor_fit *fit, const struct analysis *analysis,
     struct estimator_config config = sensor_estimator_config(analysis, info, index);
     config.states = fit->states.items;
     config.state_count = fit->states.count;
-    config.ledger = analysis->ledger;
+    config.ledger = fit->ledger = ledger_create_deferred();
     config.on_fitted = analysis->options->on_fitted ? on_fitted : NULL;
     config.on_idle = info->has_marks || fit->held.holds.count ? on_idle : NULL;
     config.known_power = fit->known.all.count ? known_power : NULL;
@@ -163,10 +162,10 @@ static uint32_t shape_of(struct sensor_fit *fit, struct shape shape, struct laun
 {
     uint64_t key[] = {shape.kernel,  shape.process,   shape.blocks,
                       shape.threads, shape.class_tag, size.kernel};
+    size_t known_count = intern_count(&fit->shapes);
     uint32_t id = intern_bytes(&fit->shapes, key, sizeof key);
-    if (id < fit->sizes.count)
+    if (id < known_count)
         return id;
-    VEC_PUSH(&fit->sizes, size);
     /* Processes are time-sliced on a whole GPU, but run in parallel on a CPU or in MIG partitions.
      */
     bool time_sliced = fit->sensor->domain == DOMAIN_DEVICE && !fit->sensor->info.partitioned;
@@ -174,7 +173,7 @@ static uint32_t shape_of(struct sensor_fit *fit, struct shape shape, struct laun
     shape.role = fit->analysis->kernels.items[shape.kernel].role;
     const char *name = intern_key(&fit->analysis->symbols, shape.kernel);
     shape.kernel_hash = hash_bytes(name, strlen(name));
-    estimator_add_shape(fit->estimator, &shape);
+    VEC_PUSH(&fit->new_shapes, (struct new_shape){shape, size});
     return id;
 }
 
@@ -203,11 +202,25 @@ uint32_t sensor_fit_burst_shape(struct sensor_fit *fit, uint32_t kernel, uint32_
                     (struct launch_size){INTERN_ABSENT});
 }
 
+void sensor_fit_add_shapes(struct sensor_fit *fit, const new_shape_vec *shapes)
+{
+    VEC_EACH (added, shapes) {
+        VEC_PUSH(&fit->sizes, added->size);
+        estimator_add_shape(fit->estimator, &added->shape);
+    }
+}
+
+void sensor_fit_solve(struct sensor_fit *fit)
+{
+    gpu_clock_finish(&fit->clock);
+    fit->result = estimator_finish(fit->estimator);
+}
+
 struct device_fit sensor_fit_finish(struct sensor_fit *fit, struct analysis *analysis)
 {
     struct accounts *accounts = &analysis->accounts;
-    gpu_clock_finish(&fit->clock, accounts);
-    struct device_fit result = estimator_finish(fit->estimator), outside_holds = result;
+    gpu_clock_add_sums(&fit->clock, accounts);
+    struct device_fit result = fit->result, outside_holds = result;
     struct amount held = {0};
     held_gaps_move(&fit->held, &outside_holds, &held.joules, &held.seconds);
     /* What a CPU spends in holds goes to no region either, but stays in the host's row. */
@@ -244,7 +257,10 @@ void sensor_fit_close(struct sensor_fit *fit)
 {
     if (fit->estimator)
         estimator_free(fit->estimator);
+    if (fit->ledger)
+        ledger_free(fit->ledger);
     gpu_clock_close(&fit->clock);
+    VEC_FREE(&fit->new_shapes);
     free(fit->name);
     VEC_FREE(&fit->states);
     intern_free(&fit->shapes);

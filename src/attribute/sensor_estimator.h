@@ -11,23 +11,43 @@
 #include "power/gaps/gap_margins.h"
 #include "resolve/event_sink.h"
 
+typedef VEC(struct new_shape {
+    struct shape shape;
+    struct launch_size size;
+}) new_shape_vec;
+
+struct fitted_reading {
+    double t_s, measured_w, fitted_w;
+};
+
+typedef VEC(struct fitted_reading) fitted_reading_vec;
+
+/* Two threads may work on it at once; see threads/sensor_feeds.h. */
 struct sensor_fit {
     const struct analysis *analysis;
     const struct host_info *info;
     const struct sensor_stats *sensor;
     char *name;
+    state_vec states;
+    struct known_powers known;
+
+    /* These belong to the thread that reads the recording. */
+    struct tracing_cost tracing;
+    struct intern shapes;
+    new_shape_vec new_shapes;   /* that the estimator has yet to get */
+    struct intern housekeeping; /* the names of --replay's work around its bursts */
+    struct gap_margins gap_margins;
+
+    /* These belong to the thread that fits. */
     struct estimator *estimator; /* NULL if the sensor has no domain */
     struct gpu_clock clock;
-    struct tracing_cost tracing;
-    state_vec states;
-    struct intern shapes;
     VEC(struct launch_size) sizes; /* by shape */
-    struct intern housekeeping;    /* the names of --replay's work around its bursts */
-    struct known_powers known;
     struct held_gaps held;
-    struct gap_margins gap_margins;
     struct idle_attribution idle;
     struct idle_attribution untraced; /* used only if enough time was untraced to measure it */
+    struct ledger *ledger;            /* a deferred one */
+    fitted_reading_vec fitted;        /* for the options' on_fitted */
+    struct device_fit result;
 };
 
 /* The settings that follow from the sensor. The caller adds the states, the ledger and callbacks.
@@ -45,6 +65,11 @@ uint32_t sensor_fit_shape(struct sensor_fit *fit, uint32_t kernel, const struct 
 /* The same for a burst that draws about this power above idle. */
 uint32_t sensor_fit_burst_shape(struct sensor_fit *fit, uint32_t kernel, uint32_t process,
                                 double watts);
-/* Also adds the idle and the untraced energy to the accounts, and the holds' gaps to their sums. */
+/* Gives the estimator what those two left in `new_shapes`. */
+void sensor_fit_add_shapes(struct sensor_fit *fit, const new_shape_vec *shapes);
+/* Ends the input, and fits what is left. */
+void sensor_fit_solve(struct sensor_fit *fit);
+/* After that: adds the clocks and the idle and untraced energy to the accounts, and the holds' gaps
+ * to their sums. */
 struct device_fit sensor_fit_finish(struct sensor_fit *fit, struct analysis *analysis);
 void sensor_fit_close(struct sensor_fit *fit);

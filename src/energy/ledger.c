@@ -24,8 +24,45 @@ struct ledger *ledger_create(void)
     return new_array(1, sizeof(struct ledger));
 }
 
+struct ledger *ledger_create_deferred(void)
+{
+    struct ledger *ledger = ledger_create();
+    ledger->is_deferred = true;
+    return ledger;
+}
+
+static void journal_free(struct ledger_journal *journal)
+{
+    VEC_EACH (call, &journal->entries) {
+        free(call->entries);
+        free(call->covariance);
+    }
+    VEC_FREE(&journal->entries);
+    VEC_FREE(&journal->credits);
+    VEC_FREE(&journal->errors);
+}
+
+struct ledger_journal ledger_take_journal(struct ledger *deferred)
+{
+    struct ledger_journal journal = deferred->journal;
+    deferred->journal = (struct ledger_journal){0};
+    return journal;
+}
+
+void ledger_apply_journal(struct ledger *ledger, struct ledger_journal *journal)
+{
+    VEC_EACH (call, &journal->entries)
+        ledger_enter(ledger, call->entries, call->count, call->covariance, call->correlated);
+    VEC_EACH (call, &journal->credits)
+        ledger_credit(ledger, call->account, call->credit);
+    VEC_EACH (call, &journal->errors)
+        ledger_add_error(ledger, call->account, &call->watts, call->seconds);
+    journal_free(journal);
+}
+
 void ledger_free(struct ledger *ledger)
 {
+    journal_free(&ledger->journal);
     VEC_FREE(&ledger->records);
     VEC_FREE(&ledger->accounts);
     VEC_FREE(&ledger->account_errors);
@@ -71,6 +108,14 @@ static void assign_row(struct ledger *ledger, struct ledger_record *record)
 void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, size_t count,
                   const double *covariance, size_t correlated)
 {
+    if (ledger->is_deferred) {
+        VEC_PUSH(&ledger->journal.entries,
+                 (struct journal_entries){
+                     copy_array(entries, count, sizeof *entries), count,
+                     copy_array(covariance, correlated * correlated, sizeof *covariance),
+                     correlated});
+        return;
+    }
     for (size_t a = 0; a < count; a++) {
         if (entries[a].work_s <= 0)
             continue;
@@ -95,6 +140,10 @@ void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, siz
 
 void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit)
 {
+    if (ledger->is_deferred) {
+        VEC_PUSH(&ledger->journal.credits, (struct journal_credit){account, credit});
+        return;
+    }
     VEC_EXTEND(&ledger->accounts, (size_t)account + 1);
     ledger->accounts.items[account].joules += credit.joules;
     ledger->accounts.items[account].own_s += credit.own_s;
@@ -104,6 +153,10 @@ void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit
 void ledger_add_error(struct ledger *ledger, uint32_t account, const struct error_draws *watts,
                       double seconds)
 {
+    if (ledger->is_deferred) {
+        VEC_PUSH(&ledger->journal.errors, (struct journal_error){account, *watts, seconds});
+        return;
+    }
     VEC_EXTEND(&ledger->account_errors, (size_t)account + 1);
     draws_add(&ledger->account_errors.items[account], watts, seconds);
 }

@@ -67,7 +67,26 @@ struct dynamic_energy {
     double joules, sd_j; /* above idle */
 };
 
-/* The arrays hold no pointers, so they can be copied to another process. */
+/* The arguments of calls that write to a ledger. */
+struct ledger_journal {
+    VEC(struct journal_entries {
+        struct kernel_entry *entries;
+        size_t count;
+        double *covariance;
+        size_t correlated;
+    }) entries;
+    VEC(struct journal_credit {
+        uint32_t account;
+        struct credit credit;
+    }) credits;
+    VEC(struct journal_error {
+        uint32_t account;
+        struct error_draws watts;
+        double seconds;
+    }) errors;
+};
+
+/* The arrays of sums hold no pointers, so they can be copied to another process. */
 struct ledger {
     VEC(struct ledger_record {
         struct kernel_entry sum;
@@ -80,10 +99,20 @@ struct ledger {
     VEC(struct error_draws) account_errors;
     VEC(double) covariance_per_s; /* below the diagonal, row by row */
     uint32_t row_count;
+
+    bool is_deferred;
+    struct ledger_journal journal;
 };
 
 struct ledger *ledger_create(void);
 void ledger_free(struct ledger *ledger);
+
+/* Sums of floating-point numbers depend on their order. So each thread writes to a deferred ledger,
+ * which only keeps a journal, and one thread applies the journals in a fixed order. */
+struct ledger *ledger_create_deferred(void);
+struct ledger_journal ledger_take_journal(struct ledger *deferred);
+/* Frees the journal. */
+void ledger_apply_journal(struct ledger *ledger, struct ledger_journal *journal);
 
 /* `covariance` is that of the first `correlated` entries. */
 void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, size_t count,

@@ -6,6 +6,7 @@
 
 #include "attribute/attribution_sink.h"
 #include "attribute/hosts/merge.h"
+#include "attribute/threads/thread_limit.h"
 #include "base/text.h"
 #include "resolve/sensor_survey.h"
 #include "source_hash.h"
@@ -144,6 +145,7 @@ void worker_serve(const byte_vec *request, byte_vec *reply)
     struct cursor in = {request->items, request->items + request->count, false};
     if (!text_equal(cursor_string(&in), SOURCE_HASH))
         return;
+    thread_limit_share_cores();
     struct request_options wanted = {0};
     MERGE_GET(&in, &wanted);
     const char *each = cursor_string(&in), *folder = cursor_string(&in);
@@ -174,6 +176,7 @@ bool workers_run_analysis(struct analysis *analysis)
 {
     if (!workers || !workers->count || analysis->hosts.count < 2 || analysis->options->deadline_ns)
         return false;
+    thread_limit_share_cores();
     size_t hosts = analysis->hosts.count, members = workers->count + 1;
     size_t rounds = (hosts - 1) / (members * MAX_BLOCK_HOSTS) + 1;
     size_t block = (hosts - 1) / (members * rounds) + 1;

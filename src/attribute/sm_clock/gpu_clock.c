@@ -120,15 +120,12 @@ static uint32_t skip_dips(struct gpu_clock *clock, const struct launch_event *la
     return TOOL_ACCOUNT;
 }
 
-void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *launch,
-                          enum launch_role role, struct accounts *accounts, uint32_t account)
+struct clock_launch gpu_clock_count_launch(struct gpu_clock *clock,
+                                           const struct launch_event *launch, enum launch_role role,
+                                           struct accounts *accounts, uint32_t account)
 {
     if (clock->tracker) {
         account = skip_dips(clock, launch, accounts, account);
-        clock_tracker_add_launch(
-            clock->tracker, &(struct clock_launch){
-                                launch->activity.start_ns, launch->activity.end_ns, launch->site_id,
-                                launch->site->config.stream, account, work_of(launch->site, role)});
     } else if (clock->constant_mhz > 0) {
         struct clock_sums *sums = &accounts->all.items[account].clock;
         double seconds = ns_to_s(MAX(launch->clipped.until_ns - launch->clipped.from_ns, 0));
@@ -136,6 +133,18 @@ void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *la
         sums->megacycles += seconds * clock->constant_mhz;
         sums->judged_s += clock->has_reasons ? seconds : 0;
     }
+    return (struct clock_launch){launch->activity.start_ns,
+                                 launch->activity.end_ns,
+                                 launch->site_id,
+                                 launch->site->config.stream,
+                                 account,
+                                 work_of(launch->site, role)};
+}
+
+void gpu_clock_add_launch(struct gpu_clock *clock, const struct clock_launch *launch)
+{
+    if (clock->tracker)
+        clock_tracker_add_launch(clock->tracker, launch);
 }
 
 int64_t gpu_clock_advance(struct gpu_clock *clock, int64_t complete_until_ns)
@@ -149,13 +158,16 @@ int64_t gpu_clock_advance(struct gpu_clock *clock, int64_t complete_until_ns)
     return clock->throttled ? known_until_ns : complete_until_ns;
 }
 
-void gpu_clock_finish(struct gpu_clock *clock, struct accounts *accounts)
+void gpu_clock_finish(struct gpu_clock *clock)
 {
-    if (!clock->tracker)
-        return;
-    const clock_sums_vec *sums = clock_tracker_finish(clock->tracker);
-    for (size_t i = 0; i < sums->count; i++)
-        clock_sums_add(&accounts->all.items[i].clock, &sums->items[i]);
+    if (clock->tracker)
+        clock->sums = clock_tracker_finish(clock->tracker);
+}
+
+void gpu_clock_add_sums(const struct gpu_clock *clock, struct accounts *accounts)
+{
+    for (size_t i = 0; clock->sums && i < clock->sums->count; i++)
+        clock_sums_add(&accounts->all.items[i].clock, &clock->sums->items[i]);
 }
 
 void gpu_clock_close(struct gpu_clock *clock)

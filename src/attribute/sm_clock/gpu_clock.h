@@ -20,6 +20,8 @@ struct gpu_clock {
     struct reading last_given;
     struct span dip; /* the latest series of loads of --replay, and the recovery from it */
 
+    const clock_sums_vec *sums; /* the tracker's, once it has finished */
+
     double constant_mhz; /* without a tracker; 0 if unknown */
     bool has_reasons;
 };
@@ -30,12 +32,18 @@ void gpu_clock_open(struct gpu_clock *clock, const struct host_info *info, uint3
 void gpu_clock_add_bursts(struct gpu_clock *clock, const struct bursts *bursts, uint32_t sensor);
 /* Takes the samples of the SM clock and of the reasons for throttling. */
 void gpu_clock_add_sample(struct gpu_clock *clock, const struct sample_event *sample);
-void gpu_clock_add_launch(struct gpu_clock *clock, const struct launch_event *launch,
-                          enum launch_role role, struct accounts *accounts, uint32_t account);
+/* Returns the argument for gpu_clock_add_launch(). It changes only `dip`, which nothing else uses,
+ * so it may run on another thread than the other functions. */
+struct clock_launch gpu_clock_count_launch(struct gpu_clock *clock,
+                                           const struct launch_event *launch, enum launch_role role,
+                                           struct accounts *accounts, uint32_t account);
+void gpu_clock_add_launch(struct gpu_clock *clock, const struct clock_launch *launch);
 /* Returns how far the estimator may advance, since it needs the clock first. */
 int64_t gpu_clock_advance(struct gpu_clock *clock, int64_t complete_until_ns);
 /* Call it before the estimator finishes. */
-void gpu_clock_finish(struct gpu_clock *clock, struct accounts *accounts);
+void gpu_clock_finish(struct gpu_clock *clock);
+/* Adds the sums of a finished clock to the accounts. */
+void gpu_clock_add_sums(const struct gpu_clock *clock, struct accounts *accounts);
 void gpu_clock_close(struct gpu_clock *clock);
 
 /* For a caller with a tracker of its own. The second is too slow to call for every launch. */
