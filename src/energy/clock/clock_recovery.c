@@ -19,7 +19,6 @@
 
 #define MAX_PERIOD_S 0.05 /* slower readings have too much jitter to resolve a tick */
 #define MIN_READINGS 100
-#define CANDIDATES 6
 #define MAX_CANDIDATES_TRIED 2
 #define MAX_STARTS 3
 #define MAX_REFINEMENTS 3
@@ -218,7 +217,7 @@ static bool try_rates(struct fit *fit, const double *rates_hz, size_t count,
 {
     fit->holding_out = true;
     fit_optimize(fit, FREE_WATTS, 1);
-    struct candidate candidates[CANDIDATES];
+    struct candidate candidates[MAX_CANDIDATE_RATES];
     for (size_t i = 0; i < count; i++)
         candidates[i].gain = clock_track_phase(fit, rates_hz[i], &candidates[i].tracked);
     /* Rank a rate above its harmonics, which can track equally well while the watts are unknown. */
@@ -237,6 +236,12 @@ static bool try_rates(struct fit *fit, const double *rates_hz, size_t count,
     return false;
 }
 
+static void start_over(struct fit *fit, const struct model *unlocked)
+{
+    fit->holding_out = false;
+    fit_set_model(fit, unlocked);
+}
+
 static bool find_clock(struct fit *fit, const struct sensor_state *sensor)
 {
     struct model unlocked = fit->model;
@@ -246,10 +251,17 @@ static bool find_clock(struct fit *fit, const struct sensor_state *sensor)
     unsigned failures = sensor->failed_locks;
     if ((failures & (failures + 1)) != 0 && failures % MAX_SEARCH_INTERVAL != 0)
         return false;
-    fit->holding_out = false;
-    fit_set_model(fit, &unlocked);
-    double rates_hz[CANDIDATES];
-    return try_rates(fit, rates_hz, clock_search_rates(fit, rates_hz, CANDIDATES), sensor);
+    start_over(fit, &unlocked);
+    struct rate_search *search = rate_search_open(fit);
+    struct candidate_rates rates = rate_search_evident(search);
+    bool locked = rates.count && try_rates(fit, rates.hz, rates.count, sensor);
+    if (!locked) {
+        start_over(fit, &unlocked);
+        rates = rate_search_thorough(search);
+        locked = try_rates(fit, rates.hz, rates.count, sensor);
+    }
+    rate_search_close(search);
+    return locked;
 }
 
 static void save_clock(const struct fit *fit, struct sensor_state *sensor)

@@ -22,17 +22,23 @@
 #define HARMONICS 3
 #define HARMONIC_WEIGHT 0.9
 #define MAX_SIGNALS 20
+#define QUICK_SIGNALS 2
+#define MIN_PROMINENCE 1.5 /* of an evident rate's score, over that of any unrelated peak */
 #define PEAK_BINS 6 /* to each side; the rate wanders over a few */
 
-struct search {
+struct rate_search {
     const struct fit *fit;
     size_t samples;
     float *backprojection, *activity;
     double *score;
     kiss_fftr_cfg fft;
+    int signal_count; /* the columns that were scored */
+    /* Each column's pulses are linked in a list, by their index plus one. */
+    uint32_t first[MAX_COLUMNS], *next;
+    double busy_s[MAX_COLUMNS]; /* 0 once it was scored */
 };
 
-static void backproject(struct search *search)
+static void backproject(struct rate_search *search)
 {
     const struct fit *fit = search->fit;
     const struct fit_problem *problem = fit->problem;
@@ -54,7 +60,7 @@ static void backproject(struct search *search)
             search->backprojection[i] += decay * search->backprojection[i + 1];
 }
 
-static inline void add_activity(struct search *search, const struct pulse *pulse, double height)
+static inline void add_activity(struct rate_search *search, const struct pulse *pulse, double height)
 {
     double first_s = search->fit->problem->first_s;
     double from = (pulse->start_s - first_s) * (1 / GRID_S);
@@ -64,7 +70,7 @@ static inline void add_activity(struct search *search, const struct pulse *pulse
 }
 
 /* Divides each spectrum by its local background, so that no kernel dominates the score. */
-static void add_to_score(struct search *search, const double *power)
+static void add_to_score(struct rate_search *search, const double *power)
 {
     double background = 1e-30;
     for (size_t bin = 0; bin < BINS; bin++) {
@@ -78,7 +84,7 @@ static void add_to_score(struct search *search, const double *power)
 }
 
 /* Scores the activity, and clears it. */
-static void score_activity(struct search *search)
+static void score_activity(struct rate_search *search)
 {
     const double rate = 1.0 / HIGH_PASS_SAMPLES;
     float *product = new_array(2 * (size_t)BLOCK, sizeof *product);
@@ -105,38 +111,40 @@ static void score_activity(struct search *search)
     free(power);
 }
 
-/* Scores the modelled power, at double weight. Then scores the busiest columns one by one, because
- * a tight loop leaves their watts unknown. */
-static void score_signals(struct search *search)
+/* Scores the modelled power, at double weight, and lists each column's pulses. */
+static void score_power(struct rate_search *search)
 {
     const struct fit_problem *problem = search->fit->problem;
-    /* The pulses of each column are linked in a list. */
     const struct pulse *pulses = problem->pulses.items;
-    uint32_t first[MAX_COLUMNS] = {0}, *next = new_array(problem->pulses.count, sizeof *next);
-    double busy_s[MAX_COLUMNS] = {0};
     for (uint32_t i = (uint32_t)problem->pulses.count; i-- > 0;) {
         uint32_t column = pulses[i].column;
         add_activity(search, &pulses[i], search->fit->model.watts[column] * pulses[i].height);
-        busy_s[column] += pulses[i].end_s - pulses[i].start_s;
-        next[i] = first[column];
-        first[column] = i + 1;
+        search->busy_s[column] += pulses[i].end_s - pulses[i].start_s;
+        search->next[i] = search->first[column];
+        search->first[column] = i + 1;
     }
     score_activity(search);
     for (size_t bin = 0; bin < BINS; bin++)
         search->score[bin] *= 2;
+}
 
-    for (int signal = 0; signal < MAX_SIGNALS; signal++) {
+/* Scores the busiest columns one by one, because a tight loop leaves their watts unknown. */
+static void score_columns(struct rate_search *search, int max_count)
+{
+    const struct fit_problem *problem = search->fit->problem;
+    const struct pulse *pulses = problem->pulses.items;
+    double *busy_s = search->busy_s;
+    for (; search->signal_count < max_count; search->signal_count++) {
         size_t busiest = IDLE_COLUMN;
         for (size_t c = 0; c < problem->column_count; c++)
             busiest = busy_s[c] > busy_s[busiest] ? c : busiest;
         if (busiest == IDLE_COLUMN)
             break;
         busy_s[busiest] = 0;
-        for (uint32_t link = first[busiest]; link; link = next[link - 1])
+        for (uint32_t link = search->first[busiest]; link; link = search->next[link - 1])
             add_activity(search, &pulses[link - 1], pulses[link - 1].height);
         score_activity(search);
     }
-    free(next);
 }
 
 /* A narrow aperture has harmonics as strong as its fundamental, and a loop may bring out any one of
@@ -156,32 +164,83 @@ static void sum_harmonics(double *score)
     }
 }
 
-static double pop_peak_hz(double *score)
+struct peak {
+    double hz, score;
+};
+
+/* The highest first. */
+static void find_peaks(const struct rate_search *search, struct peak peaks[MAX_CANDIDATE_RATES])
 {
-    size_t peak = (size_t)(MIN_CLOCK_HZ / BIN_HZ);
-    for (size_t bin = peak; bin < (size_t)(MAX_CLOCK_HZ / BIN_HZ); bin++)
-        peak = score[bin] > score[peak] ? bin : peak;
-    memset(score + peak - PEAK_BINS, 0, (2 * PEAK_BINS + 1) * sizeof *score);
-    return (double)peak * BIN_HZ;
+    double *score = copy_array(search->score, BINS, sizeof *score);
+    sum_harmonics(score);
+    for (size_t i = 0; i < MAX_CANDIDATE_RATES; i++) {
+        size_t peak = (size_t)(MIN_CLOCK_HZ / BIN_HZ);
+        for (size_t bin = peak; bin < (size_t)(MAX_CLOCK_HZ / BIN_HZ); bin++)
+            peak = score[bin] > score[peak] ? bin : peak;
+        peaks[i] = (struct peak){(double)peak * BIN_HZ, score[peak]};
+        memset(score + peak - PEAK_BINS, 0, (2 * PEAK_BINS + 1) * sizeof *score);
+    }
+    free(score);
 }
 
-size_t clock_search_rates(const struct fit *fit, double *rates_hz, size_t max_count)
+static bool share_a_harmonic(double a_hz, double b_hz)
 {
-    struct search search = {.fit = fit, .fft = kiss_fftr_alloc(2 * BLOCK, 0, NULL, NULL)};
-    if (!search.fft)
-        return 0;
-    search.samples = (size_t)((fit->problem->last_s - fit->problem->first_s) / GRID_S) + 1;
-    search.backprojection = new_array(search.samples, sizeof *search.backprojection);
-    search.activity = new_array(search.samples, sizeof *search.activity);
-    search.score = new_array(BINS, sizeof *search.score);
-    backproject(&search);
-    score_signals(&search);
-    sum_harmonics(search.score);
-    for (size_t i = 0; i < max_count; i++)
-        rates_hz[i] = pop_peak_hz(search.score);
-    free(search.backprojection);
-    free(search.activity);
-    free(search.score);
-    kiss_fftr_free(search.fft);
-    return max_count;
+    for (int a = 1; a <= HARMONICS; a++)
+        for (int b = 1; b <= HARMONICS; b++)
+            if (fabs(a * a_hz - b * b_hz) < PEAK_BINS * BIN_HZ)
+                return true;
+    return false;
+}
+
+struct rate_search *rate_search_open(const struct fit *fit)
+{
+    struct rate_search *search = new_array(1, sizeof *search);
+    size_t fft_bytes = 0;
+    kiss_fftr_alloc(2 * BLOCK, 0, NULL, &fft_bytes);
+    search->fft = kiss_fftr_alloc(2 * BLOCK, 0, new_array(fft_bytes, 1), &fft_bytes);
+    search->fit = fit;
+    search->samples = (size_t)((fit->problem->last_s - fit->problem->first_s) / GRID_S) + 1;
+    search->backprojection = new_array(search->samples, sizeof *search->backprojection);
+    search->activity = new_array(search->samples, sizeof *search->activity);
+    search->score = new_array(BINS, sizeof *search->score);
+    search->next = new_array(fit->problem->pulses.count, sizeof *search->next);
+    backproject(search);
+    score_power(search);
+    return search;
+}
+
+struct candidate_rates rate_search_evident(struct rate_search *search)
+{
+    struct peak peaks[MAX_CANDIDATE_RATES];
+    score_columns(search, QUICK_SIGNALS);
+    find_peaks(search, peaks);
+    struct candidate_rates rates = {0};
+    for (size_t i = 0; i < MAX_CANDIDATE_RATES; i++) {
+        if (share_a_harmonic(peaks[0].hz, peaks[i].hz))
+            rates.hz[rates.count++] = peaks[i].hz;
+        else if (!(peaks[0].score > MIN_PROMINENCE * peaks[i].score))
+            return (struct candidate_rates){0};
+    }
+    return rates;
+}
+
+struct candidate_rates rate_search_thorough(struct rate_search *search)
+{
+    struct peak peaks[MAX_CANDIDATE_RATES];
+    score_columns(search, MAX_SIGNALS);
+    find_peaks(search, peaks);
+    struct candidate_rates rates = {0};
+    for (; rates.count < MAX_CANDIDATE_RATES; rates.count++)
+        rates.hz[rates.count] = peaks[rates.count].hz;
+    return rates;
+}
+
+void rate_search_close(struct rate_search *search)
+{
+    free(search->backprojection);
+    free(search->activity);
+    free(search->score);
+    free(search->next);
+    free(search->fft);
+    free(search);
 }

@@ -6,5 +6,17 @@
 #define MIN_CLOCK_HZ 150.0
 #define MAX_CLOCK_HZ 4500.0
 
-/* Writes the candidates, the most likely first, and returns their number. */
-size_t clock_search_rates(const struct fit *fit, double *rates_hz, size_t max_count);
+#define MAX_CANDIDATE_RATES 6
+
+struct candidate_rates {
+    double hz[MAX_CANDIDATE_RATES]; /* the most likely first */
+    size_t count;
+};
+
+/* The search uses the fit's residuals and watts as they are now. */
+struct rate_search *rate_search_open(const struct fit *fit);
+/* A quick look at a few kernels. If one rate stands out, gives it and its harmonic relatives. */
+struct candidate_rates rate_search_evident(struct rate_search *search);
+/* Goes on with more kernels, and gives the highest peaks. */
+struct candidate_rates rate_search_thorough(struct rate_search *search);
+void rate_search_close(struct rate_search *search);

@@ -23,8 +23,10 @@ double series_whiteness(const double *series, size_t count)
         clipped[i] = CLAMP(series[i], -limit, limit);
 
     double *moments = new_array(size * size, sizeof *moments);
-    for (size_t i = 0; i + size <= count; i++)
-        matrix_add_gram(moments, clipped + i, 1, size);
+    for (size_t a = 0; a < size; a++)
+        for (size_t b = 0; b <= a; b++)
+            moments[a * size + b] = moments[b * size + a] =
+                vector_dot(clipped + a, clipped + b, count - ORDER);
     /* The last diagonal entry of the inverse is one over the squared error of the prediction. */
     double variance = moments[size * size - 1];
     matrix_invert(moments, size);
