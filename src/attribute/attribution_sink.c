@@ -21,11 +21,17 @@ struct route {
     double seconds;
 };
 
+/* The latest account of the time in one region. */
+struct region_account {
+    uint32_t process, instance_id, account;
+};
+
 struct pass {
     struct analysis *analysis;
     struct host_analysis *host;
     VEC(struct sensor_fit) fits; /* by sensor */
     VEC(struct route) routes;    /* by site */
+    VEC(struct region_account) region_accounts;
     struct sensor_feeds feeds;
     struct bursts bursts;
     struct origins origins;
@@ -246,6 +252,20 @@ static void change_presence(struct pass *pass, uint32_t process, enum sharer_kin
     }
 }
 
+/* Scopes change several times for each launch, so the account's hash table is seldom asked. */
+static uint32_t region_account(struct pass *pass, uint32_t process, struct region_scope scope)
+{
+    VEC_EXTEND(&pass->region_accounts, (size_t)scope.region + 1);
+    struct region_account *last = &pass->region_accounts.items[scope.region];
+    if (last->account == TOOL_ACCOUNT || last->process != process ||
+        last->instance_id != scope.instance_id)
+        *last = (struct region_account){
+            process, scope.instance_id,
+            accounts_open(&pass->analysis->accounts,
+                          key_at(pass, ACCOUNT_REGION_TIME, process, scope))};
+    return last->account;
+}
+
 static void on_scope_change(void *context, uint32_t process, int64_t t_ns, struct region_scope from,
                             struct region_scope to)
 {
@@ -255,8 +275,7 @@ static void on_scope_change(void *context, uint32_t process, int64_t t_ns, struc
         if (scopes[enters].region == TREE_ROOT ||
             (pass->analysis->only_instances_wait && !scopes[enters].instance_id))
             continue;
-        uint32_t account = accounts_open(
-            &pass->analysis->accounts, key_at(pass, ACCOUNT_REGION_TIME, process, scopes[enters]));
+        uint32_t account = region_account(pass, process, scopes[enters]);
         bool is_outer =
             pass->analysis->regions.tree.nodes.items[scopes[!enters].region].key.parent ==
             scopes[enters].region;
@@ -369,6 +388,7 @@ bool attribute_host(struct analysis *analysis, struct host_analysis *host)
     VEC_EACH (route, &pass.routes)
         VEC_FREE(&route->targets);
     VEC_FREE(&pass.routes);
+    VEC_FREE(&pass.region_accounts);
     VEC_FREE(&pass.fits);
     bursts_free(&pass.bursts);
     origins_free(&pass.origins);

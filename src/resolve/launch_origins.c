@@ -31,14 +31,21 @@ static int compare_numbers(const void *number, const void *entry)
     return COMPARE(*(const int64_t *)number, ((const struct numbered_origin *)entry)->number);
 }
 
-struct launch_origin launch_origins_find(const struct launch_origins *origins, uint64_t correlation)
+struct launch_origin launch_origins_find(struct launch_origins *origins, uint64_t correlation)
 {
     const origin_vec *all = &origins->by_counter[(correlation & OWN_CORRELATIONS) != 0];
     int64_t number = number_of(all, correlation);
+    /* Most launches have the ID of the one before, or the next one. */
+    for (size_t i = origins->last_found; i < MIN(origins->last_found + 2, all->count); i++)
+        if (all->items[i].number == number)
+            return all->items[origins->last_found = i].origin;
     const struct numbered_origin *found =
         all->count ? bsearch(&number, all->items, all->count, sizeof *found, compare_numbers)
                    : NULL;
-    return found ? found->origin : (struct launch_origin){0};
+    if (!found)
+        return (struct launch_origin){0};
+    origins->last_found = (size_t)(found - all->items);
+    return found->origin;
 }
 
 void launch_origins_trim(struct launch_origins *origins)

@@ -14,12 +14,12 @@ struct pulse {
     uint32_t column;
 };
 
-/* For a pass over more pulses or launches than the cache holds. The processor's own prefetcher
+/* For a pass over more pulses than the cache holds. The processor's own prefetcher
  * stops at each page's end. */
-static inline void prefetch_after(const void *item)
+static inline void prefetch_after(const struct pulse *pulse)
 {
     const uintptr_t ahead_bytes = 4096;
-    __builtin_prefetch((const void *)((uintptr_t)item + ahead_bytes)); // NOLINT(*-int-to-ptr)
+    __builtin_prefetch((const void *)((uintptr_t)pulse + ahead_bytes)); // NOLINT(*-int-to-ptr)
 }
 
 struct observation {

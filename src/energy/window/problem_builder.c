@@ -14,11 +14,6 @@
 #define MAX_LOG_CLOCK_RATIO 0.6
 #define MAX_IDLE_SHARE 0.25 /* of the power limit */
 
-static int compare_pulses(const void *a, const void *b)
-{
-    return COMPARE(((const struct pulse *)a)->start_s, ((const struct pulse *)b)->start_s);
-}
-
 static void add_pulse(struct fit_problem *problem, const struct window *window, int64_t start_ns,
                       int64_t end_ns, float height, uint32_t column)
 {
@@ -40,6 +35,22 @@ static void add_launch_pulses(struct fit_problem *problem, const struct window *
     problem->fixed_order = fixed_order > window->launch_count / 3;
 }
 
+/* The pulses before `middle` are in order, and so are those from it on. */
+static void merge_pulses(struct fit_problem *problem, size_t middle)
+{
+    struct pulse *all = problem->pulses.items;
+    size_t left = problem->pulses.count - middle;
+    if (!left)
+        return;
+    struct pulse *added = copy_array(all + middle, left, sizeof *added);
+    while (left) {
+        struct pulse *to = &all[middle + left - 1];
+        bool is_ours = middle && all[middle - 1].start_s > added[left - 1].start_s;
+        *to = is_ours ? all[--middle] : added[--left];
+    }
+    free(added);
+}
+
 /* Another process runs in our gaps, and in the time by which it stretches our launches. */
 static void add_others_pulses(struct fit_problem *problem, const struct window *window)
 {
@@ -47,14 +58,15 @@ static void add_others_pulses(struct fit_problem *problem, const struct window *
     VEC_EACH (gap, &window->gaps)
         if (window_state(window, gap->start_ns) == STATE_SHARED)
             add_pulse(problem, window, gap->start_ns, gap->end_ns, 1, CLASS_OTHERS);
+    merge_pulses(problem, ours);
+    size_t with_gaps = problem->pulses.count;
     for (const struct launch *launch = window->launches;
          launch < window->launches + window->launch_count; launch++)
         if (launch_others_share(window, launch) > 0)
             add_pulse(problem, window, launch->start_ns, launch->end_ns,
                       launch_others_share(window, launch), CLASS_OTHERS);
     problem->shared = problem->pulses.count > ours;
-    if (problem->shared)
-        VEC_SORT(&problem->pulses, compare_pulses);
+    merge_pulses(problem, with_gaps);
 }
 
 /* Whether a reading, or a counter's step, stands in for the readings that a gap lacks. A step that
