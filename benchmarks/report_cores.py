@@ -51,7 +51,7 @@ def main() -> None:
                 (report(Path(name), cores[:1]), report(Path(name), cores)) for _ in range(ROUNDS)
             ]
         assert len({run.output for pair in pairs for run in pair}) == 1, "the results differ"
-        one, many = (min(runs) for runs in zip(*pairs))
+        one, many = (min(runs) for runs in zip(*pairs, strict=True))
         calls = sum(row["calls"] or 0 for row in json.loads(one.output)["kernels"])
         print(f"{gpus:4} {seconds:4} s {calls / gpus / seconds:16,.0f}", end=" ")
         for run in one, many:

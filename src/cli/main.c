@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "attribute/threads/thread_limit.h"
 #include "base/os/debug_log.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -84,10 +85,18 @@ static void open_debug_log(void)
         tell(error.message);
 }
 
+static void check_thread_limit(void)
+{
+    struct error error = {""};
+    if (!thread_limit_check(&error))
+        tell(error.message);
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_streams();
     open_debug_log();
+    check_thread_limit();
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;

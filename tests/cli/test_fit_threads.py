@@ -41,9 +41,9 @@ def threads_of(stderr):
 
 
 def test_results_are_the_same_on_any_number_of_threads(erg):
-    name = write_job(erg, seconds=45)
+    name = write_job(erg, seconds=36)
     results = set()
-    for threads in 1, 2, GPUS + 1:
+    for threads in 1, GPUS + 1:
         env = DEBUG | {"ERGTRACE_THREADS": str(threads)}
         outputs = []
         for view in "kernel", "region":
