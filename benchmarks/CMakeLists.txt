@@ -1,5 +1,6 @@
 if(NVCC)
   add_cuda_program(launches launches.cu benchmarks)
+  add_cuda_program(shared_gpu_job shared_gpu_job.cu benchmarks)
 endif()
 
 add_library(bare_cupti MODULE bare_cupti.c)
