@@ -6,6 +6,7 @@
 #include "attribute/tracing/group_overlap.h"
 #include "resolve/stream_recording.h"
 #include "symbol/kernel_names.h"
+#include "trace/jobs/joint.h"
 
 /* Where the launches of one site go: to their GPU's sensor, or to all those of the host. */
 struct route {
@@ -78,9 +79,16 @@ static enum launch_role role_of(const struct launch_site *site)
     return name_is_communication(site->symbol) ? ROLE_WAITING : ROLE_WORK;
 }
 
-static uint32_t kernel_of(struct analysis *analysis, const struct launch_site *site)
+/* Separately recorded jobs share no kernel, since its power depends on each job's data. */
+static uint32_t kernel_of(struct analysis *analysis, const struct host_info *info,
+                          const struct launch_site *site)
 {
-    uint32_t kernel = intern_string(&analysis->symbols, site->name);
+    const struct recording *recording = analysis->recording;
+    uint32_t job = joint_job_of(recording, info->processes.items[site->process].file);
+    char *tagged =
+        job && !launch_is_of_tool(&site->config) ? name_with_job(site->name, job) : NULL;
+    uint32_t kernel = intern_string(&analysis->symbols, tagged ? tagged : site->name);
+    free(tagged);
     if (kernel == analysis->kernels.count)
         VEC_PUSH(&analysis->kernels, (struct kernel_sums){kind_of(site), role_of(site)});
     return kernel;
@@ -101,7 +109,7 @@ static struct route *route_of(struct pass *pass, const struct launch_event *laun
     if (route->known)
         return route;
     const struct launch_site *site = launch->site;
-    *route = (struct route){true, kernel_of(pass->analysis, site)};
+    *route = (struct route){true, kernel_of(pass->analysis, &pass->host->info, site)};
     for (uint32_t sensor = 0; sensor < pass->fits.count; sensor++) {
         struct sensor_fit *fit = &pass->fits.items[sensor];
         if (measures(pass, sensor, site))

@@ -6,6 +6,7 @@
 #include "cli/time_range_checks.h"
 #include "report/at_clock/at_clock.h"
 #include "report/cost/run_cost.h"
+#include "report/jobs/job_profile.h"
 #include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/render.h"
@@ -77,7 +78,8 @@ static struct profile *load(struct recording *recording, struct error *error)
         options.context = fit_file;
     }
     options.progress = progress_line_start(&line, "fitting");
-    struct profile *profile = profile_load(recording, &options);
+    struct profile *profile = recording->joint ? job_profile_build(recording, &options, error)
+                                               : profile_load(recording, &options);
     progress_line_end(&line);
     if (fit_file && (ferror(fit_file) | fclose(fit_file)))
         error_set(error, "cannot write %s: %s", fit_path, strerror(errno));
@@ -133,6 +135,19 @@ static void report(const struct view *view, int format, struct recording *record
     profile_free(profile);
 }
 
+static int report_jobs(char **operands, int format)
+{
+    static const char *const usual[] = {DEFAULT_RECORDING, NULL};
+    struct error error = {""};
+    struct recording *recording =
+        recording_open_jobs(*operands ? (const char *const *)operands : usual, &error);
+    if (!recording)
+        return fail(&error);
+    report(&job_view, format, recording, &error);
+    recording_close_jobs(recording);
+    return error_is_set(&error) ? fail(&error) : 0;
+}
+
 static int run(char **operands)
 {
     struct error error = {""};
@@ -140,10 +155,14 @@ static int run(char **operands)
     int format = CHOOSE("format", format_name, formats, COUNT_OF(formats), &error);
     range_is_ordered(options.range, &error);
     tariff_load(&tariff, tariff_options, &error);
+    if (view && view != &job_view && operands[0] && operands[1])
+        error_set(&error, "several recordings go with --by job; to compare them, use `ergtrace diff`");
     if (!view || format < 0 || error_is_set(&error))
         return fail_usage(&report_command, &error);
     if (!calibration_option_load(&options, calibration_path, &error))
         return fail(&error);
+    if (view == &job_view)
+        return report_jobs(operands, format);
 
     struct recording *recording = recording_open(*operands ? *operands : DEFAULT_RECORDING, &error);
     if (!recording)
@@ -157,7 +176,7 @@ static int run(char **operands)
 const struct command report_command = {
     .name = "report",
     .summary = "Show where a recording's energy went.",
-    .usage = "[X.erg] [OPTION...]",
+    .usage = "[X.erg...] [OPTION...]",
     .examples = "  ergtrace report\n"
                 "  ergtrace report solver.erg --format csv > kernels.csv\n"
                 "  ergtrace report --by region\n"
@@ -166,6 +185,7 @@ const struct command report_command = {
                 "  ergtrace report --by callpath --bottom-up\n"
                 "  ergtrace report --at-clock 1500\n"
                 "  ergtrace report --by api\n"
+                "  ergtrace report --by job train.erg serve.erg\n"
                 "  ergtrace report --by sensor --since 30s\n"
                 "  ergtrace report server.erg --last 30s\n"
                 "  ergtrace report --price 0.30EUR/kWh --carbon 400g/kWh --pue 1.2\n",
@@ -175,6 +195,6 @@ const struct command report_command = {
                                            "is split by time. Rows in brackets hold the energy "
                                            "outside the program's kernels.\n",
     .options = option_specs,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

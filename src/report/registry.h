@@ -15,6 +15,7 @@
     X(host, "      the hosts of a job")                                                            \
     X(sensor, "    power sensors")                                                                 \
     X(process, "   processes and ranks")                                                           \
+    X(job, "       jobs that shared a host, from their separate recordings")                       \
     X(replay, "    the launches that `record --replay` measured")                                  \
     X(request, "   the requests of a server, from ergtrace.serve or `record --llm`")               \
     X(tenant, "    those requests, summed by tenant")

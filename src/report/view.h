@@ -32,6 +32,7 @@ struct view {
     const char *page_title; /* gives it a section on the HTML page, if it has several rows */
     bool needs_only_survey; /* so it is built even if the attribution ran out of time */
     bool is_tree;           /* it supports --bottom-up */
+    bool is_unstored;       /* its rows are built, but neither cached nor exported */
     /* A column that is too large to cache, and the function that computes it again. */
     const char *uncached_column;
     void (*after_cache)(struct profile *profile);

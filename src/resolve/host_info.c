@@ -156,16 +156,18 @@ static void close_processes(struct host_info *info, size_t first, const struct t
         else if (cut_off && !file->running)
             process->complete_until_ns = MIN(process->complete_until_ns, file->last_activity_ns);
         if (process->life.until_ns == TIME_MAX_NS)
-            process->life.until_ns = info->host->end_ns;
+            process->life.until_ns =
+                info->recording->joint && !file->running ? file->end_ns : info->host->end_ns;
     }
 }
 
 struct span time_range_on(struct time_range range, const struct trace_host *host)
 {
+    int64_t origin_ns = host->begin_ns - host->late_ns;
     if (range.last_ns)
-        range.since_ns = MAX(host->end_ns - host->begin_ns - range.last_ns, 0);
-    struct span span = {range.since_ns ? host->begin_ns + range.since_ns : TIME_MIN_NS,
-                        range.until_ns ? host->begin_ns + range.until_ns : TIME_MAX_NS};
+        range.since_ns = MAX(host->end_ns + host->early_ns - origin_ns - range.last_ns, 0);
+    struct span span = {range.since_ns ? origin_ns + range.since_ns : TIME_MIN_NS,
+                        range.until_ns ? origin_ns + range.until_ns : TIME_MAX_NS};
     span.until_ns = host->running ? MIN(span.until_ns, host->end_ns) : span.until_ns;
     return span;
 }

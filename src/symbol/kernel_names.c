@@ -48,11 +48,33 @@ static char *demangle(const char *symbol, int options)
     return demangling.text.items;
 }
 
+#define JOB_TAG "\037job"
+
+char *name_with_job(const char *symbol, uint32_t job)
+{
+    return new_string("%s" JOB_TAG "%u", symbol, job);
+}
+
+/* Where the tag starts, or else the symbol's end. */
+static const char *job_tag_of(const char *symbol)
+{
+    const char *tag = strrchr(symbol, *JOB_TAG);
+    return tag && text_starts_with(tag, JOB_TAG) ? tag : symbol + strlen(symbol);
+}
+
+uint32_t name_job(const char *symbol)
+{
+    const char *tag = job_tag_of(symbol);
+    return *tag ? (uint32_t)strtoul(tag + strlen(JOB_TAG), NULL, 10) : 0;
+}
+
 char *name_demangle(const char *symbol)
 {
-    char *name = text_starts_with(symbol, "_Z") ? demangle(symbol, 0) : NULL;
+    char *plain = new_string("%.*s", (int)(job_tag_of(symbol) - symbol), symbol);
+    char *name = text_starts_with(plain, "_Z") ? demangle(plain, 0) : NULL;
     if (!name)
-        return copy_string(symbol);
+        return plain;
+    free(plain);
     char *of_numba = numba_name(name);
     if (!of_numba)
         return name;

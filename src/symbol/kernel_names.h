@@ -3,9 +3,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The full C++ name, a readable form of Numba's, or a copy of the symbol if it is not mangled. */
 char *name_demangle(const char *symbol);
+/* The symbol with a tag that makes it one job's own, which name_demangle() leaves out. */
+char *name_with_job(const char *symbol, uint32_t job);
+/* The job in that tag, or 0 without one. */
+uint32_t name_job(const char *symbol);
 /* For a table: without return type, parameters and namespaces, and within `width` characters. */
 char *name_shorten(const char *name, unsigned width);
 /* Whether it names one configuration of a Triton kernel, as in "matmul [B=64, num_warps=4]". */

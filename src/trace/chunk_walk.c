@@ -4,6 +4,7 @@
 #include "trace/chunk_walk.h"
 
 #include "base/clock.h"
+#include "trace/jobs/joint_samples.h"
 
 struct queue {
     VEC(struct sample) waiting;
@@ -18,7 +19,8 @@ struct walk {
     VEC(struct queue) queues; /* by sensor, then channel */
 };
 
-static void enqueue(struct walk *walk, const struct series *series)
+static void enqueue(struct walk *walk, const struct series *series, const struct joint *joint,
+                    uint32_t file)
 {
     size_t index = (size_t)intern_string(&walk->sensor_ids, series->sensor_id) * CHANNEL_COUNT +
                    series->channel;
@@ -27,9 +29,12 @@ static void enqueue(struct walk *walk, const struct series *series)
     struct queue *queue = &walk->queues.items[index];
     VEC_DROP_FRONT(&queue->waiting, queue->delivered);
     queue->delivered = 0;
-    VEC_EACH (sample, &series->samples) {
-        queue->unsorted |= queue->waiting.count && sample->t_ns < VEC_LAST(&queue->waiting)->t_ns;
-        VEC_PUSH(&queue->waiting, *sample);
+    VEC_EACH (recorded, &series->samples) {
+        struct sample sample = *recorded;
+        if (joint && !joint_samples_edit(joint, file, series, &sample))
+            continue;
+        queue->unsorted |= queue->waiting.count && sample.t_ns < VEC_LAST(&queue->waiting)->t_ns;
+        VEC_PUSH(&queue->waiting, sample);
     }
     if (queue->unsorted)
         VEC_SORT(&queue->waiting, sample_compare);
@@ -74,7 +79,7 @@ static void read_chunk(struct walk *walk, struct recording *recording, struct ch
     if (chunk->header.type == CHUNK_SAMPLES && walker->samples) {
         const series_vec *all = recording_read_samples(recording, chunk);
         for (size_t i = 0; all && i < all->count; i++)
-            enqueue(walk, &all->items[i]);
+            enqueue(walk, &all->items[i], recording->joint, chunk->file);
     } else if (chunk->header.type == CHUNK_ACTIVITIES && walker->activities) {
         const struct activity_batch *batch = recording_read_activities(recording, chunk);
         if (batch)

@@ -60,6 +60,8 @@ struct trace_host {
     VEC(struct chunk_entry) chunks; /* all but metadata chunks, sorted by their first time */
     int64_t begin_ns, end_ns;
     bool running; /* if so, `end_ns` is the time up to which it can be reported */
+    /* In a joint recording: how long after its start this host began, and before its end ended. */
+    int64_t late_ns, early_ns;
 };
 
 /* A file that is not read, because another one has the same events. */
@@ -75,6 +77,7 @@ struct recording {
     VEC(struct trace_host) hosts;
     uint64_t fingerprint; /* changes with the content */
     struct reader *reader;
+    struct joint *joint; /* if it joins the recordings of several jobs; see jobs/joint.h */
 };
 
 /* Opens one run, and each of its files once; runs/ decides which those are. The path is a folder,

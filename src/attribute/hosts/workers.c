@@ -174,7 +174,8 @@ static void add_host(struct analysis *analysis, struct host_analysis *host, stru
 
 bool workers_run_analysis(struct analysis *analysis)
 {
-    if (!workers || !workers->count || analysis->hosts.count < 2 || analysis->options->deadline_ns)
+    if (!workers || !workers->count || analysis->hosts.count < 2 ||
+        analysis->options->deadline_ns || analysis->recording->joint)
         return false;
     thread_limit_share_cores();
     size_t hosts = analysis->hosts.count, members = workers->count + 1;

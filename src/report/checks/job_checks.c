@@ -2,6 +2,7 @@
 #include "report/checks/program_end.h"
 #include "report/job_status.h"
 #include "trace/folder.h"
+#include "trace/jobs/joint.h"
 
 #define RANK_LIST_WIDTH 200
 
@@ -37,7 +38,7 @@ static void check_exit_statuses(struct diagnostics *notes, const struct recordin
     }
 }
 
-void check_job(struct diagnostics *notes, const struct recording *recording)
+static void check_one_job(struct diagnostics *notes, const struct recording *recording)
 {
     check_missing_ranks(notes, recording);
     check_exit_statuses(notes, recording);
@@ -52,4 +53,21 @@ void check_job(struct diagnostics *notes, const struct recording *recording)
         DIAGNOSE(notes, rank_unreadable, label.rank, *label.host ? label.host : "(unknown)");
     }
     free(has_host);
+}
+
+/* Among several jobs, each note says which one it is about. */
+void check_job(struct diagnostics *notes, const struct recording *recording)
+{
+    const struct joint *joint = recording->joint;
+    if (!joint || joint->jobs.count == 1) {
+        check_one_job(notes, joint ? joint->jobs.items[0].recording : recording);
+        return;
+    }
+    VEC_EACH (job, &joint->jobs) {
+        struct diagnostics own = {0};
+        check_one_job(&own, job->recording);
+        VEC_EACH (note, &own.all)
+            diagnostics_add(notes, note->code, "%s: %s", job->name, note->text);
+        diagnostics_free(&own);
+    }
 }

@@ -49,6 +49,12 @@
     X(communication_modelled, INFO, TOPIC_LAUNCHES,                                                \
       "communication kernels mostly wait for other GPUs, so their energy is modelled by "          \
       "duration")                                                                                  \
+    X(job_untraced, WARNING, TOPIC_JOB,                                                            \
+      "%s was not traced for %s while it held a GPU: its energy leaves that time out, and only "   \
+      "the upper end of its interval allows for it")                                               \
+    X(job_repeated, INFO, TOPIC_JOB, "%s is the same recording as %s, so it counts once")          \
+    X(job_apart, INFO, TOPIC_JOB,                                                                  \
+      "%s ran on another host or at another time than the other jobs, so it is fitted alone")      \
     X(calibration_unused, WARNING, TOPIC_ALL,                                                      \
       "the calibration is of %s, and is not used for %s; run `ergtrace bench -o FOLDER` there")
 /* clang-format on */
