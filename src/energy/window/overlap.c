@@ -1,25 +1,48 @@
-/* A sweep over starts and ends integrates 1 / (number of running launches). A launch's share is the
- * integral at its end less the integral at its start.
+/* A sweep over starts and ends integrates each running launch's part of the device. A launch's share
+ * is the integral at its end less the integral at its start. The launches of one process divide
+ * that process's part evenly.
  *
  * Processes are time-sliced on a device, and a preempted launch's timestamps span the other
- * processes' slices. So a launch that lies wholly within other processes' launches ran alone. */
+ * processes' slices. But a process has the device whenever one of its launches starts or ends. So
+ * the time between two such edges of one process is its own, less the slices that fit in between.
+ * Any other time is divided evenly among the processes. */
 #include "energy/window/overlap.h"
+
+/* A time slice and the switch after it, as measured on an H200. */
+#define TURN_NS (2300 * NS_PER_US)
+/* A process that keeps the device for longer, while another has work, is not time-sliced as
+ * assumed: under MPS both run at once. */
+#define MAX_HOLD_NS (2 * TURN_NS)
+
+struct integrals {
+    double share_s, own_s;
+    size_t waits; /* stretches in which another process ran */
+};
 
 struct running {
     struct launch *launch;
     uint32_t process;
     bool works, only_others_ran;
-    double share_at_start, own_at_start;
-    size_t edges_at_start, enclosed_at_start;
+    struct integrals at_start;
+    size_t edges_at_start;
+};
+
+/* A process with running launches. */
+struct active {
+    uint32_t process;
+    size_t running, working;
+    struct integrals each; /* of one of its launches */
 };
 
 struct sweep {
     struct window *window;
     VEC(struct running) heap; /* the earliest end on top */
-    size_t working;
+    VEC(struct active) actives;
     int64_t now_ns;
-    double share_s, own_s;
-    size_t edges, enclosed; /* counts so far: starts and ends; launches within other processes' */
+    size_t edges;          /* starts and ends so far */
+    uint32_t edge_process; /* of the last one */
+    int64_t edge_ns;
+    int64_t held_ns; /* for how long that process has kept others waiting */
 };
 
 static bool ends_before(const struct running *a, const struct running *b)
@@ -61,18 +84,58 @@ static void add_gap(struct window *window, int64_t start_ns, int64_t end_ns)
     }
 }
 
-static void advance(struct sweep *sweep, int64_t until_ns)
+static struct active *find_active(const struct sweep *sweep, uint32_t process)
+{
+    VEC_EACH (active, &sweep->actives)
+        if (active->process == process)
+            return active;
+    return NULL;
+}
+
+/* The part of the time since the last edge in which `process` had the device, given that the next
+ * edge is its own. Negative if the edges do not show that. */
+static double part_held(struct sweep *sweep, uint32_t process, int64_t edge_ns, size_t others)
+{
+    int64_t between_ns = edge_ns - sweep->edge_ns, round_ns = (int64_t)others * TURN_NS;
+    bool is_same = others && sweep->edges && process == sweep->edge_process;
+    sweep->held_ns = is_same && between_ns < TURN_NS ? sweep->held_ns + between_ns : 0;
+    if (!is_same || sweep->held_ns > MAX_HOLD_NS)
+        return -1;
+    if (between_ns < TURN_NS)
+        return 1;
+    bool is_one_round = between_ns >= round_ns && between_ns < round_ns + 2 * TURN_NS;
+    return is_one_round && others < sweep->actives.count
+               ? 1 - (double)round_ns / (double)between_ns
+               : -1;
+}
+
+/* Moves on to the next edge, which is one of `process`. */
+static void advance(struct sweep *sweep, int64_t edge_ns, uint32_t process)
 {
     struct window *window = sweep->window;
-    until_ns = MIN(until_ns, window->last_ns);
+    const struct active *holder = find_active(sweep, process);
+    size_t others = sweep->actives.count - (holder != NULL);
+    double held = part_held(sweep, process, edge_ns, others);
+    sweep->edges++;
+    sweep->edge_process = process;
+    sweep->edge_ns = edge_ns;
+
+    int64_t until_ns = MIN(edge_ns, window->last_ns);
     if (until_ns <= sweep->now_ns)
         return;
     int64_t accounted_ns = MIN(until_ns, window->end_ns) - MAX(sweep->now_ns, window->begin_ns);
     if (!sweep->heap.count)
         add_gap(window, sweep->now_ns, until_ns);
-    else if (accounted_ns > 0)
-        sweep->own_s += ns_to_s(accounted_ns) / (double)sweep->heap.count;
-    sweep->share_s += ns_to_s(until_ns - sweep->now_ns) / (double)MAX(sweep->working, 1);
+    VEC_EACH (active, &sweep->actives) {
+        double even = 1 / (double)sweep->actives.count;
+        double part = held < 0 ? even : active == holder ? held : (1 - held) / (double)others;
+        active->each.share_s +=
+            part * ns_to_s(until_ns - sweep->now_ns) / (double)MAX(active->working, 1);
+        /* Between the holder's launches nothing runs, but the time still needs an owner. */
+        active->each.own_s +=
+            (holder ? part : even) * ns_to_s(MAX(accounted_ns, 0)) / (double)active->running;
+        active->each.waits += part < 1;
+    }
     sweep->now_ns = until_ns;
 }
 
@@ -81,28 +144,38 @@ static void end_launches_until(struct sweep *sweep, int64_t until_ns)
     while (sweep->heap.count && sweep->heap.items[0].launch->end_ns <= until_ns) {
         struct running ended = sweep->heap.items[0];
         struct launch *launch = ended.launch;
-        advance(sweep, launch->end_ns);
+        bool ran_alone = ended.only_others_ran && ended.edges_at_start == sweep->edges &&
+                         launch->end_ns - launch->start_ns < TURN_NS;
+        advance(sweep, launch->end_ns, ended.process);
         heap_pop(sweep);
-        sweep->working -= ended.works;
+        struct active *active = find_active(sweep, ended.process);
         double visible_s = window_time_s(sweep->window, launch->end_ns) -
                            window_time_s(sweep->window, launch->start_ns);
-        launch->own_s = (float)(sweep->own_s - ended.own_at_start);
-        bool enclosed = ended.only_others_ran && ended.edges_at_start == sweep->edges;
-        launch->preempted = sweep->enclosed > ended.enclosed_at_start;
-        sweep->enclosed += enclosed;
-        sweep->edges++;
-        launch->device_share = ended.works && visible_s > 0 && !enclosed
-                                   ? (float)((sweep->share_s - ended.share_at_start) / visible_s)
-                                   : 1;
+        launch->own_s = (float)(active->each.own_s - ended.at_start.own_s);
+        launch->preempted = !ran_alone && active->each.waits > ended.at_start.waits;
+        launch->device_share =
+            ended.works && visible_s > 0 && !ran_alone
+                ? (float)((active->each.share_s - ended.at_start.share_s) / visible_s)
+                : 1;
+        active->working -= ended.works;
+        if (!--active->running)
+            *active = sweep->actives.items[--sweep->actives.count];
     }
 }
 
-static bool only_others_run(const struct sweep *sweep, uint32_t process)
+static void start_launch(struct sweep *sweep, struct launch *launch, const struct shape *shape)
 {
-    VEC_EACH (running, &sweep->heap)
-        if (running->process == process)
-            return false;
-    return sweep->heap.count;
+    advance(sweep, launch->start_ns, shape->process);
+    struct active *active = find_active(sweep, shape->process);
+    bool works = shape->role == ROLE_WORK, only_others_run = !active && sweep->heap.count;
+    if (!active) {
+        VEC_PUSH(&sweep->actives, (struct active){shape->process});
+        active = VEC_LAST(&sweep->actives);
+    }
+    active->running++;
+    active->working += works;
+    heap_push(sweep, (struct running){launch, shape->process, works, only_others_run, active->each,
+                                      sweep->edges});
 }
 
 void overlap_resolve(struct window *window, const struct classes *classes)
@@ -111,16 +184,10 @@ void overlap_resolve(struct window *window, const struct classes *classes)
     for (size_t i = 0; i < window->launch_count; i++) {
         struct launch *launch = &window->launches[i];
         end_launches_until(&sweep, launch->start_ns);
-        advance(&sweep, launch->start_ns);
-        const struct shape *shape = classes_shape(classes, launch);
-        bool works = shape->role == ROLE_WORK;
-        sweep.working += works;
-        sweep.edges++;
-        heap_push(&sweep, (struct running){launch, shape->process, works,
-                                           only_others_run(&sweep, shape->process), sweep.share_s,
-                                           sweep.own_s, sweep.edges, sweep.enclosed});
+        start_launch(&sweep, launch, classes_shape(classes, launch));
     }
     end_launches_until(&sweep, INT64_MAX);
-    advance(&sweep, window->last_ns);
+    advance(&sweep, window->last_ns, 0);
     VEC_FREE(&sweep.heap);
+    VEC_FREE(&sweep.actives);
 }
