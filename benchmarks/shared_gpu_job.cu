@@ -66,7 +66,8 @@ int main(int argc, char **argv)
             light<<<2 * multiprocessors, BLOCK>>>(data, size);
         if (burst && i % burst == 0) {
             cudaDeviceSynchronize();
-            std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(pause_ms(random)));
+            std::this_thread::sleep_for(
+                std::chrono::duration<double, std::milli>(pause_ms(random)));
         }
     }
     if (cudaDeviceSynchronize() != cudaSuccess)

@@ -85,8 +85,7 @@ static uint32_t kernel_of(struct analysis *analysis, const struct host_info *inf
 {
     const struct recording *recording = analysis->recording;
     uint32_t job = joint_job_of(recording, info->processes.items[site->process].file);
-    char *tagged =
-        job && !launch_is_of_tool(&site->config) ? name_with_job(site->name, job) : NULL;
+    char *tagged = job && !launch_is_of_tool(&site->config) ? name_with_job(site->name, job) : NULL;
     uint32_t kernel = intern_string(&analysis->symbols, tagged ? tagged : site->name);
     free(tagged);
     if (kernel == analysis->kernels.count)

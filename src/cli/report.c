@@ -156,7 +156,8 @@ static int run(char **operands)
     range_is_ordered(options.range, &error);
     tariff_load(&tariff, tariff_options, &error);
     if (view && view != &job_view && operands[0] && operands[1])
-        error_set(&error, "several recordings go with --by job; to compare them, use `ergtrace diff`");
+        error_set(&error,
+                  "several recordings go with --by job; to compare them, use `ergtrace diff`");
     if (!view || format < 0 || error_is_set(&error))
         return fail_usage(&report_command, &error);
     if (!calibration_option_load(&options, calibration_path, &error))

@@ -1,6 +1,6 @@
-/* A sweep over starts and ends integrates each running launch's part of the device. A launch's share
- * is the integral at its end less the integral at its start. The launches of one process divide
- * that process's part evenly.
+/* A sweep over starts and ends integrates each running launch's part of the device. A launch's
+ * share is the integral at its end less the integral at its start. The launches of one process
+ * divide that process's part evenly.
  *
  * Processes are time-sliced on a device, and a preempted launch's timestamps span the other
  * processes' slices. But a process has the device whenever one of its launches starts or ends. So
@@ -104,9 +104,8 @@ static double part_held(struct sweep *sweep, uint32_t process, int64_t edge_ns, 
     if (between_ns < TURN_NS)
         return 1;
     bool is_one_round = between_ns >= round_ns && between_ns < round_ns + 2 * TURN_NS;
-    return is_one_round && others < sweep->actives.count
-               ? 1 - (double)round_ns / (double)between_ns
-               : -1;
+    return is_one_round && others < sweep->actives.count ? 1 - (double)round_ns / (double)between_ns
+                                                         : -1;
 }
 
 /* Moves on to the next edge, which is one of `process`. */

@@ -134,18 +134,15 @@ static int compare_chunks(const void *left, const void *right)
 }
 
 /* Returns each new host's offset to the wall clock, in a new array. */
-static int64_t *rebuild_hosts(struct recording *recording, const member_vec *members)
+static int64_t *add_hosts(struct recording *recording, const member_vec *members)
 {
     struct joint *joint = recording->joint;
-    struct trace_host *named = recording->hosts.items;
-    size_t named_count = recording->hosts.count;
-    memset(&recording->hosts, 0, sizeof recording->hosts);
     uint32_t *host_of = new_array(members->count, sizeof *host_of);
     int64_t *offsets_ns = new_array(members->count, sizeof *offsets_ns);
     for (uint32_t i = 0; i < members->count; i++) {
         const struct member *member = &members->items[i];
-        host_of[i] = member->leader == i ? (uint32_t)recording->hosts.count
-                                         : host_of[leader_of(members, i)];
+        host_of[i] =
+            member->leader == i ? (uint32_t)recording->hosts.count : host_of[leader_of(members, i)];
         if (member->leader == i) {
             offsets_ns[host_of[i]] = member->offset_ns;
             VEC_PUSH(&recording->hosts,
@@ -159,18 +156,15 @@ static int64_t *rebuild_hosts(struct recording *recording, const member_vec *mem
             host->end_ns = MAX(host->end_ns, recording->files.items[file].end_ns);
             joint->files.items[file].host = host_of[i];
         }
-    }
-    for (struct trace_host *old = named; old < named + named_count; old++) {
-        VEC_EACH (chunk, &old->chunks)
-            VEC_PUSH(&recording->hosts.items[joint->files.items[chunk->file].host].chunks, *chunk);
-        VEC_FREE(&old->chunks);
-        VEC_FREE(&old->files);
+        VEC_EACH (chunk, &member->host->chunks) {
+            VEC_PUSH(&host->chunks, *chunk);
+            VEC_LAST(&host->chunks)->file += member->first_file;
+        }
     }
     VEC_EACH (host, &recording->hosts) {
         VEC_SORT(&host->chunks, compare_chunks);
         host_end_at_covered(recording, host);
     }
-    free(named);
     free(host_of);
     return offsets_ns;
 }
@@ -200,7 +194,7 @@ bool joint_hosts_group(struct recording *recording, struct error *error)
         for (uint32_t first = 0; agree && first < second; first++)
             agree = pair_up(recording->joint, &members, first, second, error);
     if (agree) {
-        int64_t *offsets_ns = rebuild_hosts(recording, &members);
+        int64_t *offsets_ns = add_hosts(recording, &members);
         place_hosts(recording, offsets_ns);
         free(offsets_ns);
     }

@@ -149,14 +149,16 @@ static void add_presences(struct joint_host *plan, const struct trace_file *file
     VEC_EACH (meta, &file->metadata) {
         if (!metadata_is_of_process(meta) || meta->of_process.process != device->process)
             continue;
-        bool is_context = meta->kind == METADATA_CONTEXT && meta->context.ordinal == device->ordinal;
+        bool is_context =
+            meta->kind == METADATA_CONTEXT && meta->context.ordinal == device->ordinal;
         if (meta->kind == METADATA_PROCESS) {
             born_ns = meta->t_ns;
         } else if (is_context && meta->context.open && !is_open) {
             VEC_PUSH(&contexts, (struct span){MAX(meta->t_ns - LISTED_BEFORE_NS, born_ns),
                                               file->running ? TIME_MAX_NS : file->end_ns});
             is_open = true;
-        } else if (is_open && (meta->kind == METADATA_EXIT || (is_context && !meta->context.open))) {
+        } else if (is_open &&
+                   (meta->kind == METADATA_EXIT || (is_context && !meta->context.open))) {
             VEC_LAST(&contexts)->until_ns = meta->t_ns + LISTED_AFTER_NS;
             is_open = false;
         }

@@ -88,45 +88,26 @@ static void add_job(struct joint *joint, const char *path, struct recording *rec
     VEC_PUSH(&joint->jobs, added);
 }
 
-/* The files are named by absolute paths, and read only as far as they were when each job was
- * opened. */
-static struct recording *open_all_files(struct joint *joint, struct error *error)
-{
-    VEC(struct file_part) parts = {0};
-    string_vec paths = {0};
-    bool found = true;
-    for (uint32_t job = 0; found && job < joint->jobs.count; job++)
-        VEC_EACH (file, &joint->jobs.items[job].recording->files) {
-            char *path = realpath(file->path, NULL);
-            found = path || error_set(error, "cannot read %s: %s", file->path, strerror(errno));
-            if (!found)
-                break;
-            VEC_PUSH(&paths, path);
-            VEC_PUSH(&parts, (struct file_part){path + 1, MAX(file->size_bytes, 1)});
-            VEC_PUSH(&joint->files, (struct joint_file){job});
-        }
-    struct recording *recording =
-        found ? recording_open_files("", parts.items, parts.count, error) : NULL;
-    VEC_FREE(&parts);
-    string_vec_free(&paths);
-    return recording;
-}
-
 struct recording *recording_open_jobs(const char *const *paths, struct error *error)
 {
     struct joint *joint = new_array(1, sizeof *joint);
     for (; *paths; paths++) {
         struct recording *job = open_job(*paths, error);
-        if (!job)
-            break;
+        if (!job) {
+            joint_free(joint);
+            return NULL;
+        }
         add_job(joint, *paths, job);
     }
-    struct recording *recording = *paths ? NULL : open_all_files(joint, error);
-    if (!recording) {
-        joint_free(joint);
-        return NULL;
-    }
-    recording->joint = joint;
+    /* It borrows the jobs' files, and the reader of the first, whose files keep their numbers. */
+    struct recording *recording = new_array(1, sizeof *recording);
+    *recording = (struct recording){
+        copy_string(""), .reader = joint->jobs.items[0].recording->reader, .joint = joint};
+    for (uint32_t job = 0; job < joint->jobs.count; job++)
+        VEC_EACH (file, &joint->jobs.items[job].recording->files) {
+            VEC_PUSH(&recording->files, *file);
+            VEC_PUSH(&joint->files, (struct joint_file){job});
+        }
     if (!joint_hosts_group(recording, error)) {
         recording_close_jobs(recording);
         return NULL;
@@ -138,7 +119,19 @@ struct recording *recording_open_jobs(const char *const *paths, struct error *er
 
 void recording_close_jobs(struct recording *recording)
 {
+    /* Reading may have added to the files' lists of damage. */
     struct joint *joint = recording->joint;
-    recording_close(recording);
+    const struct trace_file *borrowed = recording->files.items;
+    VEC_EACH (job, &joint->jobs)
+        VEC_EACH (file, &job->recording->files)
+            *file = *borrowed++;
+    VEC_EACH (host, &recording->hosts) {
+        VEC_FREE(&host->files);
+        VEC_FREE(&host->chunks);
+    }
+    VEC_FREE(&recording->hosts);
+    VEC_FREE(&recording->files);
+    free(recording->folder);
+    free(recording);
     joint_free(joint);
 }
