@@ -1,7 +1,7 @@
 """How well `report --by job` divides a GPU's energy between a hot job and a light one.
 
-    python3 benchmarks/shared_gpu.py record FOLDER      # needs an NVIDIA GPU
-    python3 benchmarks/shared_gpu.py score FOLDER
+python3 benchmarks/shared_gpu.py record FOLDER      # needs an NVIDIA GPU
+python3 benchmarks/shared_gpu.py score FOLDER
 """
 
 import argparse

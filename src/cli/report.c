@@ -157,7 +157,8 @@ static int run(char **operands)
     tariff_load(&tariff, tariff_options, &error);
     if (view && view != &job_view && operands[0] && operands[1])
         error_set(&error,
-                  "several recordings go with --by job; to compare them, use `ergtrace diff`");
+                  "unexpected '%s': several recordings go with --by job, or with `ergtrace diff`",
+                  operands[1]);
     if (!view || format < 0 || error_is_set(&error))
         return fail_usage(&report_command, &error);
     if (!calibration_option_load(&options, calibration_path, &error))

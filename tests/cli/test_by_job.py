@@ -20,11 +20,10 @@ SHARED_ROW = "[idle or other processes]"
 class Job(Recorder):
     """A recorder that runs from `start_s`, and samples the GPU that all jobs of its `Host` load."""
 
-    def __init__(self, host, start_s, end_s, **fields):
+    def __init__(self, start_s, end_s, **fields):
         super().__init__(seconds=end_s, **fields)
         self.start_ns = START_NS + to_ns(start_s)
         self.board = self.gpu(watts=IDLE_W)
-        self.board.loads = host.loads
         self.app = self.process(self.board)
         self.dynamic_j = 0
         for fact in self.facts:
@@ -49,7 +48,7 @@ class Host:
         self.loads, self.jobs, self.strangers = [], {}, []
 
     def job(self, name, start_s=0, end_s=6, **fields):
-        self.jobs[name] = Job(self, start_s, end_s, **fields)
+        self.jobs[name] = Job(start_s, end_s, **fields)
         return self.jobs[name]
 
     def draw(self, job, start_s, end_s, watts):
@@ -69,9 +68,7 @@ class Host:
 
     def time_slice(self, works, start_s=0.5):
         """Each is (job, watts, launches, seconds of each). A launch spans the others' slices."""
-        queue = [
-            [job, watts, [each_s] * launches, None] for job, watts, launches, each_s in works
-        ]
+        queue = [[job, watts, [each_s] * launches, None] for job, watts, launches, each_s in works]
         while queue:
             job, watts, left, began_s = turn = queue.pop(0)
             until_s = start_s + SLICE_S
@@ -93,6 +90,8 @@ class Host:
         spans = {job: (job.start_ns, START_NS + job.end_ns()) for job in self.jobs.values()}
         strangers = [(START_NS + to_ns(a), START_NS + to_ns(b)) for a, b in self.strangers]
         for name, job in self.jobs.items():
+            end_ns = job.end_ns()
+            job.board.loads = [(a, min(b, end_ns), w) for a, b, w in self.loads if a < end_ns]
             others = [span for other, span in spans.items() if other is not job] + strangers
             for t_ns in range(*spans[job], NS_PER_S):
                 count = sum(start <= t_ns < end for start, end in others)
