@@ -1,4 +1,4 @@
-// shared_gpu_job KERNEL SIZE LAUNCHES BURST PAUSE_MS START_NS: a fixed amount of work for
+// shared_gpu_job hot|light|faint SIZE LAUNCHES BURST PAUSE_MS START_NS: a fixed amount of work for
 // shared_gpu.py. It starts at that time of the monotonic clock, and pauses for about PAUSE_MS after
 // every BURST launches. It prints when the work began and ended.
 #include <chrono>
@@ -43,14 +43,14 @@ int main(int argc, char **argv)
     using clock = std::chrono::steady_clock;
     if (argc != 7)
         return 2;
-    bool is_hot = !std::strcmp(argv[1], "hot");
+    bool is_hot = !std::strcmp(argv[1], "hot"), is_faint = !std::strcmp(argv[1], "faint");
     long size = std::atol(argv[2]), launches = std::atol(argv[3]), burst = std::atol(argv[4]);
     std::minstd_rand random(size);
     std::uniform_real_distribution<double> pause_ms(0, 2 * std::atof(argv[5]));
 
     int multiprocessors = 0;
     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
-    size_t count = is_hot ? size << 18 : 1 << 20; // SIZE is MiB for `hot`, and steps for `light`
+    size_t count = is_hot ? size << 18 : 1 << 20; // SIZE is MiB for `hot`, else steps
     float *data;
     if (cudaMalloc(&data, 2 * count * sizeof *data) != cudaSuccess)
         return 1;
@@ -62,6 +62,8 @@ int main(int argc, char **argv)
     for (long i = 1; i <= launches; i++) {
         if (is_hot)
             hot<<<count / 4 / BLOCK, BLOCK>>>((float4 *)data, (float4 *)(data + count));
+        else if (is_faint)
+            light<<<multiprocessors, BLOCK / 2>>>(data, size);
         else
             light<<<2 * multiprocessors, BLOCK>>>(data, size);
         if (burst && i % burst == 0) {
