@@ -287,6 +287,7 @@ def test_time_without_tracing_raises_only_that_jobs_upper_bound(erg):
     assert rows["hot.erg"]["untraced_seconds"] == pytest.approx(2.4)
     assert rows["hot.erg"]["dynamic_joules"] < 0.6 * hot.dynamic_j
     assert covers(rows["hot.erg"], hot) and "job_untraced" in rows[None]["codes"]
+    assert rows["[untraced]"]["joules"] == pytest.approx(2.4 * IDLE_W + 750, rel=0.02)
     assert rows["light.erg"]["dynamic_joules_high"] < 1.3 * light.dynamic_j
 
 
@@ -329,9 +330,12 @@ def test_a_recording_that_the_user_may_not_read(erg, pair):
 
 
 def test_recorders_of_the_fake_gpu_while_one_still_runs(fake):
-    with fake.start_recording("device 0 launch hot@400 100 1000 sync wait", "-o", "a.erg") as first:
-        wait_for(lambda: "hot" in fake.start("dump", "a.erg").communicate()[0])
+    with fake.start_recording(
+        "device 0 launch hot@400 100 1000 sync say up wait", "-o", "a.erg"
+    ) as first:
+        first.stdout.readline()
         fake.record("device 0 launch light@150 50 1000 sync sleep 1100", "-o", "b.erg")
+        wait_for(lambda: by_job(fake, "a.erg", "b.erg")["b.erg"]["calls"] == 50)
         rows = by_job(fake, "a.erg", "b.erg")
         assert rows[None]["running"] and rows["a.erg"]["calls"] == 100
         first.communicate("\n")

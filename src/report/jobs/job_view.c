@@ -175,16 +175,35 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger)
     }
 }
 
-static void add_other_rows(struct profile *profile, job_row_vec *rows)
+static bool saw_other_processes(const struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts)
+        VEC_EACH (sensor, &host->info.sensors)
+            if (sensor->domain == DOMAIN_DEVICE && sensor->shared.count)
+                return true;
+    return false;
+}
+
+/* The fit takes a job for another process while that job alone is not traced. */
+static void add_other_rows(struct profile *profile, const struct analysis *analysis,
+                           job_row_vec *rows)
 {
     VEC_EACH (kernel, kernel_rows(profile)) {
         if (kind_is_work(kernel->kind))
             continue;
         struct job_row row = blank_row("", kind_labels[kernel->kind]);
         row.tally = kernel->tally;
-        if (kernel->kind == KIND_IDLE && !text_equal(kernel->tally.name, SHARED_ROW))
+        bool is_shared = text_equal(kernel->tally.name, SHARED_ROW);
+        if (kernel->kind == KIND_IDLE && !is_shared)
             row.idle_joules = row.tally.joules;
-        VEC_PUSH(rows, row);
+        if (is_shared && !saw_other_processes(analysis)) {
+            row.tally.name = UNTRACED_ROW;
+            row.kind = kind_labels[KIND_UNTRACED];
+        }
+        if (kernel->kind == KIND_UNTRACED && text_equal(VEC_LAST(rows)->kind, row.kind))
+            tally_add(&VEC_LAST(rows)->tally, &row.tally);
+        else
+            VEC_PUSH(rows, row);
     }
 }
 
@@ -222,7 +241,7 @@ static void build(struct profile *profile, const struct analysis *analysis)
     }
     free(jobs);
     VEC_SORT(rows, tally_compare);
-    add_other_rows(profile, rows);
+    add_other_rows(profile, analysis, rows);
 }
 
 static void write_margin(struct text_table *table, double joules, double low_j, double high_j,
