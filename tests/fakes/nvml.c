@@ -248,8 +248,8 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
         return NVML_ERROR_GPU_IS_LOST;
     unsigned count = 0, periods = 0;
     for (int64_t period = last_use_period(); periods < USE_HISTORY; period--, periods++) {
-        unsigned long long wall_us = (unsigned long long)((period + 1) * USE_PERIOD_MS * 1000 +
-                                                          clock_wall_offset_ns() / 1000);
+        int64_t end_ns = (period + 1) * USE_PERIOD_MS * NS_PER_MS + clock_wall_offset_ns();
+        unsigned long long wall_us = (unsigned long long)end_ns / 1000;
         if (wall_us <= lastSeenTimeStamp)
             break;
         int pid = 0;

@@ -69,7 +69,7 @@ static struct share_row process_row(const struct sensor_state *entry,
     row.pid = process->identity.pid;
     SET_TEXT(row.name, "%s", process->identity.name);
     row.workload = process->identity.workload;
-    row.running = process->listed;
+    row.running = process->listed || process->utilization[WINDOW_AFTER] > 0;
     row.last_ns = process->last_ns;
     row.seconds = ns_to_s(process->last_ns - process->first_ns);
     row.busy_s = entry->processes->ever_had_utilization ? process->busy_s : NAN;

@@ -184,9 +184,11 @@ static void add_to_mix(struct mix *mix, const struct mix *window)
     mix->idle.joules += window->idle.joules;
     mix->idle.low_j += window->idle.low_j;
     mix->idle.high_j += window->idle.high_j;
-    for (size_t i = 0; i < mix->members.count; i++) {
-        mix->members.items[i].busy_s += window->members.items[i].busy_s;
-        mix->members.items[i].process->busy_s += window->members.items[i].busy_s;
+    const struct mix_member *added = window->members.items;
+    VEC_EACH (member, &mix->members) {
+        member->busy_s += added->busy_s;
+        member->process->busy_s += added->busy_s;
+        added++;
     }
 }
 
