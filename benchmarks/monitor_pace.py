@@ -64,7 +64,7 @@ class Tool:
 
 
 def start_monitor(interval_ms: int, seconds: float, folder: Path) -> Tool:
-    words = f"monitor --sensors nvml -i {interval_ms}ms -d {seconds}s".split()
+    words = f"monitor --sensors nvml --no-processes -i {interval_ms}ms -d {seconds}s".split()
     return Tool.start(f"ergtrace-{interval_ms}ms", folder, [str(BUILD / "bin/ergtrace"), *words])
 
 

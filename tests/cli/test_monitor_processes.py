@@ -71,7 +71,7 @@ def test_a_process_is_in_every_output(fake):
     row = summary["processes"][0]
     assert (row["pid"], row["estimate"]) == (app.pid, True)
     assert row["low_joules"] < 400 < row["high_joules"]
-    assert sum(x["joules"] for x in summary["processes"]) == pytest.approx(summary["joules"])
+    assert sum(x["joules"] or 0 for x in summary["processes"]) == pytest.approx(summary["joules"])
     assert re.search(rf"estimate +at least +at most.*\ngpu0 +{app.pid} .*\ngpu0 +\(idle\)", text)
 
     assert own_lines()[-1]["joules"] == pytest.approx(row["joules"])
@@ -96,6 +96,7 @@ def test_without_utilization_the_energy_is_unassigned(fake, quirk):
         summary, processes = summary_of(fake, quirk)
     assert [(row["joules"], row["basis"]) for row in processes] == [(None, "incomplete")] * 2
     assert summary["processes"][-1]["joules"] == pytest.approx(summary["joules"])
+    assert summary["processes"][-2]["joules"] is None  # it was never idle
     assert any(quirk.upper() in note["text"] for note in summary["notes"])
 
 

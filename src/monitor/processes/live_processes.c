@@ -64,7 +64,8 @@ void live_processes_print(struct screen *screen, const struct monitor_state *sta
         else
             others_j += fmax(row->joules, 0);
     print_line(screen,
-               new_string("idle %s, other processes %s, unassigned %s", format_si(idle_j, "J").text,
+               new_string("idle %s, other processes %s, unassigned %s",
+                          isnan(idle_j) ? "unknown" : format_si(idle_j, "J").text,
                           format_si(others_j, "J").text, format_si(unassigned_j, "J").text));
     VEC_FREE(&rows);
 }

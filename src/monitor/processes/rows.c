@@ -111,8 +111,9 @@ share_rows process_rows(const struct monitor_state *state)
         share_rows_sort(&rows, first);
         if (ledger->merged_count)
             VEC_PUSH(&rows, row_of(entry, SHARE_MERGED, &(struct estimate){ledger->merged}));
-        VEC_PUSH(&rows,
-                 remainder_row(entry, SHARE_IDLE, ledger->revised.idle_j, ledger->last_w.idle_j));
+        bool saw_rest = process_ledger_saw_rest(ledger);
+        VEC_PUSH(&rows, remainder_row(entry, SHARE_IDLE, saw_rest ? ledger->revised.idle_j : NAN,
+                                      saw_rest ? ledger->last_w.idle_j : NAN));
         VEC_PUSH(&rows, remainder_row(entry, SHARE_UNASSIGNED, ledger->revised.unassigned_j,
                                       ledger->last_w.unassigned_j));
     }

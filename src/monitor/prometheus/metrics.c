@@ -185,7 +185,9 @@ static void print_remainder(FILE *out, const struct monitor_state *state, const 
 {
     print_help(out, name, help);
     VEC_EACH (entry, &state->sensors) {
-        if (!entry->processes || isnan(entry->joules))
+        if (!entry->processes || isnan(entry->joules) ||
+            (offset == offsetof(struct remainder, idle_j) &&
+             !process_ledger_saw_rest(entry->processes)))
             continue;
         print_name(out, name, state);
         print_sensor_labels(out, entry);

@@ -184,11 +184,9 @@ static void add_to_mix(struct mix *mix, const struct mix *window)
     mix->idle.joules += window->idle.joules;
     mix->idle.low_j += window->idle.low_j;
     mix->idle.high_j += window->idle.high_j;
-    const struct mix_member *added = window->members.items;
-    VEC_EACH (member, &mix->members) {
-        member->busy_s += added->busy_s;
-        member->process->busy_s += added->busy_s;
-        added++;
+    VEC_EACH (member, &window->members) {
+        mix->members.items[member - window->members.items].busy_s += member->busy_s;
+        member->process->busy_s += member->busy_s;
     }
 }
 

@@ -57,4 +57,11 @@ void process_ledger_add(struct process_ledger *ledger, const struct usage_readin
                         double joules);
 /* Divides what is left, so that the revised estimates add up to `joules`. */
 void process_ledger_finish(struct process_ledger *ledger, double joules);
+
+/* Otherwise its idle power is not 0, but is part of the other figures. */
+static inline bool process_ledger_saw_rest(const struct process_ledger *ledger)
+{
+    return ledger->running.idle_j > 0 || ledger->revised.idle_j > 0;
+}
+
 void process_ledger_free(struct process_ledger *ledger);
