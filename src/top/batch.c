@@ -62,8 +62,10 @@ static struct query query_of(const struct top_options *options, const struct run
     struct top_view view = top_first_view(options, TAB_KERNELS, status);
     struct query query = view.query;
     view_free(&view);
-    VEC_EACH (tab, &options->tabs)
+    VEC_EACH (tab, &options->tabs) {
         query.with_requests |= tab_needs_requests(*tab);
+        query.with_jobs |= *tab == TAB_JOBS;
+    }
     return query;
 }
 

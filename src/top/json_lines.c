@@ -10,7 +10,7 @@
 struct json_row {
     char view[8];
     struct tally tally;
-    double joules_low, joules_high, watts, share;
+    double joules_low, joules_high, dynamic_joules, watts, share;
     char basis[9];
     char owner[65];
     double work;
@@ -30,7 +30,7 @@ static const struct field members[] = {
     FIELD_AS("calls", struct json_row, tally.calls),
     FIELD_AS("seconds", struct json_row, tally.seconds),
     FIELD_AS("joules", struct json_row, tally.joules), MEMBER(joules_low), MEMBER(joules_high),
-    MEMBER(watts), MEMBER(share), MEMBER(basis), MEMBER(owner), MEMBER(work), MEMBER(unit),
+    MEMBER(dynamic_joules), MEMBER(watts), MEMBER(share), MEMBER(basis), MEMBER(owner), MEMBER(work), MEMBER(unit),
     MEMBER(joules_per_unit), MEMBER(joules_per_unit_margin), MEMBER(remark), MEMBER(window_seconds),
     MEMBER(window_joules), ENUM_FIELD(struct json_row, state, run_state_labels), MEMBER(complete),
     {0}};
@@ -46,6 +46,7 @@ static void print_row(FILE *out, const struct snapshot *snapshot, struct json_ro
     json.joules_high = row->joules_high;
     json.watts = column_number(COLUMN_WATTS, snapshot, row);
     json.share = column_number(COLUMN_SHARE, snapshot, row);
+    json.dynamic_joules = row->dynamic_joules;
     json.work = row->work;
     json.joules_per_unit = row->joules_per_unit;
     json.joules_per_unit_margin = row->unit_margin_j;

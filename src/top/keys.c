@@ -51,6 +51,7 @@ static void choose_tab(struct top_view *view, int tab)
 {
     view->tab = (enum tab)((tab + TAB_COUNT) % TAB_COUNT);
     view->query.with_requests = tab_needs_requests(view->tab);
+    view->query.with_jobs = view->tab == TAB_JOBS;
     view_cut_path(view, 0);
     start_list(view, NULL);
 }
@@ -130,9 +131,11 @@ static void move_window(struct top_view *view, const struct snapshot *snapshot,
                         const struct run_status *status, int key)
 {
     struct query *query = &view->query;
-    int64_t step_ns = query->last_ns ? query->last_ns / 2 : status->length_ns / STEPS_IN_WHOLE_RUN;
+    int64_t step_ns = query->last_ns
+                          ? query->last_ns / 2
+                          : (status->length_ns - status->kept_from_ns) / STEPS_IN_WHOLE_RUN;
     int64_t until_ns = query->pin_ns ? query->pin_ns - status->begin_ns : snapshot->window.until_ns;
-    int64_t earliest_ns = MAX(query->last_ns, step_ns);
+    int64_t earliest_ns = status->kept_from_ns + MAX(query->last_ns, step_ns);
     until_ns = MIN(until_ns, status->length_ns);
     if (key == KEY_RIGHT)
         until_ns = query->pin_ns ? until_ns + step_ns : status->length_ns;

@@ -4,7 +4,6 @@
 #include "top/view.h"
 
 struct top_options {
-    char **paths;     /* NULL ends them */
     int64_t last_ns;  /* 0 for the whole run */
     int64_t until_ns; /* from the start of the run; 0 follows its end */
     int64_t interval_ns;
@@ -30,9 +29,9 @@ static inline struct top_view top_first_view(const struct top_options *options, 
 {
     struct top_view view = {
         .tab = tab, .sort = options->sort, .only_kernels = options->all_kernels};
-    view.query = (struct query){options->last_ns,
-                                options->until_ns ? status->begin_ns + options->until_ns : 0,
-                                .with_requests = tab_needs_requests(tab)};
+    view.query = (struct query){
+        options->last_ns, options->until_ns ? status->begin_ns + options->until_ns : 0,
+        .with_requests = tab_needs_requests(tab), .with_jobs = tab == TAB_JOBS};
     VEC_EACH (name, &options->into)
         VEC_PUSH(&view.path, (struct path_step){NULL, copy_string(*name)});
     return view;

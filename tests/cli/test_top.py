@@ -118,6 +118,30 @@ def test_a_tenant_opens_into_its_requests(erg):
     assert sum(requests.values()) == pytest.approx(tenants["globex"])
 
 
+def test_several_recordings_are_jobs_that_open_into_their_kernels(tmp_path):
+    erg, jobs = Ergtrace(tmp_path), {"hot.erg": (0.5, 500), "light.erg": (2, 200)}
+    for name, (start_s, _) in jobs.items():
+        node = Recorder(seconds=4, command=name)
+        gpu = node.gpu(0, IDLE_W)
+        for from_s, watts in jobs.values():
+            gpu.load(from_s, from_s + 1, watts)
+        app = node.process(gpu)
+        app.sleep(start_s)
+        app.launch("gemm", 0.75)
+        app.launch(f"only_{name}", 0.25)
+        write(erg, node, name=name)
+    report = json.loads(erg.run("report", "--by=job", "--format=json", *jobs).stdout)
+    assert joules_of(lines_of(erg, *jobs)) == pytest.approx(joules_of(report["jobs"]))
+    assert joules_of(lines_of(erg, *jobs, "--into", "light.erg")) == pytest.approx(
+        {"gemm": 150, "only_light.erg": 50}, rel=0.03
+    )
+    with top(erg, *jobs) as terminal:
+        assert terminal.press("", r"^>\+hot.erg .* 400 J").startswith("2 jobs")
+        terminal.press("1", r"^> gemm +hot.erg[\s\S]*^  gemm +light.erg")
+    with top(erg, "hot.erg") as terminal:
+        terminal.press("7", r"\+hot.erg")
+
+
 def test_joules_per_unit_allow_for_instances_that_the_window_cuts(erg):
     rows = [
         lines_of(erg, "--by", "work", "--last", f"{steps * STEP_S}s", "--until", until)[0]
@@ -243,7 +267,7 @@ def test_keys_open_rows_sort_and_move_in_time(erg):
         terminal.press(RIGHT + "-", r"10\.0 s to 15\.0 s")
         terminal.press("w5", r"0\.0 s to 24\.0 s[\s\S]*acme[\s\S]*globex")
         assert "acme" not in terminal.press("/GLO\r\r", r"^in globex[\s\S]*r7")
-        terminal.press("1sss" + END, r"^  kernel▲[\s\S]*^> update|▼calls[\s\S]*^> \[idle")
+        terminal.press("1SS" + END, r"▼calls[\s\S]*^> \[idle")
         terminal.press("?", "choose what is listed")
         terminal.press("q", "")
         assert terminal.status_at_end() == 0

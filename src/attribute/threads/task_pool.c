@@ -57,6 +57,7 @@ static void run_or_wait(struct task_pool *pool)
 static void *work(void *argument)
 {
     struct task_pool *pool = argument;
+    thread_unblock_faults();
     pthread_mutex_lock(&pool->lock);
     while (!pool->is_closed)
         run_or_wait(pool);

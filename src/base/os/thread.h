@@ -20,6 +20,19 @@ static inline bool thread_start(pthread_t *thread, const char *name, void *(*run
     return started;
 }
 
+/* A fault whose signal is blocked ends the process without its handler, so `top` could not restore
+ * the terminal. */
+static inline void thread_unblock_faults(void)
+{
+    sigset_t faults;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    sigaddset(&faults, SIGBUS);
+    sigaddset(&faults, SIGFPE);
+    sigaddset(&faults, SIGILL);
+    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+}
+
 /* Initialises a condition variable whose timed waits use the clock of clock_now_ns(). */
 static inline void monotonic_cond_init(pthread_cond_t *condition)
 {

@@ -10,7 +10,7 @@
 #define DEFAULT_ROWS 20
 
 static struct top_options options = {.interval_ns = NS_PER_S, .max_rows = DEFAULT_ROWS};
-static const char *by = "kernel", *sort = "energy", *last = "10s", *format = "table";
+static const char *by, *sort = "energy", *last = "10s", *format = "table";
 static bool batch;
 
 static const struct option_spec option_specs[] = {
@@ -111,10 +111,11 @@ static int fail_without_recording(const struct watcher *watcher, bool was_named)
 static int run(char **operands)
 {
     struct error error = {""};
+    by = by ? by : operands[0] && operands[1] ? "job" : "kernel";
     if (!check_options(&error))
         return fail_usage(&top_command, &error);
-    options.paths = *operands ? operands : (char *[]){(char[]){DEFAULT_RECORDING}, NULL};
-    struct watcher watcher = {options.paths};
+    static const char *const usual[] = {DEFAULT_RECORDING, NULL};
+    struct watcher watcher = {*operands ? (const char *const *)operands : usual};
     if (!watcher_find_recording(&watcher))
         return fail_without_recording(&watcher, *operands);
 
@@ -134,7 +135,7 @@ const struct command top_command = {
     .usage = "[X.erg...] [OPTION...]",
     .examples = "  ergtrace top\n"
                 "  ergtrace top server.erg --by tenant --last 60s\n"
-                "  ergtrace top alice.erg bob.erg --by job\n"
+                "  ergtrace top train.erg serve.erg\n"
                 "  ergtrace top -n 1 --by region --into step\n"
                 "  ergtrace top --format jsonl -i 10s --by kernel,work\n",
     .details =
@@ -143,6 +144,6 @@ const struct command top_command = {
         "On a terminal, ? lists the keys. An ended recording shows its last window, and the\n"
         "arrows go back in time. `ergtrace monitor` shows processes that are not recorded.\n",
     .options = option_specs,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .run = run,
 };

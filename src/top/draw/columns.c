@@ -16,6 +16,8 @@ const struct column_info top_columns[COLUMN_COUNT] = {
     [COLUMN_INTERVAL] = {"", 6, 1, 6, .left = true},
     [COLUMN_SHARE] = {"share", 5, 3, 10},
     [COLUMN_WATTS] = {"watts", 6, 2, 8},
+    [COLUMN_DYNAMIC] = {"above idle", 7, 5, 5},
+    [COLUMN_DYNAMIC_INTERVAL] = {"", 6, 5, 5, .left = true},
     [COLUMN_BUSY] = {"busy", 6, 11, 13, .sorts = true},
     [COLUMN_WORK] = {"work", 6, 12, 7, .sorts = true},
     [COLUMN_EACH] = {"each", 7, 7, 1, .sorts = true},
@@ -40,6 +42,8 @@ double column_number(enum column column, const struct snapshot *snapshot, const 
         return row->tally.joules / snapshot->joules;
     case COLUMN_WATTS:
         return row->tally.joules / snapshot->seconds;
+    case COLUMN_DYNAMIC:
+        return row->dynamic_joules;
     case COLUMN_BUSY:
         return row->busy_watts;
     case COLUMN_WORK:
@@ -96,6 +100,8 @@ struct formatted column_text(enum column column, const struct snapshot *snapshot
     case COLUMN_INTERVAL:
         return interval_text(row, joules,
                              fmax(joules - row->joules_low, row->joules_high - joules));
+    case COLUMN_DYNAMIC_INTERVAL:
+        return interval_text(row, row->dynamic_joules, row->dynamic_margin_j);
     case COLUMN_EACH_INTERVAL:
         return interval_text(row, row->joules_per_unit, row->unit_margin_j);
     case COLUMN_SHARE:
@@ -110,6 +116,7 @@ struct formatted column_text(enum column column, const struct snapshot *snapshot
     case COLUMN_CALLS:
         return format_in_unit(value, UNIT_COUNT);
     case COLUMN_ENERGY:
+    case COLUMN_DYNAMIC:
     case COLUMN_EACH:
         return format_si(value, "J");
     case COLUMN_WATTS:

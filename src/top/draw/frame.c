@@ -36,6 +36,7 @@ static const char *const help_lines[] = {
     "  +-                  a 95% interval",
     "  ~                   inseparable from others, so split by time",
     "  watts               energy over the window's length; these add up",
+    "  above idle          a job's energy, less that of an idle GPU",
     "  busy                the power while it ran",
     "  each                energy for each unit of work",
     "  trend               watts in the latest refreshes; under work, `each`",
@@ -97,6 +98,8 @@ static const char *why_empty(const struct snapshot *snapshot, const struct top_v
 {
     if (tab_needs_requests(view->tab) && !snapshot->has_requests)
         return "sharing the energy among the requests...";
+    if (view->tab == TAB_JOBS && !snapshot->has_jobs)
+        return "fitting the jobs...";
     if (!listing->list)
         return "it did not run in this window";
     if (listing->list->rows.count)
@@ -203,7 +206,8 @@ static void print_selected(struct screen *screen, const struct top_view *view,
         const struct top_row *row = listing->rows.items[view->cursor];
         line_print(&line, STYLE_FAINT, "%zu/%zu  ", view->cursor + 1, listing->rows.count);
         if (text_equal(row->basis, "split"))
-            line_print(&line, STYLE_WARNING, "~ split by time  ");
+            line_print(&line, STYLE_WARNING, "~ %s%ssplit by time  ", row->group_text,
+                       *row->group_text ? ", " : "");
         else if (text_equal(row->basis, "model"))
             line_print(&line, STYLE_WARNING, "by a model  ");
         char *name = row_short_name(row, line_room(&line));

@@ -6,7 +6,8 @@
 #include "table/terminal/power_graph.h"
 #include "top/draw/columns.h"
 
-#define STALE_S 10.0 /* older figures of a running recording are marked */
+#define STALE_S 10.0          /* older figures of a running recording are marked */
+#define MIN_SERVING_SHARE 0.8 /* of the window; a figure from less of it says so */
 #define MIN_COMMAND_WIDTH 12
 #define MIN_GRAPH_WIDTH 40
 #define MAX_SENSOR_NAME_WIDTH 20
@@ -35,7 +36,7 @@ static struct phrase state_phrase(const struct run_status *status)
     static const char *const leads[] = {
         [RUN_RUNNING] = "running for", [RUN_ENDED] = "ended after", [RUN_KILLED] = "killed after"};
     if (error_is_set(&status->problem))
-        return (struct phrase){STYLE_BAD, "cannot be read"};
+        return (struct phrase){STYLE_BAD, "cannot be shown"};
     if (status->state == RUN_WAITING)
         return (struct phrase){STYLE_WARNING, "waiting for readings"};
     struct phrase phrase = {status->state == RUN_RUNNING  ? STYLE_GOOD
@@ -107,9 +108,11 @@ void header_print_status(struct screen *screen, const struct snapshot *snapshot,
 static void print_energy_per_unit(struct line *line, const struct snapshot *snapshot)
 {
     if (!isnan(snapshot->joules_per_output_token)) {
-        print_if_it_fits(line, STYLE_ACCENT,
-                         new_string("%s per output token",
-                                    format_si(snapshot->joules_per_output_token, "J").text));
+        char *text = new_string("%s per output token",
+                                format_si(snapshot->joules_per_output_token, "J").text);
+        if (snapshot->serving_seconds < MIN_SERVING_SHARE * snapshot->seconds)
+            string_append(&text, " over %s", format_seconds(snapshot->serving_seconds).text);
+        print_if_it_fits(line, STYLE_ACCENT, text);
         return;
     }
     VEC_EACH (row, &snapshot->lists.items[TAB_WORK].rows)

@@ -25,7 +25,8 @@ struct layout {
 
 static bool is_interval(enum column column)
 {
-    return column == COLUMN_INTERVAL || column == COLUMN_EACH_INTERVAL;
+    return column == COLUMN_INTERVAL || column == COLUMN_DYNAMIC_INTERVAL ||
+           column == COLUMN_EACH_INTERVAL;
 }
 
 static int gutter_before(enum column column)
@@ -40,8 +41,8 @@ static struct formatted heading_of(const struct screen *screen, const struct lay
     enum tab tab = layout->view->tab;
     if (column == COLUMN_NAME)
         text = layout->listing->list->heading;
-    else if (column == COLUMN_OWNER && tab == TAB_REQUESTS)
-        text = "tenant";
+    else if (column == COLUMN_OWNER && tab != TAB_PROCESSES)
+        text = tab == TAB_REQUESTS ? "tenant" : tab == TAB_JOBS ? "command" : "job";
     else if (column == COLUMN_CALLS && tab_needs_requests(tab))
         text = tab == TAB_TENANTS && !layout->listing->opened ? "requests" : "steps";
     else if (column == COLUMN_EACH && tab_needs_requests(tab))

@@ -50,44 +50,44 @@ static void on_power(void *context, const struct power_event *event)
     bins->has_last = true;
 }
 
-/* Returns whether the host has a counted sensor. */
-static bool add_host(struct power_history *history, const struct host_info *info)
+/* Sets `counted` for the bins in which the host has a counted sensor. */
+static void add_host(struct power_history *history, const struct host_info *info, bool *counted)
 {
-    int64_t begin_ns = info->host->begin_ns;
+    int64_t origin_ns = host_origin_ns(info->host);
     struct pass pass = {info,
-                        {begin_ns + history->span.from_ns, begin_ns + history->span.until_ns},
+                        {origin_ns + history->span.from_ns, origin_ns + history->span.until_ns},
                         new_array(info->sensors.count, sizeof(void *))};
-    bool counts = false;
     for (size_t i = 0; i < info->sensors.count; i++)
         if (info->sensors.items[i].role == SENSOR_COUNTED)
             pass.sensors[i] = new_array(1, sizeof(struct sensor_bins));
     stream_power(info, on_power, &pass);
     for (size_t i = 0; i < info->sensors.count; i++) {
         const struct sensor_bins *bins = pass.sensors[i];
-        counts |= bins != NULL;
-        for (int bin = 0; bins && bin < POWER_BINS; bin++)
-            if (span_overlap_ns(span_of_bin(pass.span, bin), info->range) > 0)
-                history->watts[bin] +=
-                    bins->seconds[bin] > 0 ? bins->joules[bin] / bins->seconds[bin] : NAN;
+        for (int bin = 0; bins && bin < POWER_BINS; bin++) {
+            if (!span_overlap_ns(span_of_bin(pass.span, bin), info->range))
+                continue;
+            history->watts[bin] +=
+                bins->seconds[bin] > 0 ? bins->joules[bin] / bins->seconds[bin] : NAN;
+            counted[bin] = true;
+        }
         free(pass.sensors[i]);
     }
     free(pass.sensors);
-    return counts;
 }
 
 void power_history_read(struct power_history *history, struct recording *recording,
                         struct span span)
 {
     *history = (struct power_history){span};
-    bool measured = false;
+    bool counted[POWER_BINS] = {false};
     for (size_t i = 0; span.from_ns < span.until_ns && i < recording->hosts.count; i++) {
         struct host_info info;
         host_info_build(&info, recording, &recording->hosts.items[i],
                         (struct time_range){.since_ns = span.from_ns, .until_ns = span.until_ns});
-        sensor_survey(&info, 0);
-        measured |= add_host(history, &info);
+        if (span_seconds(info.range) > 0 && sensor_survey(&info, 0))
+            add_host(history, &info, counted);
         host_info_free(&info);
     }
-    for (int bin = 0; !measured && bin < POWER_BINS; bin++)
-        history->watts[bin] = NAN;
+    for (int bin = 0; bin < POWER_BINS; bin++)
+        history->watts[bin] = counted[bin] ? history->watts[bin] : NAN;
 }

@@ -9,6 +9,7 @@
 #include "report/views/kernel.h"
 #include "report/views/process.h"
 #include "report/views/sensor.h"
+#include "symbol/kernel_names.h"
 
 /* A run may have millions of requests, so each of these lists has only its largest rows. */
 #define MAX_REQUESTS 1000
@@ -20,6 +21,7 @@
 struct builder {
     struct snapshot *snapshot;
     const struct profile *profile;
+    const struct joint *joint; /* or NULL */
 };
 
 static const char *keep(const struct builder *builder, char *text)
@@ -53,6 +55,43 @@ static void set_estimate(struct top_row *row, double low_j, double high_j, enum 
     row->busy_watts = basis == BASIS_SPLIT ? NAN : watts;
 }
 
+static double number_in(const struct table *table, const void *row, const char *column)
+{
+    return field_number(table_column(table->columns, column), row);
+}
+
+static const char *text_in(const struct builder *builder, const struct table *table,
+                           const void *row, const char *column)
+{
+    return snapshot_text(builder->snapshot, field_text(table_column(table->columns, column), row));
+}
+
+/* Each job has rows of its own for its kernels. */
+static const char *job_of(const struct builder *builder, const char *symbol)
+{
+    const struct joint *joint = builder->joint;
+    return joint && joint->jobs.count > 1 && name_job(symbol) < joint->jobs.count
+               ? snapshot_text(builder->snapshot, joint->jobs.items[name_job(symbol)].name)
+               : "";
+}
+
+static const char *describe_group(const struct builder *builder, const char *name)
+{
+    struct table table = profile_table(builder->profile, kernel_view.tables[1]);
+    for (size_t i = 0; *name && i < table.row_count; i++) {
+        const struct tally *group = table_row(&table, i);
+        if (!text_equal(group->name, name))
+            continue;
+        struct formatted margin =
+            format_interval(group->joules, number_in(&table, group, "joules_low"),
+                            number_in(&table, group, "joules_high"));
+        return keep(builder, new_string("%s: %.0f kernels spent %s +- %s", name,
+                                        number_in(&table, group, "kernels"),
+                                        format_si(group->joules, "J").text, margin.text));
+    }
+    return "";
+}
+
 static void add_kernels(const struct builder *builder)
 {
     VEC_EACH (kernel, kernel_rows(builder->profile)) {
@@ -60,6 +99,8 @@ static void add_kernels(const struct builder *builder)
         set_estimate(&row, kernel->joules_low, kernel->joules_high, kernel->basis, kernel->watts);
         row.key = *kernel->symbol ? snapshot_text(builder->snapshot, kernel->symbol) : row.key;
         row.group = snapshot_text(builder->snapshot, kernel->group);
+        row.group_text = describe_group(builder, kernel->group);
+        row.owner = kind_is_work(kernel->kind) ? job_of(builder, kernel->symbol) : "";
         VEC_PUSH(rows_of(builder, TAB_KERNELS), row);
     }
 }
@@ -86,6 +127,7 @@ static void add_region_kernels(const struct builder *builder, const struct top_r
         struct top_row row = row_of(builder, kernel->tally, kind_labels[kernel->kind]);
         set_estimate(&row, kernel->joules_low, kernel->joules_high, kernel->basis, kernel->watts);
         row.key = snapshot_text(builder->snapshot, kernel->symbol);
+        row.owner = job_of(builder, kernel->symbol);
         const struct top_row *region = &regions[kernel->region];
         VEC_PUSH(rows_of(builder, kernel->inclusive ? region->kernels : region->parts), row);
     }
@@ -126,10 +168,6 @@ static void add_work(const struct builder *builder, const struct top_row *region
             VEC_PUSH(&by_path, &regions[i]);
 
     struct table table = profile_table(builder->profile, region_view.tables[1]);
-    const struct field *amount = table_column(table.columns, "work"),
-                       *unit = table_column(table.columns, "unit"),
-                       *each = table_column(table.columns, "joules_per_unit"),
-                       *launched_nothing = table_column(table.columns, "launched_nothing");
     for (size_t i = 0; i < table.row_count; i++) {
         const struct tally *work = table_row(&table, i);
         uint32_t index = intern_find_string(&paths, work->name);
@@ -137,12 +175,12 @@ static void add_work(const struct builder *builder, const struct top_row *region
             continue;
         struct top_row row = *by_path.items[index];
         row.tally = row_of(builder, *work, "").tally;
-        row.work = field_number(amount, work);
-        row.unit = snapshot_text(builder->snapshot, field_text(unit, work));
+        row.work = number_in(&table, work, "work");
+        row.unit = text_in(builder, &table, work, "unit");
         row.key = keep(builder, new_string("%s\n%s", work->name, row.unit));
-        row.joules_per_unit = field_number(each, work);
+        row.joules_per_unit = number_in(&table, work, "joules_per_unit");
         row.unit_margin_j = unit_margin_j(&row, builder->profile->run.seconds, is_cut);
-        if (field_number(launched_nothing, work) != 0)
+        if (number_in(&table, work, "launched_nothing") != 0)
             row.remark = "(launched nothing)";
         else if (is_cut && isnan(row.unit_margin_j) && !isnan(row.joules_per_unit))
             row.remark = "(few instances)";
@@ -191,6 +229,40 @@ static void add_processes(const struct builder *builder)
         row.owner = keep(builder, owner);
         row.key = keep(builder, new_string("%s %s", row.tally.name, row.owner));
         VEC_PUSH(rows_of(builder, TAB_PROCESSES), row);
+    }
+}
+
+/* A job is the sum of its kernels, so it takes their rows from the first tab. */
+static uint32_t list_kernels_of(const struct builder *builder, const char *job)
+{
+    uint32_t list = snapshot_add_list(builder->snapshot, "kernel");
+    for (size_t i = 0; i < kernel_rows(builder->profile)->count; i++) {
+        struct top_row row = rows_of(builder, TAB_KERNELS)->items[i];
+        bool is_its = builder->joint->jobs.count == 1 || text_equal(row.owner, job);
+        row.owner = "";
+        if (is_its && kind_is_work(kernel_rows(builder->profile)->items[i].kind))
+            VEC_PUSH(rows_of(builder, list), row);
+    }
+    return list;
+}
+
+static void add_jobs(const struct builder *builder)
+{
+    struct table table = profile_table(builder->profile, job_view.tables[0]);
+    for (size_t i = 0; i < table.row_count; i++) {
+        const struct tally *job = table_row(&table, i);
+        struct top_row row = row_of(builder, *job, text_in(builder, &table, job, "kind"));
+        row.joules_low = number_in(&table, job, "joules_low");
+        row.joules_high = number_in(&table, job, "joules_high");
+        row.basis = text_in(builder, &table, job, "basis");
+        row.owner = text_in(builder, &table, job, "command");
+        row.dynamic_joules = number_in(&table, job, "dynamic_joules");
+        row.dynamic_margin_j =
+            fmax(row.dynamic_joules - number_in(&table, job, "dynamic_joules_low"),
+                 number_in(&table, job, "dynamic_joules_high") - row.dynamic_joules);
+        if (text_equal(row.kind, "job"))
+            row.parts = list_kernels_of(builder, job->name);
+        VEC_PUSH(rows_of(builder, TAB_JOBS), row);
     }
 }
 
@@ -296,9 +368,12 @@ static bool goes_without_saying(const struct profile *profile, enum diagnostic_c
            (code == DIAGNOSTIC_regions_unended && profile->run.running);
 }
 
-void snapshot_add_profile(struct snapshot *snapshot, const struct profile *profile, bool is_cut)
+void snapshot_add_profile(struct snapshot *snapshot, const struct profile *profile,
+                          const struct joint *joint, bool is_cut)
 {
-    struct builder builder = {snapshot, profile};
+    struct builder builder = {snapshot, profile, joint};
+    snapshot->has_jobs = joint;
+    snapshot->serving_seconds = profile->serving.seconds;
     snapshot->seconds = profile->run.seconds;
     snapshot->joules = profile->run.joules;
     snapshot->joules_per_output_token =
@@ -311,6 +386,8 @@ void snapshot_add_profile(struct snapshot *snapshot, const struct profile *profi
     add_kernels(&builder);
     add_regions(&builder, is_cut);
     add_processes(&builder);
+    if (joint)
+        add_jobs(&builder);
     if (snapshot->has_requests)
         add_requests(&builder);
 }

@@ -24,7 +24,7 @@ struct refresher {
 
 static bool queries_are_equal(struct query a, struct query b)
 {
-    return queries_have_same_window(a, b) && a.with_requests == b.with_requests;
+    return queries_have_same_fit(a, b) && a.with_requests == b.with_requests;
 }
 
 static bool on_progress(void *context, double fraction_done)
@@ -33,20 +33,9 @@ static bool on_progress(void *context, double fraction_done)
     pthread_mutex_lock(&refresher->lock);
     refresher->news.fraction_done = fraction_done;
     bool wanted =
-        !refresher->stopping && queries_have_same_window(refresher->asked, refresher->fitting);
+        !refresher->stopping && queries_have_same_fit(refresher->asked, refresher->fitting);
     pthread_mutex_unlock(&refresher->lock);
     return wanted;
-}
-
-/* A fault kills the process at once if its signal is blocked, and the terminal would stay raw. */
-static void unblock_faults(void)
-{
-    sigset_t faults;
-    sigemptyset(&faults);
-    static const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&faults, numbers[i]);
-    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
 }
 
 static void publish(struct refresher *refresher, struct snapshot *snapshot)
@@ -67,7 +56,7 @@ static void publish(struct refresher *refresher, struct snapshot *snapshot)
 static void *run(void *argument)
 {
     struct refresher *refresher = argument;
-    unblock_faults();
+    thread_unblock_faults();
     pthread_mutex_lock(&refresher->lock);
     while (!refresher->stopping) {
         struct query query = refresher->fitting = refresher->asked;

@@ -14,6 +14,7 @@ const struct tab_info top_tabs[TAB_COUNT] = {
     [TAB_TENANTS] = {"tenant", "tenants", TOPIC_REQUESTS, NO_REQUESTS},
     [TAB_PROCESSES] = {"process", "processes", TOPIC_JOB,
                        "no traced process; `ergtrace monitor` estimates untraced ones"},
+    [TAB_JOBS] = {"job", "jobs", TOPIC_JOB, "no job ran in this window"},
 };
 
 struct snapshot *snapshot_create(void)
@@ -106,9 +107,10 @@ struct top_row top_row_blank(const char *name)
 {
     struct top_row row = {{name, NAN, NAN, NAN}, .key = name};
     row.joules_low = row.joules_high = row.busy_watts = NAN;
+    row.dynamic_joules = row.dynamic_margin_j = NAN;
     row.work = row.joules_per_unit = row.unit_margin_j = NAN;
     row.latency_s = row.time_to_first_token_s = NAN;
-    row.owner = row.basis = row.group = row.kind = row.unit = row.remark = "";
+    row.owner = row.basis = row.group = row.group_text = row.kind = row.unit = row.remark = "";
     for (size_t i = 0; i < TREND_LENGTH; i++)
         row.trend[i] = NAN;
     return row;

@@ -17,6 +17,7 @@ enum tab {
     TAB_REQUESTS,
     TAB_TENANTS,
     TAB_PROCESSES,
+    TAB_JOBS,
     TAB_COUNT
 };
 
@@ -32,10 +33,12 @@ extern const struct tab_info top_tabs[TAB_COUNT];
 struct top_row {
     struct tally tally;
     const char *key;   /* identifies it within its list, from one snapshot to the next */
-    const char *owner; /* a request's tenant, or a process's pid and host */
+    const char *owner; /* a request's tenant, a process's pid, a job's command, or a kernel's job */
     double joules_low, joules_high;
+    double dynamic_joules, dynamic_margin_j; /* of a job: above idle */
     double busy_watts;
     const char *basis, *group, *kind; /* as in a report's CSV */
+    const char *group_text;           /* what its group spent together; or empty */
     double work, joules_per_unit, unit_margin_j;
     const char *unit;
     double latency_s, time_to_first_token_s;
@@ -74,12 +77,12 @@ struct snapshot {
 
     double seconds, joules;
     bool complete;
-    double joules_per_output_token;
+    double joules_per_output_token, serving_seconds; /* the second is what the first is over */
     struct diagnostics notes;
     VEC(struct sensor_line) sensors;
     struct power_history power;
-    VEC(struct row_list) lists; /* the first TAB_COUNT are those of the tabs */
-    bool has_requests;          /* if not, the lists of requests and tenants were not made */
+    VEC(struct row_list) lists;  /* the first TAB_COUNT are those of the tabs */
+    bool has_requests, has_jobs; /* if not, the lists of their tabs were not made */
     struct intern strings;
 };
 

@@ -3,13 +3,15 @@
 #include <math.h>
 
 #include "base/os/stop_signal.h"
+#include "report/jobs/job_profile.h"
 #include "report/profile_build.h"
 #include "report/registry.h"
 #include "report/tree/tree_row.h"
 #include "top/figures/power_history.h"
 #include "top/figures/profile_rows.h"
 
-#define GRAPH_WINDOWS 6 /* the graph is so many windows long */
+#define GRAPH_WINDOWS 6                     /* the graph is so many windows long */
+#define MAX_LIVE_GRAPH_NS (3600 * NS_PER_S) /* since each refresh reads it again */
 #define FIND_ATTEMPTS 20
 #define FIND_PAUSE_NS (100 * NS_PER_MS)
 
@@ -22,34 +24,49 @@ const char *const run_state_labels[] = {[RUN_WAITING] = "waiting",
 static struct run_status status_of(const struct recording *recording)
 {
     const struct trace_host *first = &recording->hosts.items[0];
-    struct run_status status = {.begin_ns = first->begin_ns};
-    VEC_EACH (host, &recording->hosts)
-        status.length_ns = MAX(status.length_ns, host->end_ns - host->begin_ns);
-    SET_TEXT(status.command, "%s", recording->files.items[first->files.items[0]].recorder.command);
+    struct run_status status = {.begin_ns = host_origin_ns(first), .kept_from_ns = TIME_MAX_NS};
+    VEC_EACH (host, &recording->hosts) {
+        struct span kept = span_clip(time_range_on((struct time_range){0}, host),
+                                     (struct span){host->begin_ns, host->end_ns});
+        status.kept_from_ns = MIN(status.kept_from_ns, kept.from_ns - host_origin_ns(host));
+        status.length_ns = MAX(status.length_ns, kept.until_ns - host_origin_ns(host));
+    }
+    if (recording->joint && recording->joint->jobs.count > 1)
+        SET_TEXT(status.command, "%zu jobs", recording->joint->jobs.count);
+    else
+        SET_TEXT(status.command, "%s",
+                 recording->files.items[first->files.items[0]].recorder.command);
     enum recording_state state = recording_state(recording);
     if (state == RECORDING_RUNNING)
-        status.state = status.length_ns > 0 ? RUN_RUNNING : RUN_WAITING;
+        status.state = status.length_ns > status.kept_from_ns ? RUN_RUNNING : RUN_WAITING;
     else
         status.state = state == RECORDING_ENDED ? RUN_ENDED : RUN_KILLED;
     return status;
 }
 
-static struct recording *open_recording(struct watcher *watcher)
+static struct recording *open_recording(struct watcher *watcher, bool with_jobs)
 {
     struct error error = {""};
-    struct recording *recording = recording_open(watcher->paths[0], &error);
+    struct recording *recording = with_jobs || watcher->paths[1]
+                                      ? recording_open_jobs(watcher->paths, &error)
+                                      : recording_open(watcher->paths[0], &error);
     if (recording)
         watcher->status = status_of(recording);
     watcher->status.problem = error;
     return recording;
 }
 
+static void close_recording(struct recording *recording)
+{
+    (recording->joint ? recording_close_jobs : recording_close)(recording);
+}
+
 bool watcher_find_recording(struct watcher *watcher)
 {
     for (int attempt = 0; attempt < FIND_ATTEMPTS && !stop_asked_ns(); attempt++) {
-        struct recording *recording = open_recording(watcher);
+        struct recording *recording = open_recording(watcher, false);
         if (recording) {
-            recording_close(recording);
+            close_recording(recording);
             return true;
         }
         clock_sleep_ns(FIND_PAUSE_NS);
@@ -62,7 +79,7 @@ static void drop_profile(struct watcher *watcher)
     if (watcher->profile)
         profile_free(watcher->profile);
     if (watcher->recording)
-        recording_close(watcher->recording);
+        close_recording(watcher->recording);
     watcher->profile = NULL;
     watcher->recording = NULL;
 }
@@ -81,53 +98,62 @@ static void report_progress(void *context, double fraction_done)
     watcher->options.deadline_ns = 1; /* long past */
 }
 
-/* The end of the window, from the start of the run. A pin may lie before the start, once the
- * recorder has deleted its oldest pieces. */
+/* The end of the window, from the start of the run. A pin may lie in pieces that are gone. */
 static int64_t until_of(const struct run_status *status, struct query query)
 {
-    if (!query.pin_ns)
-        return status->length_ns;
-    int64_t until_ns = query.pin_ns - status->begin_ns;
-    return MIN(until_ns > 0 ? until_ns : MAX(query.last_ns, NS_PER_S), status->length_ns);
+    int64_t until_ns = query.pin_ns ? query.pin_ns - status->begin_ns : status->length_ns;
+    if (until_ns <= status->kept_from_ns)
+        until_ns = status->kept_from_ns + MAX(query.last_ns, NS_PER_S);
+    return MIN(until_ns, status->length_ns);
 }
 
-static bool has_same_window(const struct watcher *watcher, const struct recording *recording,
-                            struct query query)
+static bool has_same_fit(const struct watcher *watcher, const struct recording *recording,
+                         struct query query)
 {
-    if (!watcher->profile || query.last_ns != watcher->query.last_ns ||
-        watcher->recording->hosts.items[0].begin_ns != watcher->status.begin_ns ||
+    if (!watcher->profile)
+        return false;
+    struct run_status earlier = status_of(watcher->recording);
+    if (query.last_ns != watcher->query.last_ns ||
+        !recording->joint != !watcher->recording->joint ||
+        earlier.begin_ns != watcher->status.begin_ns ||
         until_of(&watcher->status, query) != watcher->window.until_ns)
         return false;
     /* What is added to a recording does not concern a window that is held still. */
     return query.pin_ns || (recording->fingerprint == watcher->recording->fingerprint &&
-                            status_of(watcher->recording).state == watcher->status.state);
+                            earlier.state == watcher->status.state);
+}
+
+/* Returns NULL if no job ran in the range. */
+static struct profile *profile_of(struct recording *recording,
+                                  const struct analysis_options *options, struct error *error)
+{
+    if (recording->joint)
+        return job_profile_build(recording, options, error);
+    struct profile *profile = profile_load(recording, options);
+    if (!profile->cached || !region_rows(profile)->count)
+        return profile;
+    /* The cache lacks the regions' kernels. */
+    profile_free(profile);
+    return profile_build(recording, options);
 }
 
 /* Takes the recording. */
 static void load_profile(struct watcher *watcher, struct recording *recording, struct query query)
 {
     drop_profile(watcher);
-    const struct run_status *status = &watcher->status;
+    struct run_status *status = &watcher->status;
     int64_t until_ns = until_of(status, query);
-    bool at_end = until_ns == status->length_ns,
-         from_start = !query.last_ns || query.last_ns >= until_ns;
-    struct time_range range = {.last_ns = from_start ? 0 : query.last_ns};
-    if (!at_end)
-        range = (struct time_range){from_start ? 0 : until_ns - query.last_ns, until_ns};
+    int64_t since_ns = query.last_ns ? MAX(until_ns - query.last_ns, 0) : 0;
+    bool at_end = until_ns == status->length_ns;
     watcher->options = (struct analysis_options){
-        .range = range,
+        .range = at_end ? (struct time_range){.last_ns = since_ns ? query.last_ns : 0}
+                        : (struct time_range){since_ns, until_ns},
         .region_kernels = true,
         .progress = {watcher->on_progress ? report_progress : NULL, watcher}};
     watcher->recording = recording;
-    watcher->profile = profile_load(recording, &watcher->options);
-    /* The cache lacks the regions' kernels. */
-    if (watcher->profile->cached && region_rows(watcher->profile)->count) {
-        profile_free(watcher->profile);
-        watcher->profile = profile_build(recording, &watcher->options);
-    }
-    int64_t length_ns = llround(watcher->profile->run.seconds * 1e9);
-    watcher->window = (struct span){MAX(until_ns - length_ns, 0), until_ns};
-    watcher->window_is_cut = !from_start || !at_end || status->state != RUN_ENDED;
+    watcher->profile = profile_of(recording, &watcher->options, &status->problem);
+    watcher->window = (struct span){MAX(since_ns, status->kept_from_ns), until_ns};
+    watcher->window_is_cut = watcher->window.from_ns || !at_end || status->state != RUN_ENDED;
     watcher->query = (struct query){query.last_ns, query.pin_ns};
 }
 
@@ -144,12 +170,15 @@ static bool prepare_requests(struct watcher *watcher)
 }
 
 /* The window is in the middle of the graph, as far as the run allows. */
-static struct span graph_span(struct span window, int64_t run_ns)
+static struct span graph_span(struct span window, struct run_status status)
 {
     int64_t window_ns = window.until_ns - window.from_ns;
+    int64_t run_ns = status.length_ns - status.kept_from_ns;
     int64_t length_ns = window_ns > run_ns / GRAPH_WINDOWS ? run_ns : GRAPH_WINDOWS * window_ns;
-    int64_t from_ns = CLAMP(window.from_ns - (length_ns - window_ns) / 2, 0, run_ns - length_ns);
-    return (struct span){from_ns, from_ns + length_ns};
+    length_ns = status.state == RUN_RUNNING ? MIN(length_ns, MAX_LIVE_GRAPH_NS) : length_ns;
+    int64_t until_ns = CLAMP(window.until_ns + MAX(length_ns - window_ns, 0) / 2,
+                             status.kept_from_ns + length_ns, status.length_ns);
+    return (struct span){until_ns - length_ns, until_ns};
 }
 
 static struct snapshot *make_snapshot(const struct watcher *watcher)
@@ -157,38 +186,39 @@ static struct snapshot *make_snapshot(const struct watcher *watcher)
     struct recording *recording = watcher->recording;
     const struct trace_host *first = &recording->hosts.items[0];
     struct snapshot *snapshot = snapshot_create();
-    snapshot->begin_ns = first->begin_ns;
+    snapshot->begin_ns = host_origin_ns(first);
     snapshot->window = watcher->window;
     snapshot->last_ns = watcher->query.last_ns;
     snapshot->host = snapshot_text(snapshot, first->name);
     int64_t offset_ns;
     snapshot->wall_until_s =
         host_wall_offset(recording, first, &offset_ns)
-            ? ns_to_s(offset_ns) + ns_to_s(first->begin_ns) + ns_to_s(watcher->window.until_ns)
+            ? ns_to_s(offset_ns) + ns_to_s(snapshot->begin_ns) + ns_to_s(watcher->window.until_ns)
             : NAN;
     snapshot->has_requests = watcher->query.with_requests;
-    snapshot_add_profile(snapshot, watcher->profile, watcher->window_is_cut);
+    snapshot_add_profile(snapshot, watcher->profile, recording->joint, watcher->window_is_cut);
     if (watcher->query.with_power)
         power_history_read(&snapshot->power, recording,
-                           graph_span(watcher->window, status_of(recording).length_ns));
+                           graph_span(watcher->window, status_of(recording)));
     return snapshot;
 }
 
 struct snapshot *watcher_refresh(struct watcher *watcher, struct query query)
 {
-    struct recording *recording = open_recording(watcher);
+    struct recording *recording = open_recording(watcher, query.with_jobs);
     if (!recording)
         return NULL;
     watcher->abandoned = false;
-    bool is_same = has_same_window(watcher, recording, query);
+    bool is_same = has_same_fit(watcher, recording, query);
     if (is_same || watcher->status.state == RUN_WAITING)
-        recording_close(recording);
+        close_recording(recording);
     else
         load_profile(watcher, recording, query);
     bool lacks_requests = query.with_requests && !watcher->query.with_requests;
     if (watcher->status.state == RUN_WAITING || (is_same && !lacks_requests))
         return NULL;
-    bool failed = lacks_requests && !watcher->abandoned && !prepare_requests(watcher);
+    bool failed =
+        !watcher->profile || (lacks_requests && !watcher->abandoned && !prepare_requests(watcher));
     if (failed || watcher->abandoned) {
         drop_profile(watcher);
         return NULL;

@@ -10,6 +10,7 @@ struct query {
     int64_t last_ns; /* its length; 0 for all of the run before its end */
     int64_t pin_ns;  /* its end, on the clock of the first host; 0 follows the recording's end */
     bool with_requests, with_power;
+    bool with_jobs; /* which needs a fit of its own, unless there are several recordings */
 };
 
 enum run_state {
@@ -25,6 +26,7 @@ extern const char *const run_state_labels[];
 struct run_status {
     enum run_state state;
     int64_t begin_ns, length_ns;
+    int64_t kept_from_ns; /* from the start; above 0 if the first pieces are gone */
     char command[256];
     struct error problem; /* if it is set, the other members are from an earlier refresh */
 };
@@ -35,7 +37,7 @@ static inline bool run_is_over(const struct run_status *status)
 }
 
 struct watcher {
-    char **paths; /* NULL ends them */
+    const char *const *paths; /* NULL ends them */
     /* Optional. It is called during a fit, and returns false to abandon that. */
     bool (*on_progress)(void *context, double fraction_done);
     void *context;
@@ -59,7 +61,7 @@ void watcher_free(struct watcher *watcher);
  * a short while. It sets the status, and returns false if that still has a problem. */
 bool watcher_find_recording(struct watcher *watcher);
 
-static inline bool queries_have_same_window(struct query a, struct query b)
+static inline bool queries_have_same_fit(struct query a, struct query b)
 {
-    return a.last_ns == b.last_ns && a.pin_ns == b.pin_ns;
+    return a.last_ns == b.last_ns && a.pin_ns == b.pin_ns && a.with_jobs == b.with_jobs;
 }
