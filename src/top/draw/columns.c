@@ -76,7 +76,9 @@ static struct formatted interval_text(const struct top_row *row, double value, d
     struct formatted out = {""};
     if (isnan(value))
         return out;
-    if (text_equal(row->basis, "split"))
+    if (text_equal(row->basis, "split") && text_equal(row->kind, "job") && margin > 0)
+        SET_TEXT(out.text, "+- %s ~", format_margin(margin, value).text);
+    else if (text_equal(row->basis, "split"))
         SET_TEXT(out.text, "~%s%s", *row->group ? " " : "", row->group);
     else if (margin > 0)
         SET_TEXT(out.text, "+- %s%s", format_margin(margin, value).text,
