@@ -149,3 +149,29 @@ double vector_quantile(double *values, size_t count, double fraction)
     qsort(values, count, sizeof *values, compare_doubles);
     return values[MIN((size_t)(fraction * (double)count), count - 1)];
 }
+
+/* Hoare's FIND, in Wirth's form. */
+double vector_median(double *values, size_t count)
+{
+    if (count == 0)
+        return 0;
+    ptrdiff_t middle = (ptrdiff_t)(count / 2);
+    for (ptrdiff_t low = 0, high = (ptrdiff_t)count - 1; low < high;) {
+        double pivot = values[middle];
+        ptrdiff_t left = low, right = high;
+        while (left <= right) {
+            while (values[left] < pivot)
+                left++;
+            while (values[right] > pivot)
+                right--;
+            if (left <= right) {
+                double moved = values[left];
+                values[left++] = values[right];
+                values[right--] = moved;
+            }
+        }
+        low = right < middle ? left : low;
+        high = left > middle ? right : high;
+    }
+    return values[middle];
+}

@@ -22,3 +22,5 @@ void matrix_add_gram(double *sum, const double *rows, size_t row_count, size_t s
 double vector_dot(const double *a, const double *b, size_t size);
 /* The value that `fraction` of the values lie below, or 0 if there are none. Sorts them. */
 double vector_quantile(double *values, size_t count, double fraction);
+/* The same for a fraction of 0.5, in linear time. Leaves the values in no particular order. */
+double vector_median(double *values, size_t count);

@@ -39,7 +39,7 @@ void dejitter_readings(struct fit_problem *problem)
             double periods = (readings[i].stamp_s - readings[j].stamp_s) / period_s;
             lateness_s[known++] = (periods - floor(periods + 0.3)) * period_s;
         }
-        double late_s = vector_quantile(lateness_s, known, 0.5);
+        double late_s = vector_median(lateness_s, known);
         readings[i].dejittered_s = readings[i].stamp_s - late_s;
         on_grid += fabs(late_s) < MAX_GRID_ERROR * period_s;
     }

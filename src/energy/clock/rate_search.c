@@ -24,7 +24,7 @@
 #define MAX_SIGNALS 20
 #define QUICK_SIGNALS 2
 #define MIN_PROMINENCE 1.5 /* of an evident rate's score, over that of any unrelated peak */
-#define PEAK_BINS 6 /* to each side; the rate wanders over a few */
+#define PEAK_BINS 6        /* to each side; the rate wanders over a few */
 
 struct rate_search {
     const struct fit *fit;
@@ -60,7 +60,8 @@ static void backproject(struct rate_search *search)
             search->backprojection[i] += decay * search->backprojection[i + 1];
 }
 
-static inline void add_activity(struct rate_search *search, const struct pulse *pulse, double height)
+static inline void add_activity(struct rate_search *search, const struct pulse *pulse,
+                                double height)
 {
     double first_s = search->fit->problem->first_s;
     double from = (pulse->start_s - first_s) * (1 / GRID_S);
@@ -151,9 +152,9 @@ static void score_columns(struct rate_search *search, int max_count)
  * them. Their sum peaks at the fundamental. */
 static void sum_harmonics(double *score)
 {
-    double *sorted = copy_array(score, BINS, sizeof *score);
-    double median = vector_quantile(sorted, BINS, 0.5);
-    free(sorted);
+    double *copy = copy_array(score, BINS, sizeof *score);
+    double median = vector_median(copy, BINS);
+    free(copy);
     for (size_t bin = 0; bin < BINS; bin++) {
         score[bin] -= median;
         for (size_t harmonic = 2; harmonic <= HARMONICS && bin && harmonic * bin + 1 < BINS;

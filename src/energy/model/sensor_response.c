@@ -1,6 +1,7 @@
 #include "energy/model/sensor_response.h"
 
 #define GRID_TICKS_PER_READING 24
+#define MIN_SUMMED_TICKS 12  /* a shorter span is read faster tick by tick */
 #define MAX_GRID_TICKS 50000 /* only a window without readings is so long */
 
 /* The tail's extent, in apertures from the tick. Most of it lies before the tick, because the
@@ -75,7 +76,8 @@ void ticks_place(struct ticks *ticks, const struct response *response,
     double *times_s = ticks->times_s.items;
     for (size_t i = 0; i < count; i++)
         times_s[i] = problem->first_s + (double)(int64_t)i * ticks->spacing_s;
-    if (response->clock_hz == 0)
+    ticks->is_even = response->clock_hz == 0;
+    if (ticks->is_even)
         return;
     double knot_s = (problem->last_s - problem->first_s) / (double)(response->knot_count - 1);
     for (size_t knot = 0, i = 0; knot + 1 < response->knot_count; knot++) {
@@ -95,7 +97,8 @@ inline size_t ticks_before(const struct ticks *ticks, double t_s)
     /* The phase drifts, so the first guess is corrected by how far off its tick is. */
     double per_s = 1 / ticks->spacing_s;
     int64_t i = (int64_t)CLAMP((t_s - times_s[0]) * per_s, 0, (double)last);
-    i = (int64_t)CLAMP((double)i + (t_s - times_s[i]) * per_s, 0, (double)last);
+    if (!ticks->is_even)
+        i = (int64_t)CLAMP((double)i + (t_s - times_s[i]) * per_s, 0, (double)last);
     while (i > 0 && times_s[i] > t_s)
         i--;
     while (i < last && times_s[i + 1] <= t_s)
@@ -125,12 +128,33 @@ void ticks_smooth(const struct ticks *ticks, const struct response *response, co
         smoothed[i] = decay * state + input_weight * samples[i];
 }
 
+static double sum_of(const float *values, size_t count)
+{
+    double sums[4] = {0}; /* independent sums, which the processor can pipeline */
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4)
+        for (size_t lane = 0; lane < 4; lane++)
+            sums[lane] += values[i + lane];
+    for (; i < count; i++)
+        sums[0] += values[i];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
 /* A tick's value holds until the next tick. */
 static double read_mean(const struct ticks *ticks, const float *values, struct read_span span)
 {
     const double *times_s = ticks->times_s.items;
     size_t i = ticks_before(ticks, span.from_s), last = ticks->times_s.count - 1;
     double sum = 0, t_s = span.from_s;
+    if (ticks->is_even && span.until_s - span.from_s > MIN_SUMMED_TICKS * ticks->spacing_s) {
+        size_t end = ticks_before(ticks, span.until_s);
+        if (end > i) {
+            sum = (times_s[i + 1] - t_s) * values[i] +
+                  ticks->spacing_s * sum_of(values + i + 1, end - i - 1);
+            t_s = times_s[end];
+            i = end;
+        }
+    }
     for (; i < last && times_s[i + 1] < span.until_s; i++) {
         sum += (times_s[i + 1] - t_s) * values[i];
         t_s = times_s[i + 1];

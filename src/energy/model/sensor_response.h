@@ -44,6 +44,7 @@ struct response {
 struct ticks {
     VEC(double) times_s;
     double spacing_s;
+    bool is_even;
 };
 
 /* An interval around a tick, and the weight of one second inside it. */

@@ -175,8 +175,10 @@ static void filter_move_to(struct column_filter *filter, size_t next)
         filter->state[c] = fabs(state) > NEGLIGIBLE ? state : 0;
     }
     double factor = 1;
-    for (size_t tick = next; tick-- > filter->next && factor > NEGLIGIBLE; factor *= filter->decay)
+    for (size_t tick = next; tick-- > filter->next && factor > NEGLIGIBLE;) {
         add_input(filter, tick, factor, filter->state);
+        factor *= filter->decay;
+    }
     filter->next = next;
 }
 
@@ -220,7 +222,6 @@ void tick_weights_read(const struct tick_weights *weights, const struct response
 
 void tick_weights_copy(struct tick_weights *to, const struct tick_weights *from)
 {
-    tick_weights_free(to);
     *to = *from;
     DETACH(&to->ticks.times_s);
     DETACH(&to->row_starts);

@@ -28,7 +28,7 @@ void tick_weights_sample(const struct tick_weights *weights, const double *watts
 /* Adds what each reading shows of each column at 1 W to a row of `out`. Rows are `stride` apart. */
 void tick_weights_read(const struct tick_weights *weights, const struct response *response,
                        const struct fit_problem *problem, double *out, size_t stride);
-/* Spares another fit of the same problem from making them. */
+/* Spares another fit of the same problem from making them. `to` must be empty. */
 void tick_weights_copy(struct tick_weights *to, const struct tick_weights *from);
 void tick_weights_free(struct tick_weights *weights);
 

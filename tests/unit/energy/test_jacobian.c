@@ -95,6 +95,58 @@ TEST(a_clock_predicts_like_a_converter_run_tick_by_tick)
     assert_between(prediction_error(CASE_CLOCKED), 0, 1e-5);
 }
 
+/* A fit keeps the ticks' weights from one model to the next. */
+TEST(a_fit_predicts_the_same_after_any_other_model)
+{
+    struct small_fit small;
+    small_fit_open(&small, CASE_CLOCKED, true_model(CASE_CLOCKED));
+    for (enum sensor_case before = 0; before < CASE_COUNT; before++)
+        for (enum sensor_case sensor = 0; sensor < CASE_COUNT; sensor++) {
+            struct model earlier = true_model(before), model = true_model(sensor);
+            earlier.response.clock_hz *= 1.001;
+            double predicted[READINGS], expected[READINGS];
+            fit_set_model(&small.fit, &earlier);
+            predict(&small.fit, &model, predicted);
+            struct fit fresh;
+            fit_open(&fresh, &small.problem);
+            predict(&fresh, &model, expected);
+            fit_close(&fresh);
+            assert_memory_equal(predicted, expected, sizeof expected);
+        }
+    small_fit_close(&small);
+}
+
+/* The Jacobian filters each column on its own, by other code than the prediction's. */
+TEST(columns_add_up_with_a_long_launch_and_readings_out_of_order)
+{
+    for (enum sensor_case sensor = 0; sensor < CASE_COUNT; sensor++) {
+        struct small_fit small;
+        small_fit_open(&small, sensor, true_model(sensor));
+        small.problem.pulses.items[3].end_s += 2;
+        small.problem.pulse_revision++;
+        struct observation *readings = small.problem.readings.items, early = readings[20];
+        readings[20] = readings[150];
+        readings[150] = early;
+        fit_predict(&small.fit);
+        double *jacobian = jacobian_of(&small.fit, (struct layout){.count = COLUMNS});
+        double sums[READINGS] = {0}, expected[READINGS];
+        for (size_t i = 0; i < READINGS; i++) {
+            for (size_t c = IDLE_COLUMN + 1; c < COLUMNS; c++)
+                sums[i] += jacobian[i * COLUMNS + c] * small.truth.watts[c];
+            expected[i] = fit_sm_clock_factor(&small.fit, &readings[i]) * small.fit.dynamic_w[i];
+        }
+        assert_between(relative_error(sums, expected, READINGS), 0, 1e-5);
+        if (sensor == CASE_EXPONENTIAL)
+            assert_near(small.fit.dynamic_w[60],
+                        filtered_w(&small,
+                                   readings[60].stamp_s - small.truth.response.parameter[DELAY],
+                                   exp(small.truth.response.parameter[LOG_SMOOTHING])),
+                        0.02);
+        free(jacobian);
+        small_fit_close(&small);
+    }
+}
+
 /* Compares one column of the Jacobian with a central difference. Its overall scale must be right to
  * a third of the tolerance, so that a wide tolerance cannot hide a wrong factor. */
 static void expect_derivative(enum sensor_case sensor, size_t index, double step, double tolerance)
@@ -167,6 +219,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fine_grid_predicts_like_the_continuous_filter),
         cmocka_unit_test(a_clock_predicts_like_a_converter_run_tick_by_tick),
+        cmocka_unit_test(a_fit_predicts_the_same_after_any_other_model),
+        cmocka_unit_test(columns_add_up_with_a_long_launch_and_readings_out_of_order),
         cmocka_unit_test(derivatives_by_the_watts),
         cmocka_unit_test(derivatives_by_the_clock_exponent_and_the_temperature_slope),
         cmocka_unit_test(derivatives_by_the_smoothing_and_the_delay),

@@ -45,6 +45,19 @@ TEST(a_singular_system_still_gets_a_solution)
     assert_within(vector[2], 0, 1e-9);
 }
 
+TEST(the_median_by_selection_is_that_by_sorting)
+{
+    uint64_t random = 1;
+    for (size_t count = 0; count <= 200; count++) {
+        double values[200], sorted[200];
+        fill(values, count, &random); /* a third of them are equal */
+        memcpy(sorted, values, count * sizeof *values);
+        double median = vector_quantile(sorted, count, 0.5);
+        assert_true(vector_median(values, count) == median);
+        assert_true(vector_median(sorted, count) == median);
+    }
+}
+
 TEST(products_agree_with_plain_loops)
 {
     uint64_t random = 1;
@@ -404,6 +417,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cholesky_agrees_with_gauss_jordan_elimination),
         cmocka_unit_test(a_singular_system_still_gets_a_solution),
+        cmocka_unit_test(the_median_by_selection_is_that_by_sorting),
         cmocka_unit_test(products_agree_with_plain_loops),
         cmocka_unit_test(a_step_and_its_covariance_agree_with_a_dense_solve),
         cmocka_unit_test(the_normal_equations_have_the_gradient_of_the_loss),
