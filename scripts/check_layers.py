@@ -33,8 +33,10 @@ ALLOWED = {
     "export": f"{ANALYSIS} advise",
     "diff": ANALYSIS,
     "top": ANALYSIS,
+    "live": f"{ANALYSIS} monitor/prometheus/http.h monitor/prometheus/text_format.h",
     "bench": f"{ANALYSIS} export sensor",
-    "cli": f"{ANALYSIS} advise export diff top sensor record doctor monitor measure import bench",
+    "cli": f"{ANALYSIS} advise export diff top live sensor record doctor monitor measure import "
+    "bench",
     "mpi": "base attribute cli",
 }
 

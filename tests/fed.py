@@ -1,5 +1,6 @@
 """A finished recording, written again as a running one by tests/programs/feed_recording.c."""
 
+import os
 import subprocess
 from contextlib import contextmanager
 
@@ -28,9 +29,11 @@ class Feed:
 
 
 @contextmanager
-def fed(build, source, target):
+def fed(build, source, target, metrics=None):
     """The recording ends with the block."""
     command = [build / "tests/feed_recording", source, target]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+    env = os.environ | ({"METRICS_FILE": str(metrics)} if metrics else {})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as run:
         yield Feed(run)
     assert run.returncode == 0

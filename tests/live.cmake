@@ -1,2 +1,2 @@
 add_executable(feed_recording programs/feed_recording.c)
-target_link_libraries(feed_recording attribute)
+target_link_libraries(feed_recording live)

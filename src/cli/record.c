@@ -4,25 +4,32 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "attribute/live/range_cache.h"
 #include "base/clock.h"
 #include "base/os/exit_status.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/calibration_option.h"
 #include "cli/command.h"
-#include "cli/record_summary.h"
+#include "cli/record/record_summary.h"
 #include "cli/symbols/symbols.h"
+#include "live/live_fit.h"
+#include "monitor/prometheus/http.h"
 #include "record/command_line.h"
 #include "record/injection/backends.h"
+#include "record/job/identity.h"
 #include "record/job/launcher.h"
 #include "record/job/summary_election.h"
 #include "record/keyboard_signal.h"
 #include "sensor/discovery.h"
 #include "trace/ipc/messages.h"
 
+/* In a larger job, the caches of all hosts would load a shared file system. */
+#define MAX_LIVE_FIT_RANKS 16
+
 static struct record_options options = {.folder = DEFAULT_RECORDING, .tell = tell};
-static bool quiet, no_symbols;
-static const char *api, *calibration_path;
+static bool quiet, no_symbols, no_live_fit;
+static const char *api, *calibration_path, *prometheus;
 
 static const struct option_spec option_specs[] = {
     {"--output", 'o', OPTION_TEXT, &options.folder, "X.erg",
@@ -66,6 +73,10 @@ static const struct option_spec option_specs[] = {
      "trace opencl, level-zero or hip in a program that loads it late", NULL},
     {"--no-regions", 0, OPTION_FLAG, &options.no_regions, NULL,
      "ignore Kokkos, NVTX and all other regions", NULL},
+    {"--prometheus", 0, OPTION_TEXT, &prometheus, "[ADDRESS:]PORT",
+     "serve joules and work by region, tenant and process, as counters", NULL},
+    {"--no-live-fit", 0, OPTION_FLAG, &no_live_fit, NULL,
+     "do not fit the recording while it runs; looks at it are then slower", NULL},
     {"--title", 0, OPTION_TEXT, &options.title, "TEXT",
      "what the recording keeps and shows in place of the command line", NULL},
     {"--serve-stdin", 0, OPTION_FLAG, &options.serves_stdin, NULL, NULL, NULL},
@@ -184,6 +195,33 @@ static void check_regions(struct error *error)
                   conflict);
 }
 
+static void check_live_fit(struct error *error)
+{
+    if (prometheus && (no_live_fit || options.replay_ns))
+        error_set(error, "--prometheus needs the live fit, so it cannot go with %s",
+                  no_live_fit ? "--no-live-fit" : "--replay");
+    if (prometheus)
+        http_address_is_valid(prometheus, error);
+}
+
+/* A job's first rank serves the counters of all. */
+static bool start_live_fit(struct live_fit *fit, struct error *error)
+{
+    struct job_identity identity = job_identify(options.command, options.standalone);
+    bool is_wanted = prometheus || (!no_live_fit && !options.replay_ns && !options.serves_stdin &&
+                                    identity.ranks <= MAX_LIVE_FIT_RANKS);
+    struct live_fit_options live = {options.folder, identity.host,
+                                    identity.rank <= 0 ? prometheus : NULL};
+    if (is_wanted && !live_fit_start(fit, live, error))
+        return false;
+    if (*fit->url) {
+        char *message = new_string("serving %s", fit->url);
+        tell(message);
+        free(message);
+    }
+    return true;
+}
+
 static void hint_at_equals_sign(const char *program)
 {
     if (api && text_equal(program, "full"))
@@ -206,6 +244,7 @@ static int run(char **operands)
     choose_interfaces(&error);
     check_schedule(&error);
     check_replay(&error);
+    check_live_fit(&error);
     /* A mistyped price is better found before the run than in its summary. */
     if (!options.serves_stdin && !quiet)
         tariff_load(&(struct tariff){0}, record_summary_tariff, &error);
@@ -218,9 +257,15 @@ static int run(char **operands)
     options.borrowed = calibrated.borrowed;
     if (!options.serves_stdin && launcher_needs_wrapping(options.command))
         return exec_launcher();
+    struct live_fit fit = {0};
+    if (!start_live_fit(&fit, &error))
+        return fail(&error);
     struct record_outcome outcome;
     if (!record_run(&options, &outcome, &error))
         tell(error.message);
+    live_fit_stop(&fit);
+    if (outcome.folder && outcome.identity.ranks <= 1)
+        range_cache_delete(outcome.folder, outcome.identity.host);
     if (outcome.exit_status == STATUS_NOT_FOUND && !outcome.folder)
         hint_at_equals_sign(operands[0]);
     bool has_addresses = options.callpaths || options.cpu_sampling || options.openmp;
@@ -255,6 +300,7 @@ const struct command record_command = {
                 "  ergtrace record --api=full -- ./sycl-app\n"
                 "  ergtrace record --delay 10m --duration 60s -- ./day-long-job\n"
                 "  ergtrace record --duration 5s --every 5m -- ./server\n"
+                "  ergtrace record --llm --prometheus 19401 -- vllm serve MODEL\n"
                 "  srun -n 16 ergtrace record -o job.erg -- ./solver\n",
     .details =
         "The program's input, output, signals and exit status are its own. The summary goes to\n"

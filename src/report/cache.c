@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "attribute/live/range_cache.h"
 #include "report/registry.h"
 #include "source_hash.h"
 #include "table/json_writer.h"
@@ -80,4 +81,6 @@ void cache_write(const struct recording *recording, const struct profile *profil
     }
     free(temp_path);
     free(path);
+    VEC_EACH (host, &recording->hosts)
+        range_cache_delete(recording->folder, host->name);
 }

@@ -5,13 +5,15 @@
  *   SECONDS      writes the events up to that time, in flushes of a second
  *   hold         keeps back the launches from now on, without saying so
  *   release      writes them
- *   fit          does a round of the live fit, and prints its CPU seconds
+ *   fit          does a round of the live fit, and prints its CPU seconds. If METRICS_FILE is
+ *                set, the counters of --prometheus are written there
  * At the end of the input, the recording ends. */
 #include <math.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#include "attribute/live/live_analysis.h"
 #include "base/text.h"
+#include "live/follower.h"
 #include "trace/chunk_walk.h"
 #include "trace/folder.h"
 #include "trace/writer.h"
@@ -138,14 +140,15 @@ static void write_until(int64_t until_ns)
     }
 }
 
-static double fit_seconds(const char *folder)
+static double fit_seconds(struct follower *follower)
 {
     int64_t began_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    struct recording *recording = recording_open(folder, &(struct error){""});
-    if (!recording)
-        return NAN;
-    live_update(recording, recording->hosts.items);
-    recording_close(recording);
+    follower_update(follower);
+    FILE *file = follower->counters ? fopen(getenv("METRICS_FILE"), "we") : NULL;
+    if (file) {
+        counters_print(follower->counters, file);
+        fclose(file);
+    }
     return ns_to_s(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns);
 }
 
@@ -160,6 +163,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "feed_recording SOURCE.erg TARGET.erg: %s\n", error.message);
         return 2;
     }
+    struct follower follower = {argv[2], getpid(),
+                                getenv("METRICS_FILE") ? counters_create() : NULL,
+                                PTHREAD_MUTEX_INITIALIZER};
     load(source);
     const struct trace_host *host = source->hosts.items;
     feed.now_ns = host->begin_ns;
@@ -171,9 +177,11 @@ int main(int argc, char **argv)
         held.count = feed.holds ? held.count : 0;
         write_until(host->begin_ns + s_to_ns(strtod(line, NULL)));
         writer_flush(feed.writer, &error);
-        printf("%f\n", text_equal(line, "fit\n") ? fit_seconds(argv[2]) : 0);
+        printf("%f\n", text_equal(line, "fit\n") ? fit_seconds(&follower) : 0);
     }
     writer_add_metadata(feed.writer, &(struct metadata){METADATA_END, .end = {feed.now_ns}});
+    if (follower.counters)
+        counters_free(follower.counters);
     folder_claim_free(&claim);
     bool written = writer_close(feed.writer, &error);
     recording_close(source);

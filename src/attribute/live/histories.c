@@ -1,6 +1,6 @@
 #include "attribute/live/histories.h"
 
-#include "attribute/hosts/merge.h"
+#include "attribute/hosts/raw_memory.h"
 
 static struct fit_history *history_at(struct histories *histories, const char *key)
 {

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "monitor/prometheus/text_format.h"
 #include "monitor/tokens/figures.h"
 
 struct metric_source {
@@ -73,44 +74,25 @@ static const struct metric {
      is_counted},
 };
 
-static void print_label(FILE *out, const char *lead, const char *name, const char *value)
-{
-    char *valid = text_valid_utf8(value);
-    fprintf(out, "%s%s=\"", lead, name);
-    for (const char *c = valid; *c; c++) {
-        if (*c == '\\' || *c == '"' || *c == '\n')
-            fputc('\\', out);
-        fputc(*c == '\n' ? 'n' : *c, out);
-    }
-    fputc('"', out);
-    free(valid);
-}
-
 static void print_name(FILE *out, const char *name, const struct monitor_state *state)
 {
     fprintf(out, "ergtrace_%s", name);
-    print_label(out, "{", "host", state->host);
-}
-
-static void print_help(FILE *out, const char *name, const char *help)
-{
-    fprintf(out, "# HELP ergtrace_%s %s\n# TYPE ergtrace_%s %s\n", name, help, name,
-            text_ends_with(name, "_total") ? "counter" : "gauge");
+    text_format_label(out, "{", "host", state->host);
 }
 
 static void print_sensor_labels(FILE *out, const struct sensor_state *entry)
 {
     const struct sensor_info *info = &entry->sensor->info;
-    print_label(out, ",", "sensor", info->label);
-    print_label(out, ",", "uuid", info->id);
-    print_label(out, ",", "model", info->model);
-    print_label(out, ",", "scope", info->scope);
-    print_label(out, ",", "counted", entry->labelled_counted ? "true" : "false");
+    text_format_label(out, ",", "sensor", info->label);
+    text_format_label(out, ",", "uuid", info->id);
+    text_format_label(out, ",", "model", info->model);
+    text_format_label(out, ",", "scope", info->scope);
+    text_format_label(out, ",", "counted", entry->labelled_counted ? "true" : "false");
 }
 
 static void print_metric(FILE *out, const struct monitor_state *state, const struct metric *metric)
 {
-    print_help(out, metric->name, metric->help);
+    text_format_help(out, metric->name, metric->help);
     VEC_EACH (entry, &state->sensors) {
         double value = metric->value((struct metric_source){state, entry});
         if (!isfinite(value))
@@ -124,7 +106,7 @@ static void print_metric(FILE *out, const struct monitor_state *state, const str
 static void print_count(FILE *out, const struct monitor_state *state, const char *name,
                         const char *help, int64_t count)
 {
-    print_help(out, name, help);
+    text_format_help(out, name, help);
     print_name(out, name, state);
     fprintf(out, "} %lld\n", (long long)count);
 }
@@ -132,7 +114,7 @@ static void print_count(FILE *out, const struct monitor_state *state, const char
 static void print_figure(FILE *out, const struct monitor_state *state, const char *name,
                          const char *help, double value)
 {
-    print_help(out, name, help);
+    text_format_help(out, name, help);
     if (!isfinite(value))
         return;
     print_name(out, name, state);
@@ -142,7 +124,7 @@ static void print_figure(FILE *out, const struct monitor_state *state, const cha
 static void print_span_energy(FILE *out, const struct monitor_state *state, const char *name,
                               const char *help, bool only_idle)
 {
-    print_help(out, name, help);
+    text_format_help(out, name, help);
     for (size_t i = 0; i < state->sensors.count; i++) {
         const double *by_kind = state->work->accounts.items[i].joules;
         if (isnan(state->sensors.items[i].joules))
@@ -183,7 +165,7 @@ static void print_work(FILE *out, const struct monitor_state *state)
 static void print_remainder(FILE *out, const struct monitor_state *state, const char *name,
                             const char *help, size_t offset)
 {
-    print_help(out, name, help);
+    text_format_help(out, name, help);
     VEC_EACH (entry, &state->sensors) {
         if (!entry->processes || isnan(entry->joules) ||
             (offset == offsetof(struct remainder, idle_j) &&
@@ -199,7 +181,7 @@ static void print_remainder(FILE *out, const struct monitor_state *state, const 
 static void print_workloads(FILE *out, const struct monitor_state *state, const char *name,
                             const char *help, size_t offset)
 {
-    print_help(out, name, help);
+    text_format_help(out, name, help);
     VEC_EACH (entry, &state->sensors) {
         if (!entry->processes || isnan(entry->joules))
             continue;
@@ -209,9 +191,9 @@ static void print_workloads(FILE *out, const struct monitor_state *state, const 
                 continue;
             print_name(out, name, state);
             print_sensor_labels(out, entry);
-            print_label(out, ",", "slurm_job", account->workload.slurm_job);
-            print_label(out, ",", "pod_uid", account->workload.pod);
-            print_label(out, ",", "container_id", account->workload.container);
+            text_format_label(out, ",", "slurm_job", account->workload.slurm_job);
+            text_format_label(out, ",", "pod_uid", account->workload.pod);
+            text_format_label(out, ",", "container_id", account->workload.container);
             fprintf(out, "} %.3f\n", MEMBER_OF(double, &account->estimates.running.energy, offset));
         }
     }

@@ -1,6 +1,6 @@
 /* One step of the fit can outlast its deadline by far. So the totals are put into words first, and
  * a signal handler prints them if the fit has to be abandoned. */
-#include "cli/record_summary.h"
+#include "cli/record/record_summary.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "report/views/region_roofline.h"
+#include "report/views/region/region_roofline.h"
 
 #include <math.h>
 #include <strings.h>

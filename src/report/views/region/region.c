@@ -1,4 +1,5 @@
-/* `--by region`. */
+#include "report/views/region/region.h"
+
 #include <math.h>
 
 #include "report/checks/checks.h"
@@ -6,22 +7,11 @@
 #include "report/tree/region_kernels.h"
 #include "report/tree/tree_table.h"
 #include "report/tree/tree_text.h"
-#include "report/views/region_roofline.h"
+#include "report/views/region/region_roofline.h"
 
 #define DEFAULT_WORK_ROWS 10
 #define ROUNDING 1e-9           /* relative */
 #define MIN_UNTRACED_SHARE 0.01 /* of the run's energy, for a note */
-
-/* The work that a region declared in one unit. The name is the region's path. */
-struct work_row {
-    struct tally tally;
-    double work;
-    const char *unit;
-    double joules_per_unit;
-    bool launched_nothing; /* although the program uses launches */
-};
-
-typedef VEC(struct work_row) work_row_vec;
 
 static const struct field work_columns[] = {
     TALLY_COLUMNS,
@@ -30,12 +20,7 @@ static const struct field work_columns[] = {
     COLUMN(struct work_row, joules_per_unit, "energy each", UNIT_JOULES),
     FIELD(struct work_row, launched_nothing),
     {0}};
-static const struct table_type work_table = {"work", work_columns, sizeof(struct work_row)};
-
-static work_row_vec *work_rows(const struct profile *profile)
-{
-    return profile_rows(profile, &work_table);
-}
+const struct table_type work_table = {"work", work_columns, sizeof(struct work_row)};
 
 static bool was_launched(struct profile *profile, const struct analysis *analysis,
                          const struct tree_row *region)

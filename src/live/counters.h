@@ -1,0 +1,19 @@
+/* The counters of `record --prometheus`: sums of the reports of adjacent ranges of time. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/profile.h"
+
+/* For each of regions, units of work, tenants and processes. Further ones add up in one series. */
+#define MAX_SERIES 200
+/* A series that has not grown for this much of the run is dropped, to make room. */
+#define MAX_SERIES_IDLE_S 600.0
+
+struct counters *counters_create(void);
+void counters_free(struct counters *counters);
+
+/* Adds the next range. Its profile has the table of tenants, if there are any. */
+void counters_add(struct counters *counters, const struct profile *profile);
+/* In Prometheus's text format. */
+void counters_print(const struct counters *counters, FILE *out);
