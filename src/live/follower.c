@@ -36,7 +36,7 @@ static void count(struct follower *follower, struct recording *recording, struct
         tenant_view.prepare(profile, &(struct view_request){recording, options.range,
                                                             .options = &options, .error = &error});
     pthread_mutex_lock(&follower->lock);
-    counters_add(follower->counters, profile);
+    run_counters_add(follower->counters, profile);
     pthread_mutex_unlock(&follower->lock);
     profile_free(profile);
     follower->counted_until_ns = span.until_ns;

@@ -5,14 +5,14 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-#include "live/counters.h"
+#include "live/run_counters.h"
 
 struct follower {
     const char *folder;
     pid_t recorder_pid;
-    struct counters *counters; /* or NULL */
-    pthread_mutex_t lock;      /* of the counters */
-    int64_t counted_until_ns;  /* on the recorder's clock; or 0 */
+    struct run_counters *counters; /* or NULL */
+    pthread_mutex_t lock;          /* of the counters */
+    int64_t counted_until_ns;      /* on the recorder's clock; or 0 */
 };
 
 /* Returns the time that it took to open the recording, which grows with its length. */

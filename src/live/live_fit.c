@@ -62,14 +62,14 @@ static void print_counters(void *context, FILE *out)
 {
     struct follower *follower = context;
     pthread_mutex_lock(&follower->lock);
-    counters_print(follower->counters, out);
+    run_counters_print(follower->counters, out);
     pthread_mutex_unlock(&follower->lock);
 }
 
 static struct outcome serve(struct follower *follower, const char *address)
 {
     struct outcome outcome = {{""}};
-    follower->counters = counters_create();
+    follower->counters = run_counters_create();
     struct http *http = http_listen(address, &outcome.error);
     if (http && http_serve(http, (struct http_page){print_counters, follower}, &outcome.error))
         snprintf(outcome.url, sizeof outcome.url, "%s", http_url(http));

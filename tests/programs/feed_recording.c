@@ -146,7 +146,7 @@ static double fit_seconds(struct follower *follower)
     follower_update(follower);
     FILE *file = follower->counters ? fopen(getenv("METRICS_FILE"), "we") : NULL;
     if (file) {
-        counters_print(follower->counters, file);
+        run_counters_print(follower->counters, file);
         fclose(file);
     }
     return ns_to_s(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns);
@@ -164,7 +164,7 @@ int main(int argc, char **argv)
         return 2;
     }
     struct follower follower = {argv[2], getpid(),
-                                getenv("METRICS_FILE") ? counters_create() : NULL,
+                                getenv("METRICS_FILE") ? run_counters_create() : NULL,
                                 PTHREAD_MUTEX_INITIALIZER};
     load(source);
     const struct trace_host *host = source->hosts.items;
@@ -181,7 +181,7 @@ int main(int argc, char **argv)
     }
     writer_add_metadata(feed.writer, &(struct metadata){METADATA_END, .end = {feed.now_ns}});
     if (follower.counters)
-        counters_free(follower.counters);
+        run_counters_free(follower.counters);
     folder_claim_free(&claim);
     bool written = writer_close(feed.writer, &error);
     recording_close(source);

@@ -10,10 +10,10 @@
 /* A series that has not grown for this much of the run is dropped, to make room. */
 #define MAX_SERIES_IDLE_S 600.0
 
-struct counters *counters_create(void);
-void counters_free(struct counters *counters);
+struct run_counters *run_counters_create(void);
+void run_counters_free(struct run_counters *counters);
 
 /* Adds the next range. Its profile has the table of tenants, if there are any. */
-void counters_add(struct counters *counters, const struct profile *profile);
+void run_counters_add(struct run_counters *counters, const struct profile *profile);
 /* In Prometheus's text format. */
-void counters_print(const struct counters *counters, FILE *out);
+void run_counters_print(const struct run_counters *counters, FILE *out);

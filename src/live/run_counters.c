@@ -1,4 +1,4 @@
-#include "live/counters.h"
+#include "live/run_counters.h"
 
 #include <math.h>
 
@@ -52,25 +52,25 @@ static const struct {
 };
 /* clang-format on */
 
-struct series {
+struct time_series {
     char *labels;              /* as they are printed */
     double values[MAX_VALUES]; /* NaN until one is known */
     double grew_s;             /* the run's time then */
 };
 
-typedef VEC(struct series) series_list;
+typedef VEC(struct time_series) series_list;
 
-struct counters {
+struct run_counters {
     series_list families[FAMILY_COUNT];
     double seconds;
 };
 
-struct counters *counters_create(void)
+struct run_counters *run_counters_create(void)
 {
-    return new_array(1, sizeof(struct counters));
+    return new_array(1, sizeof(struct run_counters));
 }
 
-void counters_free(struct counters *counters)
+void run_counters_free(struct run_counters *counters)
 {
     for (size_t family = 0; family < FAMILY_COUNT; family++) {
         VEC_EACH (series, &counters->families[family])
@@ -104,8 +104,8 @@ static char *format_labels(enum family family, const char *const *values)
 }
 
 /* Returns NULL if the series is new, and there is no room for it. */
-static struct series *find(struct counters *counters, enum family family, const char *const *values,
-                           size_t max_series)
+static struct time_series *find(struct run_counters *counters, enum family family,
+                                const char *const *values, size_t max_series)
 {
     series_list *list = &counters->families[family];
     char *labels = format_labels(family, values);
@@ -118,16 +118,17 @@ static struct series *find(struct counters *counters, enum family family, const 
         free(labels);
         return NULL;
     }
-    VEC_PUSH(list, (struct series){labels, {NAN, NAN, NAN, NAN, NAN, NAN}, counters->seconds});
+    VEC_PUSH(list, (struct time_series){labels, {NAN, NAN, NAN, NAN, NAN, NAN}, counters->seconds});
     return VEC_LAST(list);
 }
 
-static struct series *others_of(struct counters *counters, enum family family)
+static struct time_series *others_of(struct run_counters *counters, enum family family)
 {
     return find(counters, family, (const char *[MAX_LABELS]){OTHERS}, SIZE_MAX);
 }
 
-static void add(const struct counters *counters, struct series *series, const double *values)
+static void add(const struct run_counters *counters, struct time_series *series,
+                const double *values)
 {
     for (size_t i = 0; i < MAX_VALUES; i++) {
         if (!isfinite(values[i]))
@@ -137,10 +138,10 @@ static void add(const struct counters *counters, struct series *series, const do
     }
 }
 
-static void add_row(struct counters *counters, enum family family, const char *const *labels,
+static void add_row(struct run_counters *counters, enum family family, const char *const *labels,
                     const double *values)
 {
-    struct series *series = find(counters, family, labels, MAX_SERIES);
+    struct time_series *series = find(counters, family, labels, MAX_SERIES);
     add(counters, series ? series : others_of(counters, family), values);
 }
 
@@ -150,15 +151,16 @@ static double margin_j(double joules, double low_j, double high_j)
 }
 
 /* Regions without a series may lie inside each other, so only their own energy adds up. */
-static void add_regions(struct counters *counters, const struct profile *profile)
+static void add_regions(struct run_counters *counters, const struct profile *profile)
 {
     VEC_EACH (row, region_rows(profile)) {
         struct tally tally = row->tally;
         if (!(tally.joules > 0) && !(tally.seconds > 0))
             continue;
         /* The rows in brackets come last, and are few. */
-        struct series *series = find(counters, FAMILY_REGION, (const char *[MAX_LABELS]){row->path},
-                                     isnan(tally.calls) ? SIZE_MAX : MAX_SERIES);
+        struct time_series *series =
+            find(counters, FAMILY_REGION, (const char *[MAX_LABELS]){row->path},
+                 isnan(tally.calls) ? SIZE_MAX : MAX_SERIES);
         if (series)
             add(counters, series,
                 (double[MAX_VALUES]){tally.joules, row->self_joules,
@@ -171,7 +173,7 @@ static void add_regions(struct counters *counters, const struct profile *profile
     /* Work in different units has no sum. */
     VEC_EACH (row, work_rows(profile)) {
         const char *labels[MAX_LABELS] = {row->tally.name, row->unit};
-        struct series *series = find(counters, FAMILY_WORK, labels, MAX_SERIES);
+        struct time_series *series = find(counters, FAMILY_WORK, labels, MAX_SERIES);
         labels[0] = OTHERS;
         series = series ? series : find(counters, FAMILY_WORK, labels, 2 * (size_t)MAX_SERIES);
         if (series)
@@ -179,7 +181,7 @@ static void add_regions(struct counters *counters, const struct profile *profile
     }
 }
 
-static void add_tenants(struct counters *counters, const struct profile *profile)
+static void add_tenants(struct run_counters *counters, const struct profile *profile)
 {
     struct table tenants = profile_table(profile, &tenant_table);
     for (size_t i = 0; i < tenants.row_count; i++) {
@@ -193,7 +195,7 @@ static void add_tenants(struct counters *counters, const struct profile *profile
     }
 }
 
-static void add_processes(struct counters *counters, const struct profile *profile)
+static void add_processes(struct run_counters *counters, const struct profile *profile)
 {
     VEC_EACH (row, process_rows(profile)) {
         struct tally tally = row->job.tally;
@@ -220,7 +222,7 @@ static void drop_idle(series_list *list, double now_s)
     list->count = kept;
 }
 
-void counters_add(struct counters *counters, const struct profile *profile)
+void run_counters_add(struct run_counters *counters, const struct profile *profile)
 {
     counters->seconds += profile->run.seconds;
     add_row(counters, FAMILY_RUN, (const char *[MAX_LABELS]){NULL},
@@ -232,7 +234,7 @@ void counters_add(struct counters *counters, const struct profile *profile)
     add_processes(counters, profile);
 }
 
-void counters_print(const struct counters *counters, FILE *out)
+void run_counters_print(const struct run_counters *counters, FILE *out)
 {
     for (size_t family = 0; family < FAMILY_COUNT; family++)
         for (size_t i = 0; i < MAX_VALUES && families[family].metrics[i].name; i++) {
