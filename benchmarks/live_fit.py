@@ -22,7 +22,8 @@ from fed import fed  # noqa: E402
 
 BUILD = ROOT / "build"
 AGE_S = 3  # of the newest figures that are judged
-LOOK_PERIOD_S = 4
+START_S = 10  # of the recorder's live fit
+LOOK_PERIOD_S = 7
 MIN_SHARE = 0.05  # of the energy, for a row to be judged
 Json = dict[str, Any]
 
@@ -64,11 +65,12 @@ def accuracy(source: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder) / "live.erg"
         with fed(BUILD, source, target) as feed:
-            for seconds in range(2 * LOOK_PERIOD_S, length_s + 1, LOOK_PERIOD_S):
+            feed.fit_until(START_S, every=START_S)
+            for seconds in range(START_S + LOOK_PERIOD_S, length_s + 1, LOOK_PERIOD_S):
                 feed.fit_until(seconds)
                 until = ["--until", f"{seconds - AGE_S}s"]
                 spans = {"whole": until, "last 10 s": [*until, "--since", f"{seconds - 13}s"]}
-                for span, words in list(spans.items())[: 1 + (seconds > 13)]:
+                for span, words in spans.items():
                     for table, by in views.items():
                         looks.append((span, table, words + by, report(target, *words, *by)))
         judged: dict[tuple[str, str], list[tuple[float, bool]]] = {}

@@ -33,6 +33,7 @@ struct account {
     struct account_key key;
     double calls, seconds;         /* of its launches, or its samples */
     double waiting_j, waiting_s;   /* of GPUs */
+    double waiting_sd_j;           /* from the error of idle power */
     double shared_j, shared_s;     /* the parts of those while another process had the GPU */
     double unbilled_s;             /* such waiting at an unknown idle power; in no other sum */
     double untraced_j, untraced_s; /* of GPUs whose launches are not known */

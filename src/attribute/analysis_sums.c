@@ -16,7 +16,7 @@ const struct field process_sum_fields[] = {
     PROCESS(communication_j), PROCESS(computing_s), PROCESS(group_calls), {0}};
 const struct field account_sum_fields[] = {
     ACCOUNT(calls), ACCOUNT(seconds), ACCOUNT(waiting_j), ACCOUNT(waiting_s), ACCOUNT(untraced_j),
-    ACCOUNT(untraced_s), ACCOUNT(host_j),
+    ACCOUNT(untraced_s), ACCOUNT(host_j), ACCOUNT(waiting_sd_j),
     ACCOUNT(gaps.interpolated_j), ACCOUNT(gaps.counted_j), ACCOUNT(gaps.ends_j),
     ACCOUNT(shared_j), ACCOUNT(shared_s), ACCOUNT(unbilled_s),
     ACCOUNT(clock.seconds), ACCOUNT(clock.clocked_s), ACCOUNT(clock.megacycles),

@@ -240,6 +240,7 @@ struct device_fit sensor_fit_finish(struct sensor_fit *fit, struct analysis *ana
         accounts->all.items[i].untraced_j += fit->untraced.accounts.items[i].joules;
         accounts->all.items[i].untraced_s += fit->untraced.accounts.items[i].seconds;
     }
+    double gaps_s = result.idle_seconds[STATE_CONTEXT] + result.idle_seconds[STATE_UNKNOWN];
     for (size_t i = 0; i < fit->idle.accounts.count; i++) {
         struct amount amount = fit->idle.accounts.items[i];
         struct account *account = &accounts->all.items[i];
@@ -248,6 +249,7 @@ struct device_fit sensor_fit_finish(struct sensor_fit *fit, struct analysis *ana
         } else {
             account->waiting_j += amount.joules;
             account->waiting_s += amount.seconds;
+            account->waiting_sd_j += gaps_s > 0 ? result.gaps_sd_j * amount.seconds / gaps_s : 0;
         }
     }
     return result;

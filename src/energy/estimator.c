@@ -23,7 +23,8 @@
 /* In reading periods. */
 #define WINDOW_PERIODS 1024
 #define MARGIN_PERIODS 16
-#define MAX_LAUNCHES 3000000 /* a window with more is cut short, to bound memory */
+#define MAX_LAUNCHES 3000000       /* a window with more is cut short, to bound memory */
+#define MIN_SUBSTANTIAL_WORK_S 0.5 /* less is a program's set-up */
 
 struct estimator {
     struct estimator_config config;
@@ -55,7 +56,8 @@ static void resume(struct estimator *estimator, const struct fit_history *histor
     }
 }
 
-static void remember(const struct estimator *estimator, const struct response *response)
+static void remember(const struct estimator *estimator, const struct response *response,
+                     const struct window_stats *stats)
 {
     struct fit_history *history = estimator->config.history;
     if (!history || estimator->config.is_quick)
@@ -64,6 +66,10 @@ static void remember(const struct estimator *estimator, const struct response *r
     history->last_response = *response;
     history->idle_w = estimator->idle_w;
     history->has_seen_idle = estimator->has_seen_idle;
+    VEC_EACH (cell, &stats->cells)
+        history->work_s += cell->work_s;
+    if (!history->work_began_ns && history->work_s > MIN_SUBSTANTIAL_WORK_S)
+        history->work_began_ns = estimator->done_until_ns;
 }
 
 struct estimator *estimator_create(const struct estimator_config *config)
@@ -272,7 +278,7 @@ static void process_window(struct estimator *estimator, int64_t end_ns)
                          &window.cell_errors[i], stats.cells.items[i].work_s);
     if (window.launch_count) {
         note_assumed_idle(estimator, &stats, fitted.idle_assumed);
-        remember(estimator, &fitted.fit.model.response);
+        remember(estimator, &fitted.fit.model.response, &stats);
     }
     stats.measured_j = next_measured_joules(estimator, end_ns);
     if (pool_add(&estimator->pool, &stats))

@@ -126,6 +126,7 @@ struct device_fit {
     double kernel_joules;
     double response_sd_j;  /* summed over kernels: from responses that fit about as well */
     double assumed_idle_s; /* of the gaps, if the device never rested; else 0 */
+    double gaps_sd_j;      /* of the energy between launches, from the error of idle power */
     double misfit_s;       /* of launches, in windows where the fit misses the readings widely */
     double misfit_w;       /* the largest miss of such a window */
 };

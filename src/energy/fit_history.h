@@ -24,6 +24,8 @@ struct fit_history {
     struct response last_response; /* even if it was too unsure for `sensor` */
     double idle_w, mean_mhz;
     bool has_seen_idle;
+    double work_s;         /* of all launches so far */
+    int64_t work_began_ns; /* the start of the window in which that became substantial; or 0 */
 
     size_t class_count;
     struct history_class classes[MAX_HISTORY_CLASSES];

@@ -24,6 +24,7 @@ void totals_add(struct account_totals *sum, const struct analysis *analysis, uin
     sum->waiting_j += account->waiting_j;
     gap_margin_add(&sum->gaps, account->gaps);
     sum->waiting_s += account->waiting_s;
+    sum->waiting_sd_j += account->waiting_sd_j;
     sum->cpu_j += account->host_j;
     sum->device_s += account->untraced_s;
 }

@@ -9,7 +9,7 @@ struct account_totals {
     double joules;
     double waiting_j, cpu_j, untraced_j; /* parts of `joules` */
     struct gap_margin gaps;
-    double waiting_s;
+    double waiting_s, waiting_sd_j;
     double device_s; /* GPU time of its launches, with overlaps split evenly */
     double launches, launch_s, cpu_s;
     struct clock_sums clock;

@@ -21,6 +21,15 @@ struct fit_history *histories_find(struct histories *histories, const struct hos
     return history;
 }
 
+int64_t histories_work_began_ns(const struct histories *histories)
+{
+    int64_t began_ns = 0;
+    VEC_EACH (history, &histories->all)
+        if ((*history)->work_began_ns && (!began_ns || (*history)->work_began_ns < began_ns))
+            began_ns = (*history)->work_began_ns;
+    return began_ns;
+}
+
 void histories_pack(byte_vec *out, const struct histories *histories)
 {
     bytes_put_unsigned(out, histories->all.count);

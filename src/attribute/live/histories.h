@@ -13,6 +13,8 @@ struct histories {
 /* Adds an empty history if the sensor has none. */
 struct fit_history *histories_find(struct histories *histories, const struct host_info *info,
                                    uint32_t sensor);
+/* The earliest `work_began_ns`, or 0. */
+int64_t histories_work_began_ns(const struct histories *histories);
 void histories_pack(byte_vec *out, const struct histories *histories);
 /* Adds the packed histories. */
 void histories_unpack(struct cursor *in, struct histories *histories);

@@ -6,6 +6,7 @@
 #define MIN_CACHED_NS (3 * NS_PER_S / 2)
 #define MAX_QUICK_NS (60 * NS_PER_S)
 #define SETTLED_NS (20 * NS_PER_S) /* about one window of an H100's readings */
+#define MIN_SETTLED_NS (4 * NS_PER_S)
 /* A settled range ends this early, so that the readings and launches of its margin are there. */
 #define SETTLING_DELAY_NS NS_PER_S
 /* A look leaves full fits to the recorder's live fit, unless they are this many times overdue. */
@@ -140,26 +141,23 @@ static struct span unsettled_span(const struct live_host *live)
     return span;
 }
 
-/* The first fit may have had only seconds of data. It is made again whenever there is twice as
- * much, until it is as long as the others. */
+/* Quick fits are only as good as the history, and a few seconds of work are too few to find the
+ * sensor's clock. So the program's first work is fitted again whenever there is twice as much of
+ * it, until that is as long as any settled range. */
 static void settle(struct live_host *live, int64_t patience)
 {
     struct span span = unsettled_span(live);
-    const struct cached_range *only = NULL;
-    size_t settled = 0;
-    VEC_EACH (range, &live->cache.ranges) {
-        settled += range->is_settled;
-        only = range->is_settled ? range : only;
-    }
-    bool grows =
-        settled == 1 && only->span.until_ns == span.from_ns && length_ns(only->span) < SETTLED_NS;
-    if (length_ns(span) < patience * (grows ? length_ns(only->span) : SETTLED_NS))
+    int64_t began_ns = histories_work_began_ns(&live->histories);
+    int64_t known_ns = began_ns ? live->history_until_ns - began_ns : 0;
+    if (length_ns(span) < patience * CLAMP(known_ns, MIN_SETTLED_NS, SETTLED_NS))
         return;
-    size_t replaced = grows ? (size_t)(only - live->cache.ranges.items) : 0;
-    span.from_ns = grows ? only->span.from_ns : span.from_ns;
+    bool is_young = began_ns && known_ns < SETTLED_NS && span.from_ns == live->history_until_ns;
+    VEC_EACH (range, &live->cache.ranges)
+        if (is_young && range->is_settled && span_contains(range->span, began_ns) &&
+            length_ns(range->span) <= MAX_QUICK_NS)
+            span.from_ns = range->span.from_ns;
     byte_vec packed = fit_fully(live, span);
-    if (range_cache_add(&live->cache, span, true, &packed) && grows)
-        range_cache_remove(&live->cache, replaced);
+    range_cache_add(&live->cache, span, true, &packed);
     VEC_FREE(&packed);
 }
 

@@ -78,6 +78,7 @@ static void add_fit(struct device_fit *sum, const struct device_fit *part)
     sum->locked_seconds += part->locked_seconds;
     sum->kernel_joules += part->kernel_joules;
     sum->response_sd_j += part->response_sd_j;
+    sum->gaps_sd_j += part->gaps_sd_j;
     sum->misfit_s += part->misfit_s;
     sum->misfit_w = fmax(sum->misfit_w, part->misfit_w);
     self_check_add(&sum->check, part->check);

@@ -195,6 +195,21 @@ static void allow_for_misfit(struct pool_fit *fit, const struct window_stats *st
     free(kernel_s);
 }
 
+static void weigh_gaps(const void *context, const struct window_stats *stats, double *seconds)
+{
+    (void)context;
+    seconds[IDLE_COLUMN] = stats->idle_seconds[STATE_CONTEXT] + stats->idle_seconds[STATE_UNKNOWN];
+}
+
+/* Long rests show idle power directly. Gaps that are all brief leave it to the prior. */
+static double gaps_sd_j(const struct solution *solution)
+{
+    double *variance = solution_covariance(solution, (struct weighted_sums){1, weigh_gaps});
+    double sd_j = sqrt(fmax(*variance, 0));
+    free(variance);
+    return sd_j;
+}
+
 static void write_ledger(struct pool_fit *fit, struct device_fit *device)
 {
     size_t correlated = fit->correlated, count = intern_count(&fit->kernels);
@@ -231,6 +246,7 @@ void pool_flush(struct pool *pool, struct classes *classes, const struct estimat
         allow_for_misfit(&fit, &pool->windows.items[window], device);
     }
     write_ledger(&fit, device);
+    device->gaps_sd_j += gaps_sd_j(&fit.solution);
     if (config->origins && config->origins->wants_errors && config->origins->all.count > 1)
         class_errors_enter(&fit.solution, config->ledger);
     if (history && !config->is_quick)

@@ -73,8 +73,11 @@ static struct tree_row row_of(struct profile *profile, const struct analysis *an
     row.basis = all->joules > 0 ? (resolved ? BASIS_MEASURED : BASIS_SPLIT) : BASIS_NONE;
     /* Untraced work is placed by the readings alone, which blur each instance by about a period. */
     double blur = fmin(WAITING_ERROR + period_s / instance_s, MAX_UNTRACED_ERROR);
-    double margin_j = WAITING_ERROR * all->waiting_j + blur * all->untraced_j;
-    row.joules_low = all->joules - margin_j;
+    double waiting_margin_j = fmax(WAITING_ERROR * all->waiting_j, Z_95 * all->waiting_sd_j);
+    double margin_j = waiting_margin_j + blur * all->untraced_j;
+    if (row.basis == BASIS_MEASURED && waiting_margin_j > MAX_MEASURED_GAP_MARGIN * all->joules)
+        row.basis = BASIS_FITTED;
+    row.joules_low = fmax(all->joules - margin_j, 0);
     row.joules_high = all->joules + margin_j;
     return row;
 }
