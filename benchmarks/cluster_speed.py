@@ -22,10 +22,9 @@ def report(folder: Path, ranks: int) -> tuple[float, float, bytes]:
     if ranks:
         command = ["mpirun", "-n", str(ranks), str(BUILD / "bin/ergtrace-mpi")]
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    env = os.environ | as_root | {"ERGTRACE_THREADS": "1"}
     began = time.perf_counter()
-    process = subprocess.Popen(
-        [*command, "report", folder], stdout=subprocess.DEVNULL, env=os.environ | as_root
-    )
+    process = subprocess.Popen([*command, "report", folder], stdout=subprocess.DEVNULL, env=env)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
     return time.perf_counter() - began, usage.ru_maxrss / 1024, cache.read_bytes()

@@ -7,21 +7,19 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 
 
 def report(folder: str) -> tuple[float, float]:
-    """Returns the seconds taken and the peak megabytes."""
-    began = time.perf_counter()
+    """Returns the seconds of CPU time and the peak megabytes."""
     process = subprocess.Popen(
         [BUILD / "bin/ergtrace", "report", folder], stdout=subprocess.DEVNULL
     )
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
