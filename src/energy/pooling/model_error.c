@@ -73,20 +73,56 @@ static double transferred_share(const struct pooled_class *class)
                : 0;
 }
 
-/* Confusion moves energy between classes, and leaves their total as it is. */
-static void condition_on_total(const struct pooled_classes *classes, double *covariance)
+#define ALL_GROUPS UINT32_MAX
+
+static double seconds_in(const struct pooled_class *class, uint32_t group)
+{
+    return group == ALL_GROUPS || class->process_group == group ? class->column_s : 0;
+}
+
+static double total_variance(const struct pooled_classes *classes, const double *covariance,
+                             uint32_t group, double *with_total)
 {
     size_t count = classes->count;
-    double *with_total = new_array(count, sizeof *with_total), total_variance = 0;
+    double variance = 0;
     for (size_t a = 0; a < count; a++) {
+        with_total[a] = 0;
         for (size_t b = 0; b < count; b++)
-            with_total[a] += covariance[a * count + b] * classes->items[b].column_s;
-        total_variance += with_total[a] * classes->items[a].column_s;
+            with_total[a] += covariance[a * count + b] * seconds_in(&classes->items[b], group);
+        variance += with_total[a] * seconds_in(&classes->items[a], group);
     }
-    for (size_t a = 0; total_variance > 0 && a < count; a++)
+    return variance;
+}
+
+/* Confusion moves energy between classes, and leaves their total as it is, but for `slack`, which
+ * is a variance in joules squared. */
+static void condition_on_total(const struct pooled_classes *classes, double *covariance,
+                               uint32_t group, double slack)
+{
+    size_t count = classes->count;
+    double *with_total = new_array(count, sizeof *with_total);
+    double variance = total_variance(classes, covariance, group, with_total) + slack;
+    for (size_t a = 0; variance > 0 && a < count; a++)
         for (size_t b = 0; b < count; b++)
-            covariance[a * count + b] -= with_total[a] * with_total[b] / total_variance;
+            covariance[a * count + b] -= with_total[a] * with_total[b] / variance;
     free(with_total);
+}
+
+/* Launches of different processes are neighbours only at the ends of time slices, which are long
+ * runs. So confusion hardly moves energy between processes, however brief their launches are. */
+static void condition_on_processes(const struct pooled_classes *classes, double *covariance)
+{
+    double *scratch = new_array(classes->count, sizeof *scratch);
+    double ungrouped_variance = total_variance(classes, covariance, 0, scratch);
+    free(scratch);
+    for (uint32_t group = 1; group <= classes->process_groups; group++) {
+        double sd_j = 0;
+        for (const struct pooled_class *class = classes->items;
+             class < classes->items + classes->count; class ++)
+            sd_j += PROFILE_ERROR * classes->limit_w * seconds_in(class, group) *
+                    share_of(class->exposure.locked_fixed_order, class);
+        condition_on_total(classes, covariance, group, sd_j * sd_j + ungrouped_variance);
+    }
 }
 
 double *confusion_covariance(const struct pooled_classes *classes, const double *fit_covariance)
@@ -102,7 +138,9 @@ double *confusion_covariance(const struct pooled_classes *classes, const double 
         trace += covariance[a * count + a] += own_confusion_variance(class, classes->limit_w);
     }
     if (trace > 0) {
-        condition_on_total(classes, covariance);
+        if (classes->process_groups > 1)
+            condition_on_processes(classes, covariance);
+        condition_on_total(classes, covariance, ALL_GROUPS, 0);
         return covariance;
     }
     free(covariance);

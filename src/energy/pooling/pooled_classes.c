@@ -21,6 +21,50 @@ size_t pooled_slot(const struct pooled_classes *classes, const struct window_sta
     return intern_find(&classes->pool->slots, &stats->column_class[column], sizeof(uint32_t));
 }
 
+/* Disjoint sets of kernels and processes. */
+struct sets {
+    struct intern members;
+    VEC(uint32_t) parents;
+};
+
+static uint32_t root_of(struct sets *sets, bool is_process, uint32_t number)
+{
+    uint32_t key[] = {is_process, number}, at = intern_bytes(&sets->members, key, sizeof key);
+    if (at == sets->parents.count)
+        VEC_PUSH(&sets->parents, at);
+    uint32_t *parents = sets->parents.items;
+    while (parents[at] != at)
+        at = parents[at] = parents[parents[at]];
+    return at;
+}
+
+/* Processes that have a kernel in common are in one group. */
+static void group_by_process(struct pooled_classes *pooled, const struct classes *classes)
+{
+    struct sets sets = {0};
+    VEC_EACH (history, &classes->shapes) {
+        const struct shape *shape = &history->shape;
+        if (shape->role != ROLE_WORK && shape->role != ROLE_WAITING)
+            continue;
+        uint32_t kernel = root_of(&sets, false, shape->kernel);
+        uint32_t process = root_of(&sets, true, shape->process);
+        sets.parents.items[kernel] = process;
+    }
+    struct intern roots = {0};
+    for (struct pooled_class *class = pooled->items; class < pooled->items + pooled->count;
+         class ++) {
+        enum unknown_kind kind = class->unknown.kind;
+        if (class->unknown.kernel == NO_KERNEL || (kind != UNKNOWN_WORK && kind != UNKNOWN_WAITING))
+            continue;
+        uint32_t root = root_of(&sets, false, class->unknown.kernel);
+        class->process_group = intern_bytes(&roots, &root, sizeof root) + 1;
+    }
+    pooled->process_groups = intern_count(&roots);
+    intern_free(&roots);
+    intern_free(&sets.members);
+    VEC_FREE(&sets.parents);
+}
+
 struct pooled_classes pooled_classes_make(const struct pool *pool, const struct classes *classes,
                                           double limit_w, double idle_w)
 {
@@ -49,6 +93,7 @@ struct pooled_classes pooled_classes_make(const struct pool *pool, const struct 
         log_mhz_s += class->log_mhz_s;
     }
     pooled.mean_mhz = exp(log_mhz_s / fmax(clocked_s, 1e-30));
+    group_by_process(&pooled, classes);
     return pooled;
 }
 

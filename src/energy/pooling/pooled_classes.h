@@ -20,6 +20,7 @@ struct pooled_class {
     double fit_sd_w;               /* of its power, under the broad priors and without confusion */
     bool separable;                /* the readings resolve it without any narrow prior */
     double widened_by;             /* a relative standard deviation, added by the self-check */
+    uint32_t process_group;        /* from 1; 0 if any process may launch it */
 };
 
 /* A class's index here is its slot. The first three slots are the same as their classes. */
@@ -30,6 +31,7 @@ struct pooled_classes {
     double suspect_share; /* from the self-check */
     size_t count;
     struct pooled_class *items;
+    size_t process_groups;
 };
 
 /* The caller frees `items`. */
