@@ -7,6 +7,7 @@ Each job does fixed work, first alone and then beside the other. The reference i
 idle when alone, from NVML's energy counter, so it owes nothing to ergtrace. The methods are:
 
   by job        `ergtrace report --by job` over both recordings
+  vs its own    the same, against what `report --by job` gives the job alone
   monitor       the estimate of `ergtrace monitor`, which traces nothing
   utilisation   the energy above idle, split by NVML's SM utilisation of each process
   board         all that the board spent above idle while the job worked
@@ -32,7 +33,7 @@ BUILD = Path(os.environ.get("ERGTRACE_BUILD", "build")).resolve()
 ERGTRACE = BUILD / "bin/ergtrace"
 TORCH_KINDS = ("train", "decode")
 START_UP_S = 2.2  # for a context, and then some rest
-TORCH_START_UP_S = 9.0
+TORCH_START_UP_S = 20.0
 MARGIN_NS = 300_000_000  # around the work, for the counter's lag
 SPLIT_NS = 1_000_000_000  # a split by utilisation is made this often
 
@@ -170,7 +171,9 @@ def record(folder: Path, limit_s: float) -> None:
         [str(ERGTRACE), "monitor", "-i", "1s", "--sensors", "gpu0", *outputs]
     )
     try:
-        subprocess.run([sys.executable, "-c", "import torch"], check=False)  # into the page cache
+        # A cold start of PyTorch would miss the common start.
+        warm_up = "import torch; torch.optim.SGD([torch.zeros(1)])"
+        subprocess.run([sys.executable, "-c", warm_up], check=False)
         time.sleep(2)
         for name, jobs in cases().items():
             if time.monotonic() < deadline:
@@ -258,23 +261,26 @@ def score(folder: Path) -> None:
     monitored = {x["pid"]: x for x in processes}
     runs = {x.parent: json.loads(x.read_text()) for x in folder.glob("*/jobs.json")}
     runs = {case: jobs for case, jobs in runs.items() if all(x["worked_ns"] for x in jobs)}
-    row = "{:17}{:8}{:>8}{:>7}  {:24}{:26}{:13}{}"
-    print(row.format("case", "job", "alone J", "W", "by job", "monitor", "utilisation", "board"))
-    alone: dict[tuple[object, ...], tuple[float, float]] = {}
+    row = "{:18}{:7}{:>8}{:>5}  {:24}{:11}{:26}{:13}{}"
+    methods = ("by job", "vs its own", "monitor", "utilisation", "board")
+    print(row.format("case", "job", "alone J", "W", *methods))
+    alone: dict[tuple[object, ...], tuple[float, float, float]] = {}
     for case, jobs in sorted(runs.items(), key=lambda x: (len(x[1]) > 1, span_of(x[1]))):
         span = span_of(jobs)
         idle_w = log.idle_watts(span[0] + MARGIN_NS)
-        if len(jobs) == 1:
-            seconds = (span[1] - span[0] - 2 * MARGIN_NS) / 1e9
-            alone.setdefault(work_of(jobs[0]), (log.above(idle_w, *span), seconds))
         fitted, split = by_job(case), log.split(idle_w, *span)
+        if len(jobs) == 1:
+            own_j = fitted[f"{jobs[0]['kernel']}.erg"]["dynamic_joules"]
+            seconds = (span[1] - span[0] - 2 * MARGIN_NS) / 1e9
+            alone.setdefault(work_of(jobs[0]), (log.above(idle_w, *span), own_j, seconds))
         for job in jobs:
             if work_of(job) not in alone:
                 continue
-            true_j, seconds = alone[work_of(job)]
+            true_j, own_j, seconds = alone[work_of(job)]
             ours, untraced = fitted[f"{job['kernel']}.erg"], monitored.get(job["pid"], {})
             cells = (
                 error_text(true_j, *(ours[f"dynamic_joules{x}"] for x in ("", "_low", "_high"))),
+                error_text(own_j, ours["dynamic_joules"]),
                 error_text(true_j, *(untraced.get(f"{x}joules") for x in ("", "low_", "high_"))),
                 error_text(true_j, split.get(job["pid"])),
                 error_text(true_j, log.above(idle_w, *span_of([job]))),

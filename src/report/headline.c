@@ -15,6 +15,8 @@
 struct breakdown {
     double gpu_j, cpu_j, dram_j, unused_j;
     size_t gpus, unused_gpus;
+    size_t gpu_hosts;
+    bool names_gpus; /* they are few, and each has one row */
     bool has_rest;   /* a counted sensor is neither GPU, CPU nor DRAM */
     bool covers_cpu; /* one of those includes the CPU */
 };
@@ -32,12 +34,20 @@ static void add_joules(double *sum, double joules)
 static struct breakdown break_down(const struct profile *profile)
 {
     struct breakdown sums = {NAN, NAN, NAN, NAN};
+    /* Jobs that ran one after another each give the same GPU a row. */
+    struct intern gpus = {0}, hosts = {0};
+    size_t gpu_rows = 0;
     VEC_EACH (sensor, sensor_rows(profile)) {
         bool dram = text_equal(sensor->scope, SCOPE_DRAM);
         if (sensor->part)
             add_joules(is_gpu(sensor) ? &sums.gpu_j : (dram ? &sums.dram_j : &sums.cpu_j),
                        sensor->tally.joules);
-        sums.gpus += sensor->part && is_gpu(sensor);
+        if (sensor->part && is_gpu(sensor)) {
+            char *key = new_string("%u %s", intern_string(&hosts, sensor->host), sensor->id);
+            intern_string(&gpus, key);
+            free(key);
+            gpu_rows++;
+        }
         sums.has_rest |= sensor->counted && !sensor->part;
         sums.covers_cpu |=
             sensor->counted && !sensor->part && !text_equal(sensor->scope, SCOPE_OTHER);
@@ -46,6 +56,11 @@ static struct breakdown break_down(const struct profile *profile)
             sums.unused_gpus++;
         }
     }
+    sums.gpus = intern_count(&gpus);
+    sums.gpu_hosts = intern_count(&hosts);
+    sums.names_gpus = gpu_rows == sums.gpus && sums.gpus <= MAX_NAMED_GPUS;
+    intern_free(&gpus);
+    intern_free(&hosts);
     return sums;
 }
 
@@ -66,20 +81,17 @@ static double counter_error(const struct sensor_row *sensor)
     return fabs(sensor->counter_joules / sensor->tally.joules - 1);
 }
 
-static void print_gpus_together(FILE *out, const struct profile *profile, size_t gpus)
+static void print_gpus_together(FILE *out, const struct profile *profile, size_t gpus, size_t hosts)
 {
-    const char *model = NULL, *host = NULL;
-    size_t hosts = 0;
+    const char *model = NULL;
     double error = 0;
     VEC_EACH (sensor, sensor_rows(profile)) {
         if (!sensor->part || !is_gpu(sensor))
             continue;
-        hosts += !host || !text_equal(host, sensor->host);
-        host = sensor->host;
         model = !model || text_equal(model, sensor->model) ? sensor->model : "several models";
         error = isnan(counter_error(sensor)) ? INFINITY : fmax(error, counter_error(sensor));
     }
-    char *name = new_string("%s GPUs on %s host%s", format_count(gpus).text,
+    char *name = new_string("%s GPU%s on %s host%s", format_count(gpus).text, gpus == 1 ? "" : "s",
                             format_count(hosts).text, hosts == 1 ? "" : "s");
     print_gpu_line(out, name, model ? model : "", error);
     free(name);
@@ -87,10 +99,10 @@ static void print_gpus_together(FILE *out, const struct profile *profile, size_t
 
 static void print_gpus(FILE *out, const struct profile *profile, const struct breakdown *sums)
 {
-    if (sums->gpus > MAX_NAMED_GPUS)
-        print_gpus_together(out, profile, sums->gpus);
+    if (!sums->names_gpus)
+        print_gpus_together(out, profile, sums->gpus, sums->gpu_hosts);
     VEC_EACH (sensor, sensor_rows(profile))
-        if (sensor->part && is_gpu(sensor) && sums->gpus <= MAX_NAMED_GPUS)
+        if (sensor->part && is_gpu(sensor) && sums->names_gpus)
             print_gpu_line(out, sensor->tally.name, sensor->model, counter_error(sensor));
     if (sums->unused_gpus)
         fprintf(out, "not counted: %s on %zu GPU%s that the program did not use\n",
@@ -113,13 +125,13 @@ static void print_parts(FILE *out, const struct profile *profile, const struct b
     double rest_j = profile->run.joules;
     VEC_EACH (sensor, sensor_rows(profile)) {
         rest_j -= sensor->part ? sensor->tally.joules : 0;
-        if (!sensor->part || !is_gpu(sensor) || sums->gpus > MAX_NAMED_GPUS)
+        if (!sensor->part || !is_gpu(sensor) || !sums->names_gpus)
             continue;
         char *name = text_printable(sensor->tally.name);
         print_amount(out, &gap, name, sensor->tally.joules);
         free(name);
     }
-    print_amount(out, &gap, "GPUs", sums->gpus > MAX_NAMED_GPUS ? sums->gpu_j : NAN);
+    print_amount(out, &gap, "GPUs", !sums->names_gpus ? sums->gpu_j : NAN);
     print_amount(out, &gap, "CPU", sums->cpu_j);
     print_amount(out, &gap, "DRAM", sums->dram_j);
     if (*gap)
@@ -167,7 +179,7 @@ void headline_print(FILE *out, const struct profile *profile)
     if (*run->ending && run->exit_status != 0)
         fprintf(out, "the program %s\n", run->ending);
 
-    if (!gpus_alone || (sums.gpus > 1 && sums.gpus <= MAX_NAMED_GPUS))
+    if (!gpus_alone || (sums.gpus > 1 && sums.names_gpus))
         print_parts(out, profile, &sums);
     print_gpus(out, profile, &sums);
     if (!isnan(run->joules) && !run->imported && isnan(sums.cpu_j) && !sums.covers_cpu)

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, wait_for
+from conftest import BUILD, ROOT, wait_for
 from generated import NS_PER_S, START_NS, Recorder, to_ns, write
 
 IDLE_W = 100
@@ -144,7 +144,9 @@ def test_equally_busy_jobs_get_their_own_power_and_the_sensor_counts_once(erg, p
     assert list(table[0])[:6] == ["name", "calls", "seconds", "joules", "joules_low", "joules_high"]
     assert [row["name"] for row in table] == ["hot.erg", "light.erg", "[idle with context]"]
     text = erg.run("report", "--by", "job", "hot.erg", "light.erg").stdout
-    assert text.startswith("2 jobs") and "above idle" in text and "serve" in text
+    assert text.startswith("2 jobs")
+    assert "above idle" in text
+    assert "serve" in text
 
 
 def test_nothing_is_written_into_either_recording(erg, pair):
@@ -154,7 +156,7 @@ def test_nothing_is_written_into_either_recording(erg, pair):
     assert sorted(erg.folder.rglob("*")) == before
 
 
-@pytest.mark.parametrize("hot_s, light_s", [(3e-4, 4e-4), (4e-3, 7e-3), (3e-4, 9e-3)])
+@pytest.mark.parametrize(("hot_s", "light_s"), [(3e-4, 4e-4), (4e-3, 7e-3), (3e-4, 9e-3)])
 def test_time_sliced_jobs(erg, hot_s, light_s):
     host = Host()
     hot, light = host.job("hot.erg"), host.job("light.erg")
@@ -171,7 +173,8 @@ def test_jobs_that_always_run_together_get_intervals_that_cover_them(erg):
     host.time_slice([(hot, 600, 200, 0.01), (light, 200, 200, 0.01)])
     host.write(erg)
     rows = by_job(erg, *host.jobs)
-    assert covers(rows["hot.erg"], hot) and covers(rows["light.erg"], light)
+    assert covers(rows["hot.erg"], hot)
+    assert covers(rows["light.erg"], light)
     assert rows["hot.erg"]["basis"] == "split"
 
 
@@ -192,7 +195,8 @@ def test_a_process_that_nobody_traced_shows_and_widens_the_intervals(erg):
 def test_one_recording_alone_has_the_other_job_as_a_stranger(erg, pair):
     pair.write(erg)
     rows = by_job(erg, "hot.erg")
-    assert covers(rows["hot.erg"], pair.jobs["hot.erg"]) and SHARED_ROW in rows
+    assert covers(rows["hot.erg"], pair.jobs["hot.erg"])
+    assert SHARED_ROW in rows
     assert rows["hot.erg"]["joules"] == pytest.approx(erg.report("hot.erg")["kernel"]["joules"])
 
 
@@ -201,7 +205,8 @@ def test_a_recording_that_is_named_twice_counts_once(erg, pair):
     shutil.copytree(erg.folder / "hot.erg", erg.folder / "copy.erg")
     rows = by_job(erg, "hot.erg", "light.erg", "hot.erg/", "copy.erg")
     assert_separated(rows, pair)
-    assert "copy.erg" not in rows and "job_repeated" in rows[None]["codes"]
+    assert "copy.erg" not in rows
+    assert "job_repeated" in rows[None]["codes"]
 
 
 def test_counters_that_each_recorder_unwrapped_differently_are_joined(erg):
@@ -235,10 +240,13 @@ def test_the_time_between_jobs_is_not_counted_and_ranges_count_from_the_first(er
     assert (rows[None]["seconds"], rows[None]["joules"]) == pytest.approx((6, 1200))
     assert "job_apart" in rows[None]["codes"]
 
+    assert "1 GPU on 1 host" in erg.run("report", "--by", "job", *host.jobs).stdout
+
     for words in (("--since", "21.5s"), ("--last", "1.5s")):
         rows = by_job(erg, "second.erg", "first.erg", *words)
         assert [rows[name]["seconds"] for name in host.jobs] == pytest.approx([0, 0.5])
-        assert rows[None]["seconds"] == pytest.approx(1.5) and rows[None]["complete"]
+        assert rows[None]["seconds"] == pytest.approx(1.5)
+        assert rows[None]["complete"]
     rows = by_job(erg, *host.jobs, "--since", "1.5s", "--until", "21.25s")
     assert [rows[name]["seconds"] for name in host.jobs] == pytest.approx([0.5, 0.25])
     words = ("report", "--by", "job", *host.jobs, "--since", "5s", "--until", "9s")
@@ -256,7 +264,8 @@ def test_another_host_or_another_boot_is_fitted_apart(erg, place):
         jobs[write(erg, recorder, name=name)] = watts - IDLE_W
     rows = by_job(erg, *jobs)
     assert {name: rows[name]["dynamic_joules"] for name in jobs} == pytest.approx(jobs, rel=0.02)
-    assert rows[None]["joules"] == pytest.approx(1200) and "job_apart" in rows[None]["codes"]
+    assert rows[None]["joules"] == pytest.approx(1200)
+    assert "job_apart" in rows[None]["codes"]
 
 
 def test_containers_with_their_own_host_names_share_a_gpu(erg):
@@ -286,7 +295,8 @@ def test_time_without_tracing_raises_only_that_jobs_upper_bound(erg):
     rows = by_job(erg, *host.jobs)
     assert rows["hot.erg"]["untraced_seconds"] == pytest.approx(2.4)
     assert rows["hot.erg"]["dynamic_joules"] < 0.6 * hot.dynamic_j
-    assert covers(rows["hot.erg"], hot) and "job_untraced" in rows[None]["codes"]
+    assert covers(rows["hot.erg"], hot)
+    assert "job_untraced" in rows[None]["codes"]
     assert rows["[untraced]"]["joules"] == pytest.approx(2.4 * IDLE_W + 750, rel=0.02)
     assert rows["light.erg"]["dynamic_joules_high"] < 1.3 * light.dynamic_j
 
@@ -296,7 +306,8 @@ def test_a_slice_of_a_partitioned_gpu_has_no_lower_bound(erg, pair):
         next(fact for fact in job.facts if fact["fact"] == "sensor")["partitioned"] = True
     pair.write(erg)
     rows = by_job(erg, *pair.jobs)
-    assert rows["hot.erg"]["dynamic_joules_low"] == 0 and rows["hot.erg"]["basis"] == "split"
+    assert rows["hot.erg"]["dynamic_joules_low"] == 0
+    assert rows["hot.erg"]["basis"] == "split"
     assert "gpu_partitioned" in rows[None]["codes"]
 
 
@@ -337,9 +348,32 @@ def test_recorders_of_the_fake_gpu_while_one_still_runs(fake):
         fake.record("device 0 launch light@150 50 1000 sync sleep 1100", "-o", "b.erg")
         wait_for(lambda: by_job(fake, "a.erg", "b.erg")["b.erg"]["calls"] == 50)
         rows = by_job(fake, "a.erg", "b.erg")
-        assert rows[None]["running"] and rows["a.erg"]["calls"] == 100
+        assert rows[None]["running"]
+        assert rows["a.erg"]["calls"] == 100
         first.communicate("\n")
     assert SHARED_ROW in fake.report("b.erg")
     rows = by_job(fake, "a.erg", "b.erg")
     assert (rows["a.erg"]["calls"], rows["b.erg"]["calls"]) == (100, 50)
-    assert SHARED_ROW not in rows and not rows[None]["running"]
+    assert SHARED_ROW not in rows
+    assert not rows[None]["running"]
+
+
+@pytest.mark.parametrize(
+    ("case", "alone_j", "tolerance"),
+    [
+        ("together", {"hot": 1594, "faint": 322}, 0.07),
+        ("torch", {"train": 1966, "decode": 251}, 0.07),
+        ("stranger", {"hot": 797, "faint": 165}, None),
+    ],
+)
+def test_jobs_on_a_real_gpu(erg, case, alone_j, tolerance):
+    """From benchmarks/shared_gpu.py on an H200, with each job's joules above idle when alone, by
+    the energy counter. In `torch`, 400,000 brief kernels run before the other job's long ones. In
+    `stranger`, a third job that is not traced leaves no gap in which idle power is known."""
+    paths = {name: str(ROOT / f"tests/data/jobs/{case}/{name}.erg") for name in alone_j}
+    rows = by_job(erg, *paths.values())
+    assert (SHARED_ROW in rows) == (case == "stranger")
+    for name, joules in alone_j.items():
+        row = rows[paths[name]]
+        assert row["dynamic_joules_low"] <= joules <= row["dynamic_joules_high"]
+        assert not tolerance or row["dynamic_joules"] == pytest.approx(joules, rel=tolerance)

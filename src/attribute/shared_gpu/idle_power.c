@@ -12,7 +12,6 @@
 #define MAX_CARD_IDLE_SHARE 0.4
 #define MAX_CARD_IDLE_W 150.0
 #define MAX_SMALL_BOARD_IDLE_W 40.0
-#define MAX_IDLE_RISE 1.15 /* from the lowest level, as the board warms up */
 
 struct lowest_level {
     uint32_t sensor;
@@ -70,10 +69,15 @@ static double max_idle_w(const struct sensor_stats *sensor)
                 CLAMP(MAX_CARD_IDLE_SHARE * limit_w, MAX_SMALL_BOARD_IDLE_W, MAX_CARD_IDLE_W));
 }
 
-double idle_power_highest_w(const struct host_info *info, uint32_t sensor)
+double idle_power_lowest_w(const struct host_info *info, uint32_t sensor)
 {
     double lowest_w = lowest_level_w(info, sensor);
-    return lowest_w <= max_idle_w(&info->sensors.items[sensor]) ? MAX_IDLE_RISE * lowest_w : 0;
+    return lowest_w <= max_idle_w(&info->sensors.items[sensor]) ? lowest_w : 0;
+}
+
+double idle_power_highest_w(const struct host_info *info, uint32_t sensor)
+{
+    return MAX_IDLE_RISE * idle_power_lowest_w(info, sensor);
 }
 
 /* `waited` is the waiting while the GPU was not shared. Returns 0 if it was never seen idle. */

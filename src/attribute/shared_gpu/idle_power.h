@@ -7,8 +7,11 @@
 #include "attribute/idle_attribution.h"
 #include "resolve/host_info.h"
 
-/* The highest reading that still means an idle GPU; 0 if it was never seen idle. It reads the
- * host's samples again. */
+#define MAX_IDLE_RISE 1.15 /* from the lowest level, as the board warms up */
+
+/* The lowest lasting level with a context, and the highest reading that still means an idle GPU.
+ * Each is 0 if the GPU was never seen idle, and reads the host's samples again. */
+double idle_power_lowest_w(const struct host_info *info, uint32_t sensor);
 double idle_power_highest_w(const struct host_info *info, uint32_t sensor);
 
 /* Adds that energy to the accounts' waiting. `idle` must be finished. If there is any such waiting,

@@ -10,6 +10,18 @@ static struct span selected_on(struct time_range range, const struct trace_host 
     return span_clip(time_range_on(range, host), (struct span){host->begin_ns, host->end_ns});
 }
 
+static void note_jobs_apart(struct profile *profile, const struct joint *joint)
+{
+    const char *first = NULL;
+    size_t count = 0;
+    VEC_EACH (job, &joint->jobs)
+        if (!job->meets_others && !count++)
+            first = job->name;
+    if (count)
+        DIAGNOSE(&profile->notes, job_apart, first,
+                 count > 1 ? profile_text(profile, " (and so did %zu more)", count - 1) : "");
+}
+
 static void describe_jobs(struct profile *profile, const struct recording *recording,
                           struct time_range range)
 {
@@ -18,9 +30,7 @@ static void describe_jobs(struct profile *profile, const struct recording *recor
         DIAGNOSE(&profile->notes, job_repeated, repeat->name, repeat->read_instead);
     if (joint->jobs.count == 1)
         return;
-    VEC_EACH (job, &joint->jobs)
-        if (!job->meets_others)
-            DIAGNOSE(&profile->notes, job_apart, job->name);
+    note_jobs_apart(profile, joint);
     span_vec spans = {0};
     VEC_EACH (host, &recording->hosts) {
         struct span span = selected_on(range, host);

@@ -2,6 +2,7 @@
  * the same names, so a job's energy is a sum of kernels, and has that sum's interval. */
 #include <math.h>
 
+#include "attribute/shared_gpu/idle_power.h"
 #include "base/text.h"
 #include "report/views/kernel.h"
 #include "symbol/kernel_names.h"
@@ -10,7 +11,9 @@
 #define NAME_WIDTH 40
 #define COMMAND_WIDTH 40
 #define JOB_KIND "job"
-#define MIN_NOTED_SHARE 0.02 /* of a job's energy, for a note on what its untraced time may add */
+/* For a note on a job's untraced time: that time, and the share of its energy that it may add. */
+#define MIN_NOTED_S 0.1
+#define MIN_NOTED_SHARE 0.02
 
 struct job_row {
     struct tally tally;
@@ -25,7 +28,7 @@ struct job_row {
 
 struct job_kernel_row {
     struct tally tally;
-    double joules_low, joules_high, dynamic_joules;
+    double joules_low, joules_high;
     enum basis basis;
     enum row_kind kind;
     const char *job;
@@ -45,7 +48,7 @@ static const struct field columns[] = {
     ENUM_FIELD(struct job_row, basis, basis_labels), JOB(kind), JOB(untraced_seconds),
     COLUMN(struct job_row, command, "command", UNIT_NONE), {0}};
 static const struct field kernel_columns[] = {
-    TALLY_COLUMNS, KERNEL(joules_low), KERNEL(joules_high), KERNEL(dynamic_joules),
+    TALLY_COLUMNS, KERNEL(joules_low), KERNEL(joules_high),
     ENUM_FIELD(struct job_kernel_row, basis, basis_labels),
     ENUM_FIELD(struct job_kernel_row, kind, kind_labels), KERNEL(job), {0}};
 /* clang-format on */
@@ -57,7 +60,8 @@ static const struct table_type job_kernel_table = {"job_kernels", kernel_columns
 struct job_sums {
     struct job_row row;
     VEC(uint32_t) measured; /* its kernels that the ledger knows */
-    bool on_partitioned_gpu;
+    bool on_partitioned_gpu, meets_strangers;
+    double rest_w;         /* the most that any of its shared GPUs drew at rest; 0 if none rested */
     double untraced_max_j; /* the most that it can have spent while it was not traced */
 };
 
@@ -81,8 +85,7 @@ static void add_kernel(struct profile *profile, const struct analysis *analysis,
         job->row.tally.seconds += kernel->tally.seconds;
     VEC_PUSH((job_kernel_row_vec *)profile_rows(profile, &job_kernel_table),
              (struct job_kernel_row){kernel->tally, kernel->joules_low, kernel->joules_high,
-                                     kernel->dynamic_joules, kernel->basis, kernel->kind,
-                                     job->row.tally.name});
+                                     kernel->basis, kernel->kind, job->row.tally.name});
 }
 
 /* While a process held a context on a device, and its launches are not known. */
@@ -115,6 +118,10 @@ static double unexplained_j(const struct device_fit *fit)
 static void add_devices(struct job_sums *jobs, const struct host_analysis *host)
 {
     const struct host_info *info = &host->info;
+    double *rest_w = new_array(host->fits.count, sizeof *rest_w);
+    for (uint32_t i = 0; i < host->fits.count; i++)
+        if (info->sensors.items[i].domain == DOMAIN_DEVICE && info->sensors.items[i].shared.count)
+            rest_w[i] = idle_power_lowest_w(info, i);
     VEC_EACH (process, &info->processes) {
         struct job_sums *job = &jobs[joint_job_of(info->recording, process->file)];
         VEC_EACH (device, &process->devices) {
@@ -126,8 +133,11 @@ static void add_devices(struct job_sums *jobs, const struct host_analysis *host)
             job->untraced_max_j +=
                 fmin(seconds * sensor->peak_w, unexplained_j(&host->fits.items[device->sensor]));
             job->on_partitioned_gpu |= sensor->info.partitioned;
+            job->meets_strangers |= sensor->shared.count > 0;
+            job->rest_w = fmax(job->rest_w, rest_w[device->sensor]);
         }
     }
+    free(rest_w);
 }
 
 /* A job without launches spent nothing, unless nothing could have shown them. */
@@ -156,6 +166,15 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger)
     double margin_j = Z_95 * ledger_dynamic_sum(ledger, kernels, ones, count).sd_j;
     free(ones);
 
+    /* Beside another process, any gap may hold that one's work, so the fit cannot find idle power.
+     * But idle power is no higher than the readings are at rest. */
+    double rest_j = job->rest_w * sum.own_s;
+    if (rest_j > 0 && sum.joules - sum.dynamic_j > MAX_IDLE_RISE * rest_j) {
+        sum.dynamic_j = fmax(sum.joules - rest_j, 0);
+        idle_margin_j = (MAX_IDLE_RISE - 1) * rest_j;
+        margin_j = hypot(sum.high_j - sum.joules, idle_margin_j);
+    }
+
     struct job_row *row = &job->row;
     row->tally.seconds += sum.own_s;
     row->tally.joules = sum.joules;
@@ -167,8 +186,9 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger)
     row->joules_low = sum.low_j;
     row->joules_high = sum.high_j + job->untraced_max_j;
     row->dynamic_joules_low = fmax(sum.dynamic_j - below_j, 0);
+    double above_j = job->meets_strangers && rest_j == 0 ? INFINITY : margin_j;
     row->dynamic_joules_high =
-        fmin(sum.dynamic_j + margin_j + job->untraced_max_j, row->joules_high);
+        fmin(sum.dynamic_j + above_j + job->untraced_max_j, row->joules_high);
     if (job->on_partitioned_gpu) { /* any of it may be that of a slice that was not recorded */
         row->joules_low = row->dynamic_joules_low = 0;
         row->basis = count ? BASIS_SPLIT : BASIS_NONE;
@@ -233,7 +253,8 @@ static void build(struct profile *profile, const struct analysis *analysis)
         struct job_sums *job = &jobs[i];
         if (job->measured.count || is_known_to_rest(profile, &joint->jobs.items[i], job))
             estimate_job(job, analysis->ledger);
-        if (job->untraced_max_j > MIN_NOTED_SHARE * fmax(job->row.tally.joules, 0))
+        if (job->row.untraced_seconds > MIN_NOTED_S &&
+            job->untraced_max_j > MIN_NOTED_SHARE * fmax(job->row.tally.joules, 0))
             DIAGNOSE(&profile->notes, job_untraced, job->row.tally.name,
                      format_seconds(job->row.untraced_seconds).text);
         VEC_PUSH(rows, job->row);

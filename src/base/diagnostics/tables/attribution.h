@@ -54,7 +54,7 @@
       "the upper end of its interval allows for it")                                               \
     X(job_repeated, INFO, TOPIC_JOB, "%s is the same recording as %s, so it counts once")          \
     X(job_apart, INFO, TOPIC_JOB,                                                                  \
-      "%s ran on another host or at another time than the other jobs, so it is fitted alone")      \
+      "%s ran on another host or at another time than the other jobs%s, so it is fitted alone")    \
     X(calibration_unused, WARNING, TOPIC_ALL,                                                      \
       "the calibration is of %s, and is not used for %s; run `ergtrace bench -o FOLDER` there")
 /* clang-format on */

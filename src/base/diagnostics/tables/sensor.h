@@ -51,6 +51,6 @@
       "the other slices did")                                                                      \
     X(gpu_shared, WARNING, TOPIC_ALL,                                                              \
       "another process used %s: what it spent between our launches is in [idle or other "          \
-      "processes], and the intervals are widened for the rest; use a GPU of your own for firm "    \
-      "figures")
+      "processes], and the intervals are widened for the rest; for firm figures, use a GPU of "    \
+      "your own, or record that process too and give both recordings to `report --by job`")
 /* clang-format on */
