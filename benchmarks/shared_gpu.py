@@ -96,7 +96,7 @@ class ProcessInfo(ctypes.Structure):
     ]
 
 
-def as_dicts(array: ctypes.Array[ctypes.Structure], count: int) -> list[dict[str, int]]:
+def as_dicts(array: ctypes.Array[Any], count: int) -> list[dict[str, int]]:
     return [{field[0]: getattr(x, field[0]) for field in x._fields_} for x in array[:count]]
 
 

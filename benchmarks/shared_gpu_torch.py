@@ -36,7 +36,8 @@ def decoding_step(tokens: int) -> Callable[[], None]:
         torch.cuda.synchronize()
         with torch.cuda.graph(graph):
             model(data)
-    return graph.replay
+    replay: Callable[[], None] = graph.replay
+    return replay
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from conftest import BUILD, ROOT, wait_for
 from generated import NS_PER_S, START_NS, Recorder, to_ns, write
 
 IDLE_W = 100
-SLICE_S = 0.0023
+SLICE_S, SWITCH_S = 0.0021, 0.0002  # as on an H200
 SHARED_ROW = "[idle or other processes]"
 
 
@@ -82,6 +82,7 @@ class Host:
                     job.ran(began_s, start_s)
                     left.pop()
                     began_s = None
+            start_s += SWITCH_S if queue else 0
             if left:
                 queue.append([*turn[:3], began_s])
 
