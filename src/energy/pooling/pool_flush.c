@@ -12,6 +12,8 @@
 /* A narrow prior from shape must not make a kernel count as resolved. Unless the readings resolve
  * it by themselves, it is judged against this multiple of that prior. */
 #define SHAPE_PRIOR_MULTIPLE 2.0
+#define MIN_UNTRACED_PERIODS 5.0
+#define MAX_UNTRACED_CHANGE 0.1 /* of its energy */
 
 struct pool_fit {
     const struct pool *pool;
@@ -128,6 +130,18 @@ static double gap_joules(const struct window_stats *stats, enum device_state sta
     return fmax(stats->idle_joules[state] + change_w * stats->idle_seconds[state], 0);
 }
 
+/* The edges of untraced work are in no fit, so an error in the sensor's lag misplaces some of their
+ * energy. Returns how much of the window's unexplained energy goes back to that work. */
+static double untraced_edges_j(const struct window_stats *stats,
+                               const struct estimator_config *config, double modelled_j)
+{
+    double seconds = stats->idle_seconds[STATE_UNTRACED];
+    double most_j = MAX_UNTRACED_CHANGE * fmax(stats->idle_joules[STATE_UNTRACED], 0);
+    return seconds > MIN_UNTRACED_PERIODS * config->period_s
+               ? CLAMP(stats->measured_j - modelled_j, -most_j, most_j)
+               : 0;
+}
+
 /* Scales the window's cells and gaps to its measured energy. The change counts as model error. */
 static void distribute_energy(struct pool_fit *fit, size_t window, struct device_fit *device)
 {
@@ -141,7 +155,10 @@ static void distribute_energy(struct pool_fit *fit, size_t window, struct device
         modelled_j += gap_joules(stats, state, watts);
         idle_s += stats->idle_seconds[state];
     }
-    double scale = modelled_j > 0 ? stats->measured_j / modelled_j : 0;
+    double edges_j = untraced_edges_j(stats, fit->config, modelled_j);
+    double mismatch = fabs((modelled_j > 0 ? stats->measured_j / modelled_j : 0) - 1);
+    double scale = modelled_j > 0 ? stats->measured_j / (modelled_j + edges_j) : 0;
+    device->idle_joules[STATE_UNTRACED] += scale * edges_j;
 
     for (size_t state = 0; state < STATE_COUNT; state++) {
         device->idle_joules[state] +=
@@ -163,7 +180,7 @@ static void distribute_energy(struct pool_fit *fit, size_t window, struct device
         entry->direct_s += cell->direct_s;
         entry->shared_j += cell->own_s > 0 ? joules * cell->shared_s / cell->own_s : 0;
         fit->error_sources[index].mismatch_j +=
-            fabs(scale - 1) * fmax(joules, unscaled_j) + cell->unread_j;
+            mismatch * fmax(joules, unscaled_j) + cell->unread_j;
         add_uncertainty(fit, stats, cell, joules, idle_w);
         ledger_credit(fit->config->ledger, cell->account,
                       (struct credit){joules, cell->own_s, cell->waited_s});

@@ -52,17 +52,19 @@ struct likelihood likelihood_of(struct fit *fit)
 
     /* H (H + t)^-1 keeps the directions whose information is well above t, and attenuates the
      * rest. */
+    double threshold = pow(MAX_TRUSTED_SD * problem->limit_w, -2);
     double *damped = copy_array(information, columns * columns, sizeof *damped);
     for (size_t c = 0; c < columns; c++)
-        damped[c * columns + c] += pow(MAX_TRUSTED_SD * problem->limit_w, -2);
+        damped[c * columns + c] += threshold;
     matrix_invert(damped, columns);
     double *filter = matrix_product(information, damped, columns, columns, columns);
-    for (size_t i = 0; i < columns * columns; i++)
+    /* The filter times H equals H - t * filter. Rounding would make the product indefinite. */
+    for (size_t i = 0; i < columns * columns; i++) {
+        information[i] = information_factor * (information[i] - threshold * filter[i]);
         filter[i] *= information_factor;
+    }
     struct likelihood likelihood = {
-        matrix_product(filter, information, columns, columns, columns),
-        matrix_product(filter, information_vector, columns, columns, 1)};
-    free(information);
+        information, matrix_product(filter, information_vector, columns, columns, 1)};
     free(damped);
     free(filter);
     return likelihood;

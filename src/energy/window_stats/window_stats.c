@@ -7,6 +7,7 @@
 
 #define MIN_DIRECT_PERIODS 5.0
 #define MIN_GAP_PERIODS 4.0 /* readings this far apart have a gap between them */
+#define UNTRACED_REACH_PERIODS 5.0
 /* In a loop of brief launches without pauses or gaps, a slightly wrong phase fits about as well as
  * the right one, and gives each kernel its neighbour's power. A run of this length may then get all
  * of it. */
@@ -78,9 +79,29 @@ static double accounted_s(const struct window *window, int64_t t_ns)
     return window_time_s(window, CLAMP(t_ns, window->begin_ns, window->end_ns));
 }
 
-static void sum_gaps(struct window_stats *stats, const struct window *window,
-                     struct corrections *corrections, double others_w)
+static bool is_long_untraced(const struct window *window, int64_t t_ns, int64_t min_ns)
 {
+    const struct estimator_config *config = window->config;
+    size_t index = window_state_index(window, t_ns);
+    return config->states[index].state == STATE_UNTRACED &&
+           (index + 1 == config->state_count ||
+            config->states[index + 1].t_ns - config->states[index].t_ns > min_ns);
+}
+
+/* Whether a gap is brief, and the readings around it also show untraced work. */
+static bool is_beside_untraced(const struct window *window, const struct gap *gap)
+{
+    int64_t reach_ns = s_to_ns(UNTRACED_REACH_PERIODS * window->config->period_s);
+    return gap->end_ns - gap->start_ns < reach_ns &&
+           (is_long_untraced(window, gap->start_ns - reach_ns, reach_ns) ||
+            is_long_untraced(window, gap->end_ns + reach_ns, reach_ns));
+}
+
+/* `fitted_w` is the power of each column, or NULL for a window without launches. */
+static void sum_gaps(struct window_stats *stats, const struct window *window,
+                     struct corrections *corrections, const double *fitted_w)
+{
+    double others_w = fitted_w ? fitted_w[CLASS_OTHERS] : 0;
     corrections->cursor = 0;
     VEC_EACH (gap, &window->gaps) {
         double from_s = accounted_s(window, gap->start_ns),
@@ -88,6 +109,8 @@ static void sum_gaps(struct window_stats *stats, const struct window *window,
         enum device_state state = window_state(window, gap->start_ns);
         struct correction mean = mean_correction(corrections, from_s, until_s);
         double watts = mean.idle_w + (state == STATE_SHARED ? others_w * mean.ratio : 0);
+        if (fitted_w && state == STATE_CONTEXT && is_beside_untraced(window, gap))
+            watts = fitted_w[IDLE_COLUMN];
         stats->idle_joules[state] += watts * (until_s - from_s);
         stats->idle_seconds[state] += until_s - from_s;
     }
@@ -292,7 +315,7 @@ void window_stats_make(struct window_stats *stats, const struct window *window,
     struct corrections corrections = {0};
     make_corrections(&corrections, problem, fit, lag_s);
     gap_corrections_insert(&corrections.all, window, fit ? fit->model.watts : NULL, lag_s);
-    sum_gaps(stats, window, &corrections, fit ? fit->model.watts[CLASS_OTHERS] : 0);
+    sum_gaps(stats, window, &corrections, fit ? fit->model.watts : NULL);
     if (window->config->on_idle)
         emit_gaps(window, &corrections);
     if (fit) {
