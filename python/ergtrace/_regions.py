@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 def work(**amounts: float) -> None:
     """Adds to the work of the innermost region, by unit: `work(tokens=512, FLOP=3e12)`."""
-    if _probe.is_listening():
+    if amounts and _probe.is_listening():
+        in_task = _tasks.find(lambda region: not region.has_ended)
+        if in_task and not in_task.is_open:  # it began while tracing was stopped
+            return
         for unit, amount in amounts.items():
             _probe.work(amount, unit)
 

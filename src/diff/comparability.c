@@ -170,6 +170,13 @@ static void note_borrowed(struct diff *diff)
                 DIAGNOSE(&diff->notes, runs_borrow);
 }
 
+static void note_stopped(struct diff *diff)
+{
+    for (size_t run = 0; run < diff_run_count(diff); run++)
+        if (diagnostics_have(&diff_run(diff, run)->notes, DIAGNOSTIC_tracing_stopped))
+            DIAGNOSE(&diff->notes, runs_stopped);
+}
+
 void diff_check_comparability(struct diff *diff)
 {
     static const struct run_condition model = {"their boards", "the change is not the code's alone",
@@ -197,5 +204,6 @@ void diff_check_comparability(struct diff *diff)
     if (incomplete)
         DIAGNOSE(&diff->notes, runs_incomplete, incomplete, incomplete > 1 ? "are" : "is");
     note_borrowed(diff);
+    note_stopped(diff);
     note_hidden_cost(diff);
 }

@@ -12,6 +12,7 @@
 
 struct region_state {
     uint64_t unsent[REGION_STACK_COUNT]; /* a bit for each open region, the innermost lowest */
+    uint64_t sent;                       /* likewise, of all stacks together */
     bool started;
     unsigned loop_depth;
 };
@@ -106,6 +107,14 @@ static void end(struct thread_state *thread, enum region_kind kind, struct mark 
     thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_END, kind}, 0, mark);
 }
 
+static struct thread_state *note_push(struct thread_state *thread, unsigned stack, bool sent)
+{
+    struct region_state *regions = regions_of(thread);
+    regions->unsent[stack] = regions->unsent[stack] << 1 | !sent;
+    regions->sent = regions->sent << 1 | sent;
+    return sent ? thread : NULL;
+}
+
 __attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum region_kind kind,
                                                           enum execution_space space,
                                                           const char *name, size_t length)
@@ -115,8 +124,7 @@ __attribute__((flatten)) struct thread_state *region_push(unsigned stack, enum r
         return NULL;
     bool sent = begin(thread, (struct mark_type){MARK_BEGIN, kind, space}, name, length,
                       (struct mark){quick_clock_ns(&thread->clock), stack});
-    regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
-    return sent ? thread : NULL;
+    return note_push(thread, stack, sent);
 }
 
 struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind,
@@ -130,8 +138,7 @@ struct thread_state *region_push_hashed(unsigned stack, enum region_kind kind,
     bool sent = trace_window_contains(mark.t_ns) &&
                 thread_ring_mark_hashed(&thread->ring, (struct mark_type){MARK_BEGIN, kind, space},
                                         hash, mark);
-    regions_of(thread)->unsent[stack] = regions_of(thread)->unsent[stack] << 1 | !sent;
-    return sent ? thread : NULL;
+    return note_push(thread, stack, sent);
 }
 
 __attribute__((flatten)) void region_pop(unsigned stack)
@@ -142,13 +149,21 @@ __attribute__((flatten)) void region_pop(unsigned stack)
     if (!(regions_of(thread)->unsent[stack] & 1))
         end(thread, REGION_PUSHED, (struct mark){quick_clock_ns(&thread->clock), stack});
     regions_of(thread)->unsent[stack] >>= 1;
+    regions_of(thread)->sent >>= 1;
+}
+
+/* A region that outlasts its stretch also gets the untraced energy, so it must keep its work. */
+static bool takes_work(struct thread_state *thread, int64_t t_ns)
+{
+    return trace_window_contains(t_ns) || regions_of(thread)->sent & 1;
 }
 
 void region_add_work(struct thread_state *thread, double amount, const char *unit)
 {
     struct mark mark = {quick_clock_ns(&thread->clock), 0};
     memcpy(&mark.value, &amount, sizeof amount);
-    if (trace_window_contains(mark.t_ns))
+    /* Python gives no work to a task's region that was not recorded. */
+    if (takes_work(thread, mark.t_ns) || (python_tasks_are_followed && python_tasks_current()))
         thread_ring_mark(&thread->ring, (struct mark_type){MARK_WORK}, unit,
                          region_name_length(unit), mark);
 }

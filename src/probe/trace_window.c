@@ -39,6 +39,7 @@ void trace_window_reset(void)
 {
     trace_window.control = &unconnected;
     trace_window.ready_ns = 0;
+    trace_window.is_held_open = false;
 }
 
 void trace_window_set_failure(const char *reason)

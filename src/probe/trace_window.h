@@ -8,9 +8,10 @@
 
 extern struct trace_window {
     struct probe_control *_Atomic control;
-    /* CUDA's tracing begins some time into a stretch. Marks wait for it, so that no region is
-     * recorded without its first launches. */
+    /* CUDA's tracing begins and ends a little after the stretch. Marks follow it, so that regions
+     * and launches are recorded together. */
     _Atomic int64_t ready_ns;
+    atomic_bool is_held_open;
 } trace_window;
 
 struct stretch {
@@ -32,7 +33,8 @@ static inline bool stretch_contains(struct stretch stretch, int64_t t_ns)
 /* Whether a mark with this time is recorded. */
 static inline bool trace_window_contains(int64_t t_ns)
 {
-    return stretch_contains(trace_window_stretch(), t_ns) && t_ns >= trace_window.ready_ns;
+    return t_ns >= trace_window.ready_ns &&
+           (trace_window.is_held_open || stretch_contains(trace_window_stretch(), t_ns));
 }
 
 /* Fills in a new ring's stretch, which holds until the recorder has mapped that ring. */

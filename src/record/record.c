@@ -160,7 +160,7 @@ static int serve(struct recorder *recorder)
     if (!recorder->child.adopted && !recorder->child.ended)
         descendant_watch_serve(&recorder->watch, recorder->writer);
     watch_clock(recorder);
-    if (controller_serve(&recorder->controller, recorder->writer) ||
+    if (controller_serve(&recorder->controller) ||
         clock_now_ns() - recorder->flushed_ns >= FLUSH_PERIOD_NS)
         flush(recorder);
     return fullest > 0.1 ? BUSY_PERIOD_MS : SERVE_PERIOD_MS;
@@ -260,7 +260,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     /* The run begins only now, so that neither a long command nor a slow disk is billed to it. */
     int64_t start_ns = clock_now_ns();
     writer_add_metadata(recorder->writer, &(struct metadata){METADATA_START, .t_ns = start_ns});
-    controller_start(&recorder->controller, start_ns);
+    controller_start(&recorder->controller, recorder->writer, start_ns);
     recorder->watch =
         (struct descendant_watch){&recorder->injection, recorder->child.pid, start_ns};
     if (writable && recorder->child.adopted)

@@ -69,6 +69,7 @@ static const struct {
                            {OF_LAUNCH(model), OF_LAUNCH(blocks), OF_LAUNCH(threads),
                             OF_LAUNCH(usual_s), OF_LAUNCH(watts), OF_LAUNCH(sd_w),
                             OF_LAUNCH(clock_mhz), OF_LAUNCH(kernel)}},
+    [METADATA_SWITCH] = {"switch", {OF(switched, on)}},
     [METADATA_START] = {"start"},
     [METADATA_UNTRACED] = {"untraced",
                            {OF(untraced, pid),

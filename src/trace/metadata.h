@@ -54,6 +54,12 @@ struct tracing_metadata {
     const char *reason;
 };
 
+/* The user's choice, for all of a recorder's processes. Tracing is on before the first. */
+struct switch_metadata {
+    int64_t t_ns;
+    bool on;
+};
+
 struct loss_metadata {
     int64_t t_ns, process, until_ns, count;
     const char *cause;
@@ -161,6 +167,7 @@ enum metadata_kind {
     METADATA_UNTRACED,
     METADATA_SYMBOL,
     METADATA_ANNOTATION,
+    METADATA_SWITCH,
     METADATA_KIND_COUNT
 };
 
@@ -183,6 +190,7 @@ struct metadata {
         struct device_metadata device;
         struct context_metadata context;
         struct tracing_metadata tracing;
+        struct switch_metadata switched;
         struct loss_metadata loss;
         struct exit_metadata exit;
         struct note_metadata note;

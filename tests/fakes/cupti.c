@@ -166,6 +166,7 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 CUptiResult cuptiFinalize(void)
 {
     cuptiUnsubscribe(NULL);
+    fake_restart_correlations();
     pthread_mutex_lock(&lock);
     if (buffer_count || clock_now_ns() < graphs_end_ns)
         abort(); /* records would be lost, or the GPU would fault */

@@ -10,11 +10,17 @@
 
 static atomic_bool subscribed, enabled[CUPTI_CB_DOMAIN_SIZE][MAX_IDS];
 static CUpti_CallbackFunc subscriber_callback;
+static _Atomic uint32_t last;
 static _Thread_local uint32_t correlation;
 
 uint32_t fake_correlation(void)
 {
     return correlation;
+}
+
+void fake_restart_correlations(void)
+{
+    last = 0;
 }
 
 static void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
@@ -25,7 +31,6 @@ static void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
 
 static void on_call(CUpti_CallbackId id, CUcontext context, const void *params, CUresult *result)
 {
-    static _Atomic uint32_t last;
     if (!result)
         correlation = ++last + (fake_quirk("late-ids") ? UINT32_MAX - 1000 : 0);
     CUpti_CallbackData call = {result ? CUPTI_API_EXIT : CUPTI_API_ENTER,

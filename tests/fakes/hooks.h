@@ -24,3 +24,5 @@ extern struct fake_hooks fake_hooks;
 
 /* Within the fake CUPTI: the ID of this thread's latest call. */
 uint32_t fake_correlation(void);
+/* As the real one does when it is detached. */
+void fake_restart_correlations(void);

@@ -196,6 +196,23 @@ static bool is_cut(const struct request_part *sum, const struct steps *steps)
     return lacks_prompt || (sum->end.t_ns == NEVER && sum->times.last_step_ns > steps->cut_ns);
 }
 
+/* Whether some of its steps may have run while tracing was stopped. */
+static bool is_interrupted(const struct request_part *sum, const struct steps *steps)
+{
+    const struct request_times *times = &sum->times;
+    bool has_steps = times->first_step_ns != NEVER;
+    int64_t from_ns = MIN(MIN(times->arrival_ns, times->first_step_ns), sum->end.t_ns);
+    if (from_ns == NEVER)
+        return false;
+    int64_t until_ns = sum->end.t_ns != NEVER
+                           ? sum->end.t_ns
+                           : MAX(from_ns, times->last_step_ns) + MAX_STEP_PAUSE_NS;
+    if (times->arrival_ns == NEVER && (!has_steps || sum->first_context > 0))
+        from_ns =
+            sum->work.prefill_tokens[WINDOW_ALL] > 0 ? from_ns - MAX_STEP_PAUSE_NS : TIME_MIN_NS;
+    return spans_overlap_ns(&steps->stopped, (struct span){from_ns, until_ns}) > 0;
+}
+
 /* Parallel workers do the same work, and disaggregated ones do one phase each. */
 static bool has_unlike_workers(const struct merged *merged)
 {
@@ -212,8 +229,12 @@ static bool has_unlike_workers(const struct merged *merged)
 static void finish(struct merged *merged, const struct steps *steps, request_callback *on_request,
                    void *context)
 {
-    const struct request_part *sum = &merged->sum;
+    struct request_part *sum = &merged->sum;
     if (merged->id && sum->in_range) {
+        /* Its true counts would include tokens whose energy it lacks. */
+        bool interrupted = is_interrupted(sum, steps);
+        if (interrupted)
+            sum->outcome.input_tokens = sum->outcome.output_tokens = TOKENS_UNKNOWN;
         struct request request = {merged->id,
                                   merged->tenant ? merged->tenant : "",
                                   sum->work.steps,
@@ -221,9 +242,14 @@ static void finish(struct merged *merged, const struct steps *steps, request_cal
                                   .decode_tokens = sum->work.decode_tokens[WINDOW_RANGE],
                                   .ended = sum->end.t_ns != NEVER,
                                   .failed = sum->outcome.failed,
-                                  .incomplete = sum->incomplete || is_cut(sum, steps),
+                                  .incomplete =
+                                      sum->incomplete || interrupted || is_cut(sum, steps),
                                   .has_unlike_workers = has_unlike_workers(merged)};
         set_tokens(&request, sum);
+        /* A stretch cuts about as many requests at its start as at its end, so one of each pair
+         * counts. */
+        if (interrupted && !request.ended)
+            request.share[WINDOW_STEADY] = 0;
         set_times(&request, sum);
         set_energy(&request, &sum->energy, steps->period_s);
         on_request(context, &request);

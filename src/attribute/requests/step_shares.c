@@ -119,8 +119,9 @@ static struct step_facts facts_of(struct pass *pass, const struct step *step, in
         .windows = 1 << WINDOW_ALL};
     if (!facts.block)
         return facts;
-    facts.windows |= 1 << WINDOW_RANGE | span_contains(steps->steady.span, facts.span.from_ns)
-                                             << WINDOW_STEADY;
+    bool is_steady = span_contains(steps->steady.span, facts.span.from_ns) &&
+                     !spans_contain(&steps->unseen, facts.span.from_ns);
+    facts.windows |= 1 << WINDOW_RANGE | is_steady << WINDOW_STEADY;
     int64_t launch_end_ns = steps->steps_per_block == 1 ? facts.block->launch_end_ns : TIME_MIN_NS;
     facts.span.until_ns = MAX(facts.span.until_ns, launch_end_ns);
     /* A step that was queued behind the previous one starts when that ends. */

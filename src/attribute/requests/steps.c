@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "resolve/losses/stopped_spans.h"
 #include "resolve/stream_recording.h"
 
 struct pass {
@@ -145,6 +146,48 @@ static void find_edges(struct steps *steps)
     steps->cut_ns = cut_ns == INT64_MIN ? INT64_MAX : cut_ns;
 }
 
+static void find_stopped(struct steps *steps)
+{
+    VEC_EACH (host, &steps->hosts) {
+        span_vec own = stopped_spans_of_host(steps->recording, host->analysis.info.host);
+        for (size_t i = 0; host->block_count && i < own.count; i++)
+            VEC_PUSH(&steps->stopped, (struct span){own.items[i].from_ns + host->offset_ns,
+                                                    own.items[i].until_ns + host->offset_ns});
+        VEC_FREE(&own);
+    }
+    spans_join(&steps->stopped, 0);
+}
+
+/* The step that a stop cuts is recorded whole, and the one that a start cuts not at all. */
+static void find_unseen(struct steps *steps)
+{
+    const span_vec *stopped = &steps->stopped;
+    span_vec *unseen = &steps->unseen;
+    VEC_EACH (span, stopped)
+        VEC_PUSH(unseen, (struct span){span->from_ns, TIME_MAX_NS});
+    VEC_EACH (block, &steps->blocks) {
+        size_t next = spans_find(stopped, block->span.from_ns);
+        if (next > 0)
+            unseen->items[next - 1].until_ns =
+                MIN(unseen->items[next - 1].until_ns, block->span.from_ns);
+        if (next < stopped->count && block->span.from_ns < stopped->items[next].from_ns &&
+            steps->steps_per_block == 1)
+            unseen->items[next].from_ns = MAX(unseen->items[next].from_ns, block->span.until_ns);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < stopped->count; i++) {
+        struct span span = unseen->items[i];
+        /* If the first step comes late, the server was idle, and that is part of its cost. */
+        if (span.until_ns > stopped->items[i].until_ns + MAX_STEP_PAUSE_NS ||
+            steps->steps_per_block > 1)
+            span.until_ns = stopped->items[i].until_ns;
+        if (span.from_ns < span.until_ns)
+            unseen->items[kept++] = span;
+    }
+    unseen->count = kept;
+    spans_join(unseen, 0);
+}
+
 struct steps *steps_find(struct recording *recording, const struct analysis_options *options)
 {
     if (!has_requests(recording, options))
@@ -176,6 +219,8 @@ struct steps *steps_find(struct recording *recording, const struct analysis_opti
         return NULL;
     }
     find_edges(steps);
+    find_stopped(steps);
+    find_unseen(steps);
     return steps;
 }
 
@@ -188,5 +233,7 @@ void steps_free(struct steps *steps)
     VEC_FREE(&steps->hosts);
     VEC_FREE(&steps->blocks);
     VEC_FREE(&steps->models);
+    VEC_FREE(&steps->stopped);
+    VEC_FREE(&steps->unseen);
     free(steps);
 }

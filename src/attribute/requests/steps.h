@@ -10,6 +10,8 @@
 
 /* With more steps than this, several in a row form a block. */
 #define MAX_STEP_BLOCKS 50000
+/* A server that has requests begins its next step within this time. */
+#define MAX_STEP_PAUSE_NS (500 * NS_PER_MS)
 
 struct step_energy {
     double joules;                        /* NaN if no sensor measured it */
@@ -57,7 +59,9 @@ struct steps {
     uint32_t steps_per_block;
     int64_t stray_rows, invalid_rows; /* outside regions, and with bad counts */
     struct steady_state steady;
-    int64_t cut_ns; /* the start of the last decoding before tracing stopped, or INT64_MAX */
+    int64_t cut_ns;   /* the start of the last decoding before tracing stopped, or INT64_MAX */
+    span_vec stopped; /* when tracing was, on any host with steps */
+    span_vec unseen;  /* the same, from the end of the last step before to the first step after */
     bool has_prompts;
     bool has_gpus; /* whose energy is measured, unless the server runs on measured CPUs */
 

@@ -42,15 +42,18 @@ void late_start_limit(struct late_start *start, int64_t until_ns)
     pthread_mutex_unlock(&start->lock);
 }
 
-void late_start_announce(struct late_start *start, int64_t sent_until_ns)
+int64_t late_start_announce(struct late_start *start, int64_t sent_until_ns)
 {
     if (!start->pending)
-        return;
+        return sent_until_ns;
     pthread_mutex_lock(&start->lock);
-    if (start->first_ns && sent_until_ns >= start->first_ns + MAX_BACKLOG_NS) {
+    if (start->first_ns && sent_until_ns < start->first_ns + MAX_BACKLOG_NS) {
+        sent_until_ns = MIN(sent_until_ns, start->first_ns);
+    } else if (start->first_ns && start->pending) {
         start->pending = false;
         if (start->last_ns < start->until_ns)
             connection_send_tracing(true, start->last_ns, "");
     }
     pthread_mutex_unlock(&start->lock);
+    return sent_until_ns;
 }

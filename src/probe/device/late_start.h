@@ -23,5 +23,6 @@ void late_start_add(struct late_start *start, const struct activity_message *lau
 /* Tracing has stopped, so the trace cannot begin later than this. */
 void late_start_limit(struct late_start *start, int64_t until_ns);
 /* Tells the recorder when the trace began, once enough launches have been sent to know. TIME_MAX_NS
- * settles for those that there are. */
-void late_start_announce(struct late_start *start, int64_t sent_until_ns);
+ * settles for those that there are. Returns the time for the watermark, which must not pass a start
+ * that is yet to be announced. */
+int64_t late_start_announce(struct late_start *start, int64_t sent_until_ns);

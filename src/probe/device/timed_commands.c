@@ -161,8 +161,8 @@ static void confirm_request(bool is_last)
 {
     bool done =
         control_request_complete(&all.request, all.finished_before_ns >= all.request.seen_ns);
-    bool hurries = is_last || (done && all.request.flush_wait_ns);
-    late_start_announce(&all.late_start, hurries ? TIME_MAX_NS : all.finished_before_ns);
+    if (is_last || (done && all.request.flush_wait_ns))
+        late_start_announce(&all.late_start, TIME_MAX_NS);
     if (done)
         connection_confirm(&all.watermark, all.request.serial);
 }
@@ -183,7 +183,8 @@ static void *collect(void *unused)
         pthread_mutex_unlock(&all.polling);
         all.finished_before_ns = MIN(MIN(oldest_ns, untracked_ns), began_ns);
         confirm_request(last);
-        connection_advance_watermark(&all.watermark, all.finished_before_ns);
+        connection_advance_watermark(&all.watermark,
+                                     late_start_announce(&all.late_start, all.finished_before_ns));
     }
     connection_remove_watermark(&all.watermark);
     all.state = STOPPED;

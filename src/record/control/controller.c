@@ -42,6 +42,21 @@ static void set_marker(struct controller *controller, bool on)
     controller->marks_on = on;
 }
 
+/* A scheduled switch has its exact time, since the probes know that in advance. */
+static void record_switch(struct controller *controller, struct span stretch, int64_t now_ns)
+{
+    bool is_on = span_contains(stretch, now_ns);
+    if (is_on == controller->is_off) {
+        int64_t t_ns =
+            is_on ? MAX(stretch.from_ns, controller->served_ns) : MIN(controller->until_ns, now_ns);
+        writer_add_metadata(controller->writer,
+                            &(struct metadata){METADATA_SWITCH, .switched = {t_ns, is_on}});
+    }
+    controller->is_off = !is_on;
+    controller->until_ns = stretch.until_ns;
+    controller->served_ns = now_ns;
+}
+
 static void publish_stretch(struct controller *controller)
 {
     const struct record_options *options = controller->options;
@@ -50,7 +65,8 @@ static void publish_stretch(struct controller *controller)
     if (controller->mode == CONTROL_ON && now_ns >= controller->commanded.until_ns)
         controller->mode = options->every_ns ? CONTROL_SCHEDULED : CONTROL_OFF;
     struct span stretch = stretch_at(controller, now_ns);
-    controller->reply.tracing = span_contains(stretch, now_ns);
+    record_switch(controller, stretch, now_ns);
+    controller->reply.tracing = !controller->is_off;
     if (controller->switch_id || options->stopped || options->every_ns)
         set_marker(controller, controller->reply.tracing);
     VEC_EACH (traced, &controller->server->processes)
@@ -129,9 +145,9 @@ static void finish_command(struct controller *controller)
     controller->step = STEP_IDLE;
 }
 
-static void await_disk(struct controller *controller, const struct writer *writer)
+static void await_disk(struct controller *controller)
 {
-    struct async_writer_status backlog = writer_backlog(writer);
+    struct async_writer_status backlog = writer_backlog(controller->writer);
     if (!backlog.waiting_bytes) {
         finish_command(controller);
     } else if (!controller->reply.problem[0]) {
@@ -144,31 +160,32 @@ void controller_open(struct controller *controller, const struct record_options 
                      struct probe_server *server, const char *path,
                      const struct job_identity *identity)
 {
-    *controller = (struct controller){options, server, mailbox_open(path, identity),
+    *controller = (struct controller){options, server, .mailbox = mailbox_open(path, identity),
                                       .mode = options->stopped ? CONTROL_OFF : CONTROL_SCHEDULED,
                                       .marker_fd = -1};
 }
 
-void controller_start(struct controller *controller, int64_t start_ns)
+void controller_start(struct controller *controller, struct writer *writer, int64_t start_ns)
 {
-    controller->start_ns = start_ns;
+    controller->writer = writer;
+    controller->start_ns = controller->served_ns = controller->until_ns = start_ns;
     struct control_command command;
     if (mailbox_take(controller->mailbox, &command))
         begin_command(controller, &command);
     publish_stretch(controller);
 }
 
-bool controller_serve(struct controller *controller, const struct writer *writer)
+bool controller_serve(struct controller *controller)
 {
     struct control_command command;
     if (mailbox_take(controller->mailbox, &command))
         begin_command(controller, &command);
     publish_stretch(controller);
     if (controller->step == STEP_AWAIT_DISK) {
-        await_disk(controller, writer);
+        await_disk(controller);
     } else if (controller->step == STEP_AWAIT_READINGS && clock_now_ns() >= controller->due_ns) {
         /* The rings have been drained since the confirmations, unless the writer is congested. */
-        if (writer_backlog(writer).waiting_bytes)
+        if (writer_backlog(controller->writer).waiting_bytes)
             return false;
         controller->step = STEP_AWAIT_DISK;
         return true;

@@ -15,12 +15,15 @@ enum control_step {
 struct controller {
     const struct record_options *options;
     struct probe_server *server;
+    struct writer *writer;
     struct mailbox *mailbox;
     int64_t start_ns;
     enum control_mode mode;
     struct span commanded; /* the stretch of CONTROL_ON */
     int64_t switch_id;
-    int marker_fd; /* see TRACING_ON_SUFFIX; or -1 */
+    bool is_off;                 /* as last recorded */
+    int64_t served_ns, until_ns; /* of the last round, and of its stretch */
+    int marker_fd;               /* see TRACING_ON_SUFFIX; or -1 */
     bool marks_on;
 
     enum control_step step; /* of the command in progress */
@@ -34,7 +37,7 @@ void controller_open(struct controller *controller, const struct record_options 
                      struct probe_server *server, const char *path,
                      const struct job_identity *identity);
 /* Call it just before the program starts. */
-void controller_start(struct controller *controller, int64_t start_ns);
+void controller_start(struct controller *controller, struct writer *writer, int64_t start_ns);
 /* Call it after each probe_server_serve(). Returns true if the writer is to be flushed now. */
-bool controller_serve(struct controller *controller, const struct writer *writer);
+bool controller_serve(struct controller *controller);
 void controller_close(struct controller *controller);

@@ -4,6 +4,7 @@
 #include "report/checks/checks.h"
 #include "report/job_status.h"
 #include "resolve/losses/losses.h"
+#include "resolve/losses/stopped_spans.h"
 
 /* A file's losses of launches or of marks, which share a note. */
 struct dropped {
@@ -121,8 +122,25 @@ static void check_running(struct diagnostics *notes, const struct analysis *anal
         DIAGNOSE(notes, recording_running, time_into(shortest, shortest->end_ns).text);
 }
 
+/* Gives the times of the host that was stopped for longest. */
+static void check_stopped(struct diagnostics *notes, const struct analysis *analysis)
+{
+    double stopped_s = 0, all_s = 0;
+    VEC_EACH (host, &analysis->hosts) {
+        span_vec spans = stopped_spans_of_host(analysis->recording, host->info.host);
+        double own_s = ns_to_s(spans_overlap_ns(&spans, host->info.range));
+        all_s = own_s > stopped_s ? span_seconds(host->info.range) : all_s;
+        stopped_s = fmax(stopped_s, own_s);
+        VEC_FREE(&spans);
+    }
+    if (stopped_s > 0)
+        DIAGNOSE(notes, tracing_stopped, format_seconds(stopped_s).text,
+                 format_seconds(all_s).text);
+}
+
 void check_losses(struct diagnostics *notes, const struct analysis *analysis)
 {
+    check_stopped(notes, analysis);
     check_running(notes, analysis);
     struct time_range range = analysis->options->range;
     bool *has_host = new_array(analysis->recording->files.count, sizeof *has_host);

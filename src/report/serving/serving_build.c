@@ -43,16 +43,16 @@ static void add_known(double *sum, double joules)
     *sum = isnan(joules) ? *sum : fmax(*sum, 0) + joules;
 }
 
-/* A sensor has the role that it has in the whole range. */
-static void add_host_energy(struct serving *serving, const struct steps *steps,
-                            const struct step_host *host)
+/* Returns how many GPUs were measured. A sensor has the role that it has in the whole range. */
+static int add_span_energy(struct serving *serving, const struct steps *steps,
+                           const struct step_host *host, struct span ran)
 {
     const struct host_info *whole = &host->analysis.info;
-    struct span span = span_clip((struct span){steps->steady.ran.from_ns - host->offset_ns,
-                                               steps->steady.ran.until_ns - host->offset_ns},
-                                 whole->range);
+    struct span span = span_clip(
+        (struct span){ran.from_ns - host->offset_ns, ran.until_ns - host->offset_ns}, whole->range);
+    int gpus = 0;
     if (span.until_ns <= span.from_ns)
-        return;
+        return gpus;
     struct host_info steady;
     int64_t begin_ns = whole->host->begin_ns;
     host_info_build(&steady, steps->recording, whole->host,
@@ -64,9 +64,27 @@ static void add_host_energy(struct serving *serving, const struct steps *steps,
         add_known(&serving->joules, sensor->role == SENSOR_COUNTED ? joules : NAN);
         double gpu_j = steps->has_gpus && sensor->domain == DOMAIN_DEVICE ? joules : NAN;
         add_known(&serving->total_gpu_energy_j, gpu_j);
-        serving->gpus += !isnan(gpu_j);
+        gpus += !isnan(gpu_j);
     }
     host_info_free(&steady);
+    return gpus;
+}
+
+/* Energy counts only while steps were recorded, as tokens do. */
+static void add_host_energy(struct serving *serving, const struct steps *steps,
+                            const struct step_host *host)
+{
+    struct span ran = steps->steady.ran;
+    int gpus = 0;
+    for (size_t i = spans_find(&steps->unseen, ran.from_ns); ran.from_ns < ran.until_ns; i++) {
+        struct span gap = i < steps->unseen.count ? steps->unseen.items[i]
+                                                  : (struct span){TIME_MAX_NS, TIME_MAX_NS};
+        int measured = add_span_energy(serving, steps, host,
+                                       (struct span){ran.from_ns, MIN(gap.from_ns, ran.until_ns)});
+        gpus = MAX(gpus, measured);
+        ran.from_ns = gap.until_ns;
+    }
+    serving->gpus += gpus;
 }
 
 static double ratio(double amount, double of)
@@ -88,8 +106,11 @@ static void set_rates(struct serving *serving, const struct steps *steps,
 {
     double *divided_j = steps->has_gpus ? &serving->total_gpu_energy_j : &serving->joules;
     double steps_j = sums->steady_prefill_j + sums->steady_decode_j;
+    /* Beside a stop, the launches outside steps are those of steps that were not recorded. */
+    double other_j =
+        spans_overlap_ns(&steps->unseen, steps->steady.ran) ? 0 : steps->steady_other_j;
     /* The readings lag, so they miss the end of a brief span. The steps' energy allows for that. */
-    double missed_j = fmax(steps_j + steps->steady_other_j - *divided_j, 0);
+    double missed_j = fmax(steps_j + other_j - *divided_j, 0);
     serving->joules += missed_j;
     serving->total_gpu_energy_j += missed_j;
     double joules = *divided_j;
@@ -106,9 +127,8 @@ static void set_rates(struct serving *serving, const struct steps *steps,
         serving->joules_per_input_token * ratio(sums->steady_prefill_j, steps_j);
     serving->decode_joules_per_output_token =
         serving->joules_per_output_token * ratio(sums->steady_decode_j, steps_j);
-    serving->idle_share = steps_j > 0 && are_steps_measured(steps)
-                              ? fmax(1 - (steps_j + steps->steady_other_j) / joules, 0)
-                              : NAN;
+    serving->idle_share =
+        steps_j > 0 && are_steps_measured(steps) ? fmax(1 - (steps_j + other_j) / joules, 0) : NAN;
 }
 
 /* The sums over steps count parallel workers' tokens repeatedly, and rejected draft tokens too. */
@@ -209,7 +229,9 @@ void serving_build(struct profile *profile, struct recording *recording,
                               .steady = steps->steady.found,
                               .since_s = ns_to_s(steps->steady.ran.from_ns),
                               .until_s = ns_to_s(steps->steady.ran.until_ns),
-                              .seconds = span_seconds(steps->steady.ran),
+                              .seconds =
+                                  span_seconds(steps->steady.ran) -
+                                  ns_to_s(spans_overlap_ns(&steps->unseen, steps->steady.ran)),
                               .joules = NAN,
                               .total_gpu_energy_j = NAN};
     struct request_sums requests = {&serving};

@@ -4,6 +4,7 @@
 
 #include "power/gaps/gap_margins.h"
 #include "resolve/losses/losses.h"
+#include "resolve/losses/stopped_spans.h"
 
 struct process_losses {
     bool known;
@@ -34,7 +35,10 @@ static void add_sensor(struct process_losses *own, const struct sensor_stats *se
 static struct process_losses losses_of_process(const loss_vec *losses, const struct host_info *info,
                                                uint32_t process)
 {
-    struct process_losses own = {true, .next_launch_end_ns = TIME_MAX_NS};
+    const struct trace_file *file =
+        &info->recording->files.items[info->processes.items[process].file];
+    struct process_losses own = {true, stopped_spans_of_file(file),
+                                 .next_launch_end_ns = TIME_MAX_NS};
     VEC_EACH (loss, losses)
         if (loss_affects(loss, info, process))
             VEC_PUSH(&own.spans, loss->span);

@@ -7,6 +7,9 @@
     X(runs_borrow, WARNING, TOPIC_ALL,                                                             \
       "some kernels' powers are borrowed from a calibration, so their rows show a change of "      \
       "time, but may miss a change of power")                                                      \
+    X(runs_stopped, WARNING, TOPIC_ALL,                                                            \
+      "tracing was stopped in some runs, so rows differ by how long they were traced; compare "    \
+      "the totals, joules per unit, or steps with --each")                                         \
     X(runs_incomplete, WARNING, TOPIC_ALL,                                                         \
       "%zu of the recordings %s incomplete; `ergtrace report` says how")                           \
     X(run_failed, WARNING, TOPIC_ALL,                                                              \

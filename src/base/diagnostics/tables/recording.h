@@ -22,6 +22,9 @@
     X(file_damaged, INCOMPLETE, TOPIC_ALL,                                                         \
       "%s damaged bytes of %s were skipped; launches in them count as idle time")                  \
     X(recorder_failure, INCOMPLETE, TOPIC_ALL, "%s")                                               \
+    X(tracing_stopped, WARNING, TOPIC_ALL,                                                         \
+      "tracing was stopped for %s of %s. That time's energy is in [untraced], and calls, work "    \
+      "and requests count only the rest")                                                          \
     X(tracing_failed, INCOMPLETE, TOPIC_ALL, "kernels could not be traced from %s on: %s")         \
     X(launches_lost, INCOMPLETE, TOPIC_ALL,                                                        \
       "%s launches were lost, from %s on, and their energy is in [untraced]: %s")                  \

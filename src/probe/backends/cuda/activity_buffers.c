@@ -68,12 +68,17 @@ static void recycle(uint8_t *buffer, size_t size)
     free(buffer);
 }
 
+static void advance_watermark(int64_t t_ns)
+{
+    connection_advance_watermark(&buffers_watermark,
+                                 late_start_announce(&buffers_late_start, t_ns));
+}
+
 static void mark_delivered(int64_t until_ns)
 {
     if (until_ns > atomic_load(&pool.delivered_until_ns))
         atomic_store(&pool.delivered_until_ns, until_ns);
-    late_start_announce(&buffers_late_start, until_ns);
-    connection_advance_watermark(&buffers_watermark, until_ns);
+    advance_watermark(until_ns);
 }
 
 static void send_drops(CUcontext context, uint32_t stream)
@@ -161,10 +166,8 @@ void buffers_flush(void)
     int64_t before_ns = clock_now_ns();
     if (!buffers_all_returned())
         cupti.flush(0);
-    if (!buffers_all_returned())
-        return;
-    late_start_announce(&buffers_late_start, before_ns);
-    connection_advance_watermark(&buffers_watermark, before_ns);
+    if (buffers_all_returned())
+        advance_watermark(before_ns);
 }
 
 bool buffers_flush_all(void)

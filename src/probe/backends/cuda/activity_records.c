@@ -7,14 +7,21 @@
 #include "base/text.h"
 #include "probe/backends/cuda/annotate/launch_annotations.h"
 #include "probe/backends/cuda/annotate/triton_versions.h"
+#include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/devices.h"
 #include "probe/backends/cuda/replay/link.h"
 #include "probe/connection.h"
 
+/* Calls after the last recorded launch, as in a capture, have IDs too. */
+#define SPARE_CORRELATIONS (UINT32_C(1) << 20)
+
+static _Atomic uint32_t last_correlation;
+
 /* The fields that all kinds of device work share, though at different offsets. */
 #define MESSAGE_OF(record, activity_kind)                                                          \
     {                                                                                              \
-        .activity = {(int64_t)(record)->start, (int64_t)(record)->end, (record)->correlationId},   \
+        .activity = {(int64_t)(record)->start, (int64_t)(record)->end,                             \
+                     cupti_correlation((record)->correlationId)},                                  \
         .config = {.kind = (activity_kind),                                                        \
                    .flags = (record)->graphId ? SITE_IN_GRAPH : 0,                                 \
                    .device = (record)->deviceId,                                                   \
@@ -31,6 +38,7 @@ static int64_t send(const char *name, struct activity_message *message, struct l
         activity->start_ns = clock_now_ns();
         activity->end_ns = 0;
     }
+    atomic_store_explicit(&last_correlation, (uint32_t)activity->correlation, memory_order_relaxed);
     if (start)
         late_start_add(start, message);
     (replay_observer ? replay_observer->on_activity : connection_send_activity)(name, message);
@@ -112,4 +120,10 @@ int64_t record_send(const CUpti_Activity *record, struct late_start *start)
     default:
         return 0;
     }
+}
+
+void records_restart_correlations(void)
+{
+    last_correlation += SPARE_CORRELATIONS;
+    cupti_correlation_offset = last_correlation;
 }

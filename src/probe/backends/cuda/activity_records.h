@@ -8,3 +8,5 @@
 /* Returns the end time of the work, or 0 if the record is not timed work. Work is also added to
  * `start`, unless that is NULL. */
 int64_t record_send(const CUpti_Activity *record, struct late_start *start);
+/* Call this after CUPTI was detached. */
+void records_restart_correlations(void);

@@ -77,7 +77,7 @@ static void leave(struct thread_state *thread, const struct domain *domain, CUpt
         domain->functions[id],
         call->functionParams,
         thread,
-        .call = {entry.start_ns, end_ns, starts_work ? call->correlationId : 0},
+        .call = {entry.start_ns, end_ns, starts_work ? cupti_correlation(call->correlationId) : 0},
         .nested = call_nesting(thread)->calls > 0,
         .kernel = entry.kernel};
     struct api_function newer = {.has_result = true};

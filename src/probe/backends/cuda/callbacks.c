@@ -34,11 +34,12 @@ THREAD_PART(uint64_t, last_correlation_of, NULL); /* plus one, so that 0 means n
 static void mark_launch(const CUpti_CallbackData *call)
 {
     struct thread_state *thread = call->callbackSite == CUPTI_API_ENTER ? thread_state_get() : NULL;
+    uint32_t correlation = cupti_correlation(call->correlationId);
     /* The runtime passes its ID on to the driver. */
-    if (!thread || *last_correlation_of(thread) == call->correlationId + UINT64_C(1))
+    if (!thread || *last_correlation_of(thread) == correlation + UINT64_C(1))
         return;
-    *last_correlation_of(thread) = call->correlationId + UINT64_C(1);
-    callpath_mark_launch(thread, SPACE_TRACED_DEVICE, call->correlationId);
+    *last_correlation_of(thread) = correlation + UINT64_C(1);
+    callpath_mark_launch(thread, SPACE_TRACED_DEVICE, correlation);
 }
 
 static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,

@@ -7,6 +7,7 @@
 
 struct cupti_api cupti;
 pid_t cupti_owner;
+uint32_t cupti_correlation_offset;
 
 const char *cupti_load(void *library)
 {

@@ -35,6 +35,15 @@ const char *cupti_load(void *library);
 /* False in a forked child, which must not call CUPTI. Safe in a signal handler. */
 bool cupti_is_ours(void);
 
+/* CUPTI counts its correlation IDs from 1 again after it was detached. Those that we record are
+ * offset, so that they go on rising. */
+extern uint32_t cupti_correlation_offset;
+
+static inline uint32_t cupti_correlation(uint32_t id)
+{
+    return id + cupti_correlation_offset;
+}
+
 /* By name, so that the calls of a later CUDA are found too. */
 static inline bool starts_device_work(const char *call)
 {

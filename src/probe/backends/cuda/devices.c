@@ -110,12 +110,12 @@ bool devices_cuda_started(void)
     return device_count || !driver.count;
 }
 
-bool devices_have_context(void)
+int devices_with_context(void)
 {
+    int count = 0;
     for (int ordinal = 0; ordinal < device_count; ordinal++)
-        if (devices[ordinal].open)
-            return true;
-    return false;
+        count += devices[ordinal].open;
+    return count;
 }
 
 void devices_stop_watching(void)

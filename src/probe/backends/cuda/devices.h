@@ -11,8 +11,8 @@ void devices_poll(void);
 /* Whether CUDA had started at the last poll. NVIDIA's OpenCL also loads the probe, but does not
  * start CUDA. True if the driver cannot be queried. */
 bool devices_cuda_started(void);
-/* Whether any device had a context at the last poll. */
-bool devices_have_context(void);
+/* How many devices had a context at the last poll. */
+int devices_with_context(void);
 /* CUPTI saw a context on this device. Safe in a callback. */
 void devices_saw_context(uint32_t ordinal);
 /* CUPTI no longer reports new contexts, so one that is seen later may be as old as this. */

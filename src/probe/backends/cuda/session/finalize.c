@@ -1,10 +1,11 @@
-/* With every activity disabled, CUPTI still slows each launch, so it must be detached. But a graph
- * that was once traced keeps writing to CUPTI's memory on the GPU. If one runs while
- * cuptiFinalize() frees that, the program ends with a launch failure (seen with CUDA 13.0).
+/* With every activity disabled, CUPTI still slows each launch, so it must be detached. But with
+ * CUDA 13.0, disabling and then calling cuptiFinalize() while graphs are being launched ends the
+ * program with a launch failure. A graph that was traced probably still writes to CUPTI's memory.
  *
- * So the GPU must be idle. Synchronising would break another thread's stream capture, and might
- * never return. Instead tracing stays on, and each thread is held as it leaves its next driver
- * call. When CUPTI has returned all its buffers, all work has ended. */
+ * So the GPU must be idle, and no graph may run in between. Synchronising would break another
+ * thread's stream capture, and might never return. Instead tracing stays on, and each thread is
+ * held as it leaves its next driver call. When CUPTI has returned all its buffers, all work has
+ * ended. */
 #include "probe/backends/cuda/session/finalize.h"
 
 #include <pthread.h>
@@ -16,19 +17,18 @@
 #include "base/os/dlsym_table.h"
 #include "probe/backends/cuda/activity_buffers.h"
 #include "probe/backends/cuda/cupti_api.h"
-#include "probe/support/environment.h"
 
 /* Before CUDA 12.6, attaching again crashes programs that use graphs. PyTorch's profiler has the
  * same limit. */
 #define MIN_DRIVER_VERSION 12060
 #define MIN_CUPTI_VERSION 24
-#define ENV_KEEP_CUPTI "ERGTRACE_KEEP_CUPTI"
 
 #define MAX_STALL_NS (2 * NS_PER_S) /* in which no buffer comes back */
 #define MAX_DRAIN_NS (10 * NS_PER_S)
 #define MAX_HOLD_NS (MAX_DRAIN_NS + 5 * NS_PER_S) /* even if CUPTI hangs */
-#define SETTLING_NS (10 * NS_PER_MS) /* for calls that began before their callbacks were enabled   \
-                                      */
+#define SETTLING_NS                                                                                \
+    (10 * NS_PER_MS) /* for calls that began before their callbacks were enabled                   \
+                      */
 #define POLL_PERIOD_NS (500 * NS_PER_US)
 
 enum gate_state {
@@ -121,8 +121,7 @@ static bool is_safe(int driver_version)
     const struct symbol symbols[] = {{"cuptiGetVersion", &gate.version},
                                      {"cuptiFinalize", &gate.finalize}};
     uint32_t version = 0;
-    return !gate.forbidden && !environment_integer(ENV_KEEP_CUPTI, 0) &&
-           !symbols_load(cupti.library, symbols, COUNT_OF(symbols)) &&
+    return !gate.forbidden && !symbols_load(cupti.library, symbols, COUNT_OF(symbols)) &&
            gate.version(&version) == CUPTI_SUCCESS && version >= MIN_CUPTI_VERSION &&
            driver_version >= MIN_DRIVER_VERSION;
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/os/debug_log.h"
 #include "probe/backends/cuda/activity_buffers.h"
+#include "probe/backends/cuda/activity_records.h"
 #include "probe/backends/cuda/annotate/launch_annotations.h"
 #include "probe/backends/cuda/callbacks.h"
 #include "probe/backends/cuda/cupti_api.h"
@@ -17,6 +18,7 @@
 #include "probe/support/environment.h"
 #include "probe/trace_window.h"
 
+#define ENV_KEEP_CUPTI "ERGTRACE_KEEP_CUPTI"
 #define REQUEST_PERIOD_NS (5 * NS_PER_MS) /* short, to find a busy GPU between two launches */
 #define STAYS_ATTACHED                                                                             \
     "CUPTI stayed attached after tracing stopped, which slows each launch a little, because the "  \
@@ -37,6 +39,7 @@ static struct {
     _Atomic enum phase phase;
     int driver_version;
     bool stays_ready; /* --replay and --pc-sampling must see every context and allocation */
+    bool is_kept;     /* by the user */
     bool has_attached, has_been_detached;
     struct stretch stretch; /* the one that is being traced */
     struct control_request request;
@@ -114,6 +117,7 @@ static bool try_attach(void *library)
 static void give_up(const char *reason)
 {
     session.phase = PHASE_UNUSABLE;
+    trace_window.is_held_open = false;
     trace_window.ready_ns = 0;
     trace_window_set_failure(reason);
 }
@@ -130,7 +134,6 @@ static void attach(void)
     bool is_loaded = session.phase == PHASE_DETACHED;
     if (!(is_loaded && attach_loaded()) && !session.has_attached)
         cupti_search(session.driver_version / 1000, try_attach);
-    session.failure_matters = true;
     if (session.phase != PHASE_READY) {
         fail_to_attach();
         return;
@@ -142,7 +145,7 @@ static void attach(void)
 static void start_tracing(struct stretch stretch, int64_t now_ns)
 {
     callbacks_resume();
-    bool late = devices_have_context() || session.has_been_detached;
+    bool late = devices_with_context() > 0 || session.has_been_detached;
     if (late)
         buffers_start_late();
     if (!succeeded(cupti.enable(work_kinds[0]))) {
@@ -156,10 +159,19 @@ static void start_tracing(struct stretch stretch, int64_t now_ns)
     session.stretch = stretch;
     if (trace_window.ready_ns)
         trace_window.ready_ns = clock_now_ns();
+    trace_window.is_held_open = true;
     if (!late)
         connection_send_tracing(true, now_ns, "");
     else
         DEBUG_LOG("cuda", "began to trace in %ld us", (clock_now_ns() - now_ns) / NS_PER_US);
+}
+
+/* Attaching blocks the program's calls until its kernels have ended. With several GPUs, one of them
+ * may wait for a kernel that is yet to be launched on another, as NCCL's do. So such a process is
+ * attached as soon as it is seen, which is before it communicates. */
+static bool must_stay_attached(void)
+{
+    return session.is_kept || devices_with_context() > 1;
 }
 
 static void disable_work(void)
@@ -190,9 +202,11 @@ static void stop_tracing(const char *reason)
 static void pause_tracing(struct stretch stretch)
 {
     trace_window.ready_ns = TIME_MAX_NS;
+    trace_window.is_held_open = false;
     announce_stop("");
     /* Detaching holds the program up, which nobody expects of a single --duration. */
-    if (session.stays_ready || stretch.until_ns == environment_integer(ENV_TRACE_UNTIL, -1))
+    if (session.stays_ready || must_stay_attached() ||
+        stretch.until_ns == environment_integer(ENV_TRACE_UNTIL, -1))
         finalize_forbid();
     if (!session.stays_ready)
         callbacks_pause();
@@ -201,6 +215,7 @@ static void pause_tracing(struct stretch stretch)
         late_start_announce(&buffers_late_start, TIME_MAX_NS);
         devices_stop_watching();
         launch_annotations_forget();
+        records_restart_correlations();
         session.phase = PHASE_DETACHED;
         session.has_been_detached = true;
         return;
@@ -237,7 +252,7 @@ static int64_t follow_stretch(void)
         callbacks_pause();
         session.phase = PHASE_DISABLED;
     }
-    if (wanted && session.phase == PHASE_DETACHED)
+    if (session.phase == PHASE_DETACHED && (wanted || must_stay_attached()))
         attach();
     if (wanted && (session.phase == PHASE_READY || session.phase == PHASE_DISABLED))
         start_tracing(stretch, now_ns);
@@ -253,6 +268,7 @@ void session_open(int driver_version)
         "a libcupti.so in ERGTRACE_CUPTI",
         major, major >= 13 ? "nvidia-cuda-cupti==13.*" : "nvidia-cuda-cupti-cu12");
     session.driver_version = driver_version;
+    session.is_kept = environment_integer(ENV_KEEP_CUPTI, 0);
     session.stays_ready =
         environment_integer(ENV_REPLAY_NS, 0) || environment_integer(ENV_PC_SAMPLING, 0);
     connection_add_watermark(&buffers_watermark);
@@ -262,7 +278,9 @@ void session_open(int driver_version)
     if (!wanted)
         trace_window.ready_ns = TIME_MAX_NS;
     /* Graphs are annotated when they are built, which is often during --delay. */
-    if (wanted || session.stays_ready || now_ns < environment_integer(ENV_TRACE_FROM, 0)) {
+    if (wanted || session.stays_ready || must_stay_attached() ||
+        now_ns < environment_integer(ENV_TRACE_FROM, 0)) {
+        session.failure_matters = true;
         attach();
     } else if (cupti_search(major, try_load)) {
         session.phase = PHASE_DETACHED;

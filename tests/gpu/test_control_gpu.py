@@ -1,0 +1,90 @@
+"""Switching the tracing of real programs on a real GPU. Run with -s to see the figures."""
+
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from conftest import BUILD
+from real_gpu import needs_gpu, needs_torch
+
+pytestmark = needs_gpu
+GRAPH_STEPS = (sys.executable, Path(__file__).parent / "programs/graph_steps.py")
+SWITCHES = 50
+
+
+def record(erg, flags, command, while_running):
+    with erg.start("record", "-q", *flags, "--", *command) as recorder:
+        try:
+            assert recorder.stdout.readline() == "ready\n"
+            while_running()
+        finally:
+            try:
+                stdout, stderr = recorder.communicate(timeout=60)
+                print(stdout, stderr, "status", recorder.returncode)
+            finally:
+                recorder.kill()
+    assert recorder.returncode == 0
+    return stdout
+
+
+def switch(erg, times):
+    for _ in range(times):
+        assert "tracing is on in 1 process" in erg.run("control", "start").stdout
+        time.sleep(0.15)
+        assert "tracing is off" in erg.run("control", "stop").stdout
+
+
+def launches_by_stretch(erg):
+    stretches, starts = [], []
+    for line in erg.run("dump").stdout.splitlines():
+        seconds, kind, *_ = line.split(None, 2)
+        if kind == "tracing":
+            stretches.append((float(seconds), '"on": true' in line))
+        elif kind == "kernel":
+            starts.append(float(seconds))
+    stretches.sort()
+    return [
+        sum(began <= start < ended for start in starts)
+        for (began, on), (ended, _) in pairwise(stretches)
+        if on
+    ]
+
+
+@needs_torch
+def test_switching_does_no_harm_to_graphs_of_pytorch(erg):
+    command = (*GRAPH_STEPS, "4096", "40")
+    assert "same result" in record(erg, ["--stopped"], command, lambda: switch(erg, SWITCHES))
+    launches = launches_by_stretch(erg)
+    print("launches in each stretch:", launches)
+    assert len(launches) == SWITCHES
+    assert min(launches) > 0
+    assert erg.report().adds_up()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "times"),
+    [(["1"], SWITCHES), (["4"], SWITCHES), (["1", "1500"], 8)],
+    ids=["one_thread", "four_threads", "long_kernels"],
+)
+def test_switching_does_no_harm_to_threads_that_capture(erg, arguments, times):
+    command = (BUILD / "tests/switch_hazards", *arguments)
+    assert "launches ran" in record(erg, [], command, lambda: switch(erg, times))
+    assert erg.report()["in_graph"]["calls"] > 0
+
+
+@needs_torch
+def test_periodic_tracing_gives_the_energy_per_token_of_full_tracing(erg):
+    command = (*GRAPH_STEPS, "4096", "1000000")
+    found, launches = {}, {}
+    for name, flags in {"periodic": ["--duration=1s", "--every=2s"], "full": []}.items():
+        record(erg, ["-o", f"{name}.erg", *flags], command, lambda: time.sleep(10))
+        step = erg.report(f"{name}.erg", "--by", "region")["step"]
+        found[name] = step["joules"] / step["work"]
+        launches[name] = step["launches"] / step["calls"]
+    print(found)
+    # Each stretch numbers its launches anew, which must not tie them to another's regions.
+    assert launches["periodic"] == pytest.approx(launches["full"], rel=0.02)
+    assert erg.report("periodic.erg")["[untraced]"]["seconds"] > 4
+    assert found["periodic"] == pytest.approx(found["full"], rel=0.05)
