@@ -11,7 +11,7 @@ target_sources(bare_cupti PRIVATE ../src/probe/backends/cuda/cupti_search.c
 set_target_properties(bare_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(name simulate dither_schedules coverage_sweep)
+foreach(name simulate dither_schedules coverage_sweep server_day)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} simulation)
 endforeach()

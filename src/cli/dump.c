@@ -8,6 +8,7 @@
 #include "cli/time_range_checks.h"
 #include "resolve/event_sequence.h"
 #include "symbol/kernel_names.h"
+#include "trace/pieces/piece_name.h"
 
 #define FOLLOW_PERIOD_NS (200 * NS_PER_MS)
 #define FOLLOW_TIMEOUT_NS (30 * NS_PER_S) /* a live recorder writes at least every 10 s */
@@ -34,7 +35,7 @@ static const struct option_spec option_specs[] = {
 struct dump {
     char *pattern; /* or NULL */
     struct intern paths;
-    VEC(struct file_position) positions; /* by path */
+    VEC(struct chunk_key) positions; /* by path */
     const struct trace_file *file;
     uint32_t path, headed_path; /* the current file, and the last one given a heading */
     int64_t origin_ns;
@@ -172,7 +173,7 @@ static void dump_file(struct dump *dump, struct recording *recording, const stru
                       uint32_t index, bool is_last)
 {
     const struct trace_file *file = dump->file = &recording->files.items[index];
-    dump->path = intern_string(&dump->paths, file->path);
+    dump->path = intern_bytes(&dump->paths, file->path, piece_stem_length(file->path));
     dump->origin_ns = host->begin_ns;
     VEC_EXTEND(&dump->positions, (size_t)dump->path + 1);
     /* Events are shown even before readings cover them. */

@@ -43,6 +43,10 @@ static const struct option_spec option_specs[] = {
      "trace for --duration again and again, at this interval", NULL},
     {"--stopped", 0, OPTION_FLAG, &options.stopped, NULL,
      "trace nothing until `ergtrace control` starts it", NULL},
+    {"--rotate", 0, OPTION_END, &options.rotate_ns, "TIME",
+     "begin a new piece of the recording this often", NULL},
+    {"--keep", 0, OPTION_COUNT, &options.keep, "N",
+     "with --rotate: delete all but the last N pieces", NULL},
     {"--dither", 0, OPTION_PERCENT, &options.dither_percent, "PERCENT",
      "pause the GPU at random, slowing the run by at most this (10)", "10"},
     {"--replay", 0, OPTION_END, &options.replay_ns, "TIME",
@@ -173,6 +177,22 @@ static void check_schedule(struct error *error)
                   options.stopped ? "--stopped" : "--every");
 }
 
+static void check_rotation(struct error *error)
+{
+    if (options.keep && !options.rotate_ns)
+        error_set(error, "--keep counts the pieces of --rotate; add that, as in --rotate 10m");
+    if (options.rotate_ns && options.rotate_ns < NS_PER_S)
+        error_set(error, "--rotate needs at least 1s, and better a minute or more");
+    if (prometheus && options.keep && (double)(options.keep - 1) * ns_to_s(options.rotate_ns) < 60)
+        error_set(error, "--prometheus could miss pieces that are deleted so soon; raise --keep or "
+                         "--rotate, so that the closed pieces hold at least a minute");
+    if (options.rotate_ns && (options.replay_ns || options.pc_sampling))
+        error_set(error,
+                  "what %s records at the start is needed throughout, so it cannot go with "
+                  "--rotate; use it in a trial run",
+                  options.replay_ns ? "--replay" : "--pc-sampling");
+}
+
 static void check_regions(struct error *error)
 {
     const char *maker = options.torch    ? "--torch"
@@ -245,6 +265,7 @@ static int run(char **operands)
     check_schedule(&error);
     check_replay(&error);
     check_live_fit(&error);
+    check_rotation(&error);
     /* A mistyped price is better found before the run than in its summary. */
     if (!options.serves_stdin && !quiet)
         tariff_load(&(struct tariff){0}, record_summary_tariff, &error);
@@ -301,6 +322,7 @@ const struct command record_command = {
                 "  ergtrace record --delay 10m --duration 60s -- ./day-long-job\n"
                 "  ergtrace record --duration 5s --every 5m -- ./server\n"
                 "  ergtrace record --llm --prometheus 19401 -- vllm serve MODEL\n"
+                "  ergtrace record --rotate 10m --keep 6 -o server.erg -- ./server\n"
                 "  srun -n 16 ergtrace record -o job.erg -- ./solver\n",
     .details =
         "The program's input, output, signals and exit status are its own. The summary goes to\n"

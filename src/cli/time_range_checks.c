@@ -17,6 +17,19 @@ bool range_is_inside(struct time_range range, const struct recording *recording,
     int64_t longest_ns = 0;
     VEC_EACH (host, &recording->hosts)
         longest_ns = MAX(longest_ns, host->end_ns - host->begin_ns);
+    VEC_EACH (host, &recording->hosts) {
+        struct span kept = {host->kept.from_ns - host->begin_ns,
+                            host->kept.until_ns - host->begin_ns};
+        if (recording->hosts.count == 1 && range.until_ns && range.until_ns <= kept.from_ns)
+            return error_set(
+                error,
+                "--until lies before the first of these pieces, which begins %s into the run",
+                format_seconds(ns_to_s(kept.from_ns)).text);
+        if (recording->hosts.count == 1 && host->kept.until_ns && range.since_ns >= kept.until_ns)
+            return error_set(
+                error, "--since lies beyond the last of these pieces, which ends %s into the run",
+                format_seconds(ns_to_s(kept.until_ns)).text);
+    }
     return !range.since_ns || range.since_ns < longest_ns ||
            error_set(error, "--since lies beyond the run, which took %s",
                      format_seconds(ns_to_s(longest_ns)).text);

@@ -14,6 +14,8 @@ struct record_options {
     int64_t delay_ns, duration_ns; /* of tracing; 0 for no limit */
     int64_t every_ns;              /* from the start of one `duration_ns` to the next; or 0 */
     bool stopped;                  /* tracing waits for `ergtrace control` */
+    int64_t rotate_ns;             /* the length of a piece; 0 for one file */
+    size_t keep;                   /* how many pieces; 0 for all */
     double dither_percent;
     int64_t replay_ns;       /* how long --replay may hold each process; 0 without it */
     const char *replay_skip; /* parts of kernels' names, separated by commas; or NULL */

@@ -286,7 +286,7 @@ static void record_program(struct recorder *recorder, struct record_outcome *out
     outcome->keyboard_signal = recorder->child.keyboard_signal;
     if (started) {
         outcome->folder = folder_locate(recorder->options->folder, &recorder->claim);
-        outcome->file_name = copy_string(strrchr(recorder->claim.path, '/') + 1);
+        outcome->file_name = folder_claimed_name(outcome->folder, &recorder->claim);
     } else {
         folder_withdraw(recorder->options->folder, &recorder->claim);
     }
@@ -302,9 +302,12 @@ static bool create_file(struct recorder *recorder)
         recorder->options->tell(text);
         free(text);
     }
+    struct rotation rotation = {recorder->options->rotate_ns, recorder->options->keep};
+    if (rotation.period_ns)
+        folder_claim_pieces(&recorder->claim);
     DEBUG_LOG("recorder", "writing %s; job '%s', step '%s'", recorder->claim.path,
               recorder->identity.job, recorder->identity.step);
-    recorder->writer = writer_create(recorder->claim.path, recorder->error);
+    recorder->writer = writer_create_rotated(recorder->claim.path, rotation, recorder->error);
     if (!recorder->writer)
         folder_withdraw(recorder->options->folder, &recorder->claim);
     return recorder->writer;

@@ -7,13 +7,15 @@ struct pass {
     VEC(struct event) pending;
     uint64_t event_count;
     bool ended;
+    struct span kept;
     struct host_info info;
     struct region_tree texts; /* only used to keep names alive after their chunks */
 };
 
 static bool is_wanted(const struct pass *pass, int64_t t_ns)
 {
-    return t_ns >= pass->sequence->from_ns && t_ns < pass->sequence->until_ns;
+    return t_ns >= pass->sequence->from_ns && t_ns < pass->sequence->until_ns &&
+           span_contains(pass->kept, t_ns);
 }
 
 static void add(struct pass *pass, struct event event)
@@ -97,22 +99,36 @@ static bool release_until(void *context, int64_t until_ns)
     return !pass->ended;
 }
 
+/* If the chunk's piece has been deleted, the next piece repeats it. */
+static uint64_t offset_of(const struct trace_file *file, struct chunk_key position)
+{
+    VEC_EACH (key, &file->chunk_keys)
+        if (key->offset < file->own_offset && key->offset > position.offset &&
+            key->hash == position.hash)
+            return key->offset;
+    return position.offset;
+}
+
 void sequence_walk(struct recording *recording, const struct trace_host *host, uint32_t file,
                    struct sequence *sequence)
 {
-    struct pass pass = {sequence};
-    struct file_position *position = &sequence->position;
+    struct pass pass = {sequence, .kept = {INT64_MIN, INT64_MAX}};
     const struct trace_file *source = &recording->files.items[file];
-    for (; position->metadata < source->metadata.count; position->metadata++) {
-        const struct metadata *meta = &source->metadata.items[position->metadata];
-        add(&pass, (struct event){meta->t_ns, 0, EVENT_METADATA, .name = "", .meta = meta});
+    uint64_t given_offset = offset_of(source, sequence->position);
+    sequence->position = source->last_chunk;
+    for (size_t i = 0; i < source->metadata.count; i++) {
+        const struct metadata *meta = &source->metadata.items[i];
+        if (source->metadata_offsets.items[i] > given_offset)
+            add(&pass, (struct event){meta->t_ns, 0, EVENT_METADATA, .name = "", .meta = meta});
     }
+    /* Other events beyond these limits belong to other pieces. A follower wants late ones too. */
+    pass.kept = (struct span){given_offset || !host->kept.from_ns ? INT64_MIN : host->kept.from_ns,
+                              host->kept.until_ns ? host->kept.until_ns : INT64_MAX};
     struct trace_host unread = {0}; /* the chunks of this file that are new, and in the range */
-    uint64_t given_offset = position->offset;
     VEC_EACH (chunk, &host->chunks) {
-        if (chunk->file != file || chunk->payload_offset <= given_offset)
+        if (chunk->file != file || chunk->payload_offset <= given_offset ||
+            chunk->header.type == CHUNK_CHECKPOINT)
             continue;
-        position->offset = MAX(position->offset, chunk->payload_offset);
         if (chunk->header.last_ns >= sequence->from_ns &&
             chunk->header.first_ns < sequence->until_ns)
             VEC_PUSH(&unread.chunks, *chunk);

@@ -39,15 +39,11 @@ struct event {
     };
 };
 
-/* How far a file has been read, so that a growing one can be followed. */
-struct file_position {
-    size_t metadata;
-    uint64_t offset;
-};
-
 struct sequence {
     int64_t from_ns, until_ns;
-    struct file_position position; /* where to start; the walk advances it to the file's end */
+    /* The last chunk that has been read, so that a growing file can be followed. The walk advances
+     * it to the file's end. */
+    struct chunk_key position;
     /* The event is valid during the call. Returning false ends the walk. */
     bool (*on_event)(void *context, const struct event *event);
     void *context;

@@ -151,7 +151,8 @@ static void close_processes(struct host_info *info, size_t first, const struct t
         VEC_EACH (change, &process->switches)
             switch_span(&process->untraced, !change->value, change->t_ns);
         bool cut_off = !file->ended && process->life.until_ns > file->end_ns - NS_PER_S;
-        if (file->running && process->life.until_ns == TIME_MAX_NS)
+        bool goes_on = file->running || file->complete_until_ns < file->kept.until_ns;
+        if (goes_on && process->life.until_ns == TIME_MAX_NS)
             process->complete_until_ns = file->complete_until_ns;
         else if (cut_off && !file->running)
             process->complete_until_ns = MIN(process->complete_until_ns, file->last_activity_ns);
@@ -168,6 +169,8 @@ struct span time_range_on(struct time_range range, const struct trace_host *host
         range.since_ns = MAX(host->end_ns + host->early_ns - origin_ns - range.last_ns, 0);
     struct span span = {range.since_ns ? origin_ns + range.since_ns : TIME_MIN_NS,
                         range.until_ns ? origin_ns + range.until_ns : TIME_MAX_NS};
+    span.from_ns = host->kept.from_ns ? MAX(span.from_ns, host->kept.from_ns) : span.from_ns;
+    span.until_ns = host->kept.until_ns ? MIN(span.until_ns, host->kept.until_ns) : span.until_ns;
     span.until_ns = host->running ? MIN(span.until_ns, host->end_ns) : span.until_ns;
     return span;
 }

@@ -43,27 +43,27 @@ static struct span widened(struct span span, int64_t margin_ns)
 
 /* How much of the recording a sink needs for the time range. */
 static struct seek plan_seek(const struct host_info *info, const struct region_tree *regions,
-                             const struct event_sink *sink, bool resolves_marks)
+                             const struct event_sink *sink, bool reads_marks)
 {
     const struct span all = {TIME_MIN_NS, TIME_MAX_NS};
     bool of_steps = sink->request || regions->steps;
     int64_t margin_ns = MAX(fit_margin_ns(info), of_steps ? STEP_MARGIN_NS : 0);
     struct span launches = sink->needs_history ? all : widened(info->selected, margin_ns);
-    if (!resolves_marks)
+    if (!reads_marks)
         return (struct seek){launches, TIME_MAX_NS};
 
     /* A request may have been served on another host, which no checkpoint of this one shows. */
-    struct span resolved = !of_steps ? launches
-                           : info->recording->hosts.count > 1
-                               ? all
-                               : widened(info->selected, STEP_MARGIN_NS);
+    bool needs_all = sink->marks || (of_steps && info->recording->hosts.count > 1);
+    struct span resolved = needs_all  ? all
+                           : of_steps ? widened(info->selected, STEP_MARGIN_NS)
+                                      : launches;
     struct seek seek =
         seek_plan(info->recording, info->host, (struct seek_goal){resolved, of_steps});
     /* An instance that begins in the range is given with its true end, and a listed one with its
      * last launch. */
     launches.until_ns = regions->listed ? TIME_MAX_NS : launches.until_ns;
     seek.launches = launches;
-    seek.marks_until_ns = sink->region || regions->listed
+    seek.marks_until_ns = sink->region || sink->marks || regions->listed
                               ? TIME_MAX_NS
                               : MAX(seek.marks_until_ns, launches.until_ns) + MARK_SLACK_NS;
     return seek;
@@ -77,7 +77,7 @@ bool stream_host(struct host_info *info, struct region_tree *regions, struct pro
         triton_configs_survey(info);
     struct resolver *resolver = resolver_create(info, regions, progress, sink);
     struct walker input = resolver_input(resolver);
-    struct seek seek = plan_seek(info, regions, sink, input.marks && !sink->marks);
+    struct seek seek = plan_seek(info, regions, sink, input.marks);
     input.seek = &seek;
     input.wanted = host_info_sample_span(info);
     resolver_limit_launches(resolver, seek.launches);

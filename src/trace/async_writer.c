@@ -20,6 +20,7 @@
 struct block {
     struct block *next;
     int64_t put_ns;
+    struct piece_switch change; /* in place of bytes, if it has a number */
     size_t size, written;
     char bytes[];
 };
@@ -33,6 +34,7 @@ struct async_writer {
     struct block *first, *last;
     size_t waiting_bytes;
     off_t file_bytes;
+    uint64_t progress; /* counts the writes that succeeded */
     int cause;
     bool closing, stopped;
     bool abandoned; /* set by async_writer_close() if the thread hangs in a write */
@@ -48,7 +50,30 @@ static void drop_first(struct async_writer *writer)
 {
     struct block *block = writer->first;
     writer->first = block->next;
+    piece_switch_free(&block->change);
     free(block);
+}
+
+/* Call with the lock held. It is released during the switch. */
+static void switch_piece(struct async_writer *writer)
+{
+    const struct piece_switch *change = &writer->first->change;
+    char *path = copy_string(writer->path);
+    int fd = writer->fd;
+    pthread_mutex_unlock(&writer->lock);
+    int cause = piece_switch_run(change, &fd, &path);
+    pthread_mutex_lock(&writer->lock);
+    free(writer->path);
+    writer->path = path;
+    writer->fd = fd;
+    writer->cause = cause;
+    if (cause)
+        return;
+    writer->file_bytes = (off_t)change->opening.count;
+    writer->waiting_bytes -= change->opening.count;
+    writer->progress++;
+    drop_first(writer);
+    pthread_cond_broadcast(&writer->changed);
 }
 
 /* Call with the lock held. It is released during the write. */
@@ -67,6 +92,7 @@ static void write_some(struct async_writer *writer, bool with_sync)
     if (cause)
         return;
     writer->file_bytes += written;
+    writer->progress++;
     writer->waiting_bytes -= (size_t)written;
     block->written += (size_t)written;
     if (block->written == block->size)
@@ -88,7 +114,10 @@ static void *run(void *argument)
             wait_for_change(writer, retry_ns);
         } else {
             synced_ns = now_ns - synced_ns >= SYNC_PERIOD_NS ? now_ns : synced_ns;
-            write_some(writer, synced_ns == now_ns);
+            if (writer->first->change.number)
+                switch_piece(writer);
+            else
+                write_some(writer, synced_ns == now_ns);
             retry_ns = writer->cause ? now_ns + RETRY_PERIOD_NS : 0;
             if (writer->cause && is_last_try)
                 break;
@@ -113,6 +142,26 @@ struct async_writer *async_writer_open(const char *path, int fd)
     return NULL;
 }
 
+static void enqueue(struct async_writer *writer, struct block *block)
+{
+    pthread_mutex_lock(&writer->lock);
+    *(writer->first ? &writer->last->next : &writer->first) = block;
+    writer->last = block;
+    writer->waiting_bytes += block->size + block->change.opening.count;
+    pthread_cond_broadcast(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+bool async_writer_switch(struct async_writer *writer, const struct piece_switch *change)
+{
+    if (async_writer_status(writer).waiting_bytes + change->opening.count > ASYNC_WRITER_MAX_BYTES)
+        return false;
+    struct block *block = new_array(1, sizeof *block);
+    *block = (struct block){.put_ns = clock_now_ns(), .change = *change};
+    enqueue(writer, block);
+    return true;
+}
+
 bool async_writer_put(struct async_writer *writer, const void *bytes, size_t size)
 {
     if (async_writer_status(writer).waiting_bytes + size > ASYNC_WRITER_MAX_BYTES)
@@ -120,12 +169,7 @@ bool async_writer_put(struct async_writer *writer, const void *bytes, size_t siz
     struct block *block = resize_array(NULL, 1, sizeof *block + size);
     *block = (struct block){.put_ns = clock_now_ns(), .size = size};
     memcpy(block->bytes, bytes, size);
-    pthread_mutex_lock(&writer->lock);
-    *(writer->first ? &writer->last->next : &writer->first) = block;
-    writer->last = block;
-    writer->waiting_bytes += size;
-    pthread_cond_broadcast(&writer->changed);
-    pthread_mutex_unlock(&writer->lock);
+    enqueue(writer, block);
     return true;
 }
 
@@ -139,7 +183,7 @@ struct async_writer_status async_writer_status(struct async_writer *writer)
     return status;
 }
 
-/* Returns the new file's path, or NULL. */
+/* Returns the new file's path, or NULL. Its bytes continue the current piece, without switches. */
 static char *save_rest(const struct async_writer *writer)
 {
     char *folder = scratch_create(&(struct error){""});
@@ -185,9 +229,9 @@ bool async_writer_close(struct async_writer *writer, struct error *error)
     pthread_cond_broadcast(&writer->changed);
     for (int64_t until_ns = clock_now_ns() + STALL_TIMEOUT_NS;
          !writer->stopped && clock_now_ns() < until_ns;) {
-        off_t before = writer->file_bytes;
+        uint64_t before = writer->progress;
         wait_for_change(writer, until_ns);
-        until_ns = writer->file_bytes > before ? clock_now_ns() + STALL_TIMEOUT_NS : until_ns;
+        until_ns = writer->progress > before ? clock_now_ns() + STALL_TIMEOUT_NS : until_ns;
     }
     bool complete = !writer->first, abandoned = writer->abandoned = !writer->stopped;
     if (!complete)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "trace/pieces/piece_switch.h"
 
 #define ASYNC_WRITER_CONGESTED_BYTES (64 << 20)
 #define ASYNC_WRITER_MAX_BYTES (256 << 20)
@@ -19,6 +20,8 @@ struct async_writer_status {
 struct async_writer *async_writer_open(const char *path, int fd);
 /* Returns false, and queues nothing, if the queue would exceed ASYNC_WRITER_MAX_BYTES. */
 bool async_writer_put(struct async_writer *writer, const void *bytes, size_t size);
+/* Queues a switch to the next piece. If it returns true, it has taken over the switch's bytes. */
+bool async_writer_switch(struct async_writer *writer, const struct piece_switch *change);
 struct async_writer_status async_writer_status(struct async_writer *writer);
 /* Drains the queue as long as writes make progress. Any remainder is saved under TMPDIR, and the
  * error says how to append it. */

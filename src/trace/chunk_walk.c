@@ -105,14 +105,12 @@ static void read_checkpoint(struct recording *recording, const struct chunk_entr
     const struct checkpoint *checkpoint = recording_read_checkpoint(recording, chunk);
     if (!checkpoint)
         return;
-    struct mark_batch batch = {0};
-    VEC_EACH (site, &checkpoint->batch.sites)
-        VEC_PUSH(&batch.sites, *site);
+    struct mark_batch batch = {.sites = checkpoint->batch.sites};
     VEC_EACH (item, &checkpoint->batch.marks)
-        if (!checkpoint_mark_is_counter(&batch.sites.items[item->site]))
+        if (!checkpoint_mark_is_counter(&checkpoint->batch.sites.items[item->site]))
             VEC_PUSH(&batch.marks, *item);
     walker->marks(walker->context, chunk->file, &batch);
-    mark_batch_free(&batch);
+    VEC_FREE(&batch.marks);
 }
 
 static bool is_skipped(const struct walker *walker, const struct chunk_entry *chunk)

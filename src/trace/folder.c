@@ -16,15 +16,25 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "trace/codec/chunk.h"
+#include "trace/pieces/piece_name.h"
 
 #define SUMMARY_MARKER ".summarised"
 /* With more files than this only rank 0 moves them, or n ranks would send a file server n^2
  * renames. */
 #define MAX_FILES_FOR_ALL_TO_MOVE 64
 
+static bool are_of_one_file(const char *a, const char *b)
+{
+    size_t length = piece_stem_length(a);
+    return piece_number(a) && piece_number(b) && length == piece_stem_length(b) &&
+           strncmp(a, b, length) == 0;
+}
+
 static int compare_names(const void *a, const void *b)
 {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
+    const char *left = *(char *const *)a, *right = *(char *const *)b;
+    return are_of_one_file(left, right) ? COMPARE(piece_number(left), piece_number(right))
+                                        : strverscmp(left, right);
 }
 
 /* Returns the number of entries that ergtrace did not put there, or -1. */
@@ -45,11 +55,43 @@ static long scan(const char *folder, string_vec *names)
     return others;
 }
 
+/* Of each rotated file, keeps the first of its last consecutive pieces. */
+static void keep_first_pieces(string_vec *names)
+{
+    size_t kept = 0;
+    uint32_t last = 0;
+    VEC_EACH (name, names) {
+        uint32_t number = piece_number(*name);
+        if (!kept || !are_of_one_file(names->items[kept - 1], *name)) {
+            names->items[kept++] = *name;
+        } else if (number == last + 1) {
+            free(*name);
+        } else {
+            free(names->items[kept - 1]);
+            names->items[kept - 1] = *name;
+        }
+        last = number;
+    }
+    names->count = kept;
+}
+
+string_vec folder_list_pieces(const char *folder, uint32_t number)
+{
+    string_vec all = {0}, pieces = {0};
+    scan(folder, &all);
+    VEC_EACH (name, &all)
+        if (piece_number(*name) == number)
+            VEC_PUSH(&pieces, copy_string(*name));
+    string_vec_free(&all);
+    return pieces;
+}
+
 bool folder_list(const char *folder, string_vec *names, struct error *error)
 {
     if (scan(folder, names) < 0)
         return error_set(error, "cannot open the recording %s: %s; make one with `ergtrace record`",
                          folder, strerror(errno));
+    keep_first_pieces(names);
     return names->count ||
            error_set(error,
                      "%s holds no recording (no *%s file); for other data, see `ergtrace "
@@ -151,7 +193,8 @@ static char *name_job_run(const char *folder, const struct job_identity *identit
     char *prefix = sanitise_name(new_string("job-%.24s-%08x-", both, digest));
     long latest = 1, members = 0, mine = 0;
     VEC_EACH (name, names) {
-        if (!text_starts_with(*name, prefix))
+        if (!text_starts_with(*name, prefix) ||
+            (name > names->items && are_of_one_file(name[-1], *name)))
             continue;
         long round = strtol(*name + strlen(prefix), NULL, 10);
         members = round > latest ? 1 : members + (round == latest);
@@ -269,10 +312,33 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
     return claimed;
 }
 
+void folder_claim_pieces(struct folder_claim *claim)
+{
+    char *first = piece_name(claim->path, 1);
+    free(claim->path);
+    claim->path = first;
+}
+
+char *folder_claimed_name(const char *folder, const struct folder_claim *claim)
+{
+    const char *claimed = basename(claim->path);
+    string_vec names = {0};
+    if (piece_number(claimed))
+        folder_list(folder, &names, &(struct error){""});
+    VEC_EACH (name, &names)
+        claimed = are_of_one_file(claimed, *name) ? *name : claimed;
+    char *found = copy_string(claimed);
+    string_vec_free(&names);
+    return found;
+}
+
 char *folder_locate(const char *folder, const struct folder_claim *claim)
 {
-    return access(claim->path, F_OK) == 0 ? copy_string(folder)
-                                          : backup_folder(folder, strrchr(claim->path, '/') + 1);
+    char *name = folder_claimed_name(folder, claim), *path = new_string("%s/%s", folder, name);
+    char *located = access(path, F_OK) == 0 ? copy_string(folder) : backup_folder(folder, name);
+    free(path);
+    free(name);
+    return located;
 }
 
 bool folder_claim_summary(const char *folder)

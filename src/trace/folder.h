@@ -1,6 +1,7 @@
 /* The folder NAME.erg: which files belong to a recording, and what becomes of an earlier one. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -22,14 +23,21 @@ struct folder_claim {
 /* Creates the folder, or joins this job's recording in it, or moves an earlier recording aside. */
 bool folder_claim(const char *folder, const struct job_identity *identity,
                   struct folder_claim *claim, struct error *error);
+/* Makes the claim's path that of a first piece. */
+void folder_claim_pieces(struct folder_claim *claim);
 /* Where the claimed recording is now: a later recorder may have moved it aside. */
 char *folder_locate(const char *folder, const struct folder_claim *claim);
 /* Undoes a claim: removes its file, and restores the earlier recording. */
 void folder_withdraw(const char *folder, const struct folder_claim *claim);
 void folder_claim_free(struct folder_claim *claim);
 
-/* The names of the recorders' files, sorted. */
+/* The names of the recorders' files, sorted. Of a rotated file, it gives the piece from which on
+ * all are there. */
 bool folder_list(const char *folder, string_vec *names, struct error *error);
+/* The names of all recorders' pieces with that number. */
+string_vec folder_list_pieces(const char *folder, uint32_t number);
+/* A new string: the name under which folder_list() now gives the claimed file. */
+char *folder_claimed_name(const char *folder, const struct folder_claim *claim);
 
 /* The recorder's identity, as parsed from a file's name. */
 struct file_label {

@@ -1,6 +1,5 @@
 #include "trace/reader.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,11 +8,13 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
+#include "trace/codec/piece_chunk.h"
 #include "trace/running/heartbeat.h"
 
+#define MAX_RANK_SKEW_NS (3 * NS_PER_S) /* less than a piece repeats */
+
 struct reader {
-    int fd; /* one at a time, since a job can have more files than a process may open */
-    uint32_t open_file;
+    struct piece_cursor source;
     ZSTD_DCtx *decompressor;
     byte_vec stored, plain;
     json_t *metadata_owner; /* owns the strings of the metadata records */
@@ -28,25 +29,21 @@ struct reader {
 
 void recording_release_file(struct recording *recording)
 {
-    if (recording->reader->fd >= 0)
-        close(recording->reader->fd);
-    recording->reader->fd = -1;
+    piece_cursor_close(&recording->reader->source);
 }
 
-static bool select_file(struct recording *recording, uint32_t file)
+/* Returns the number of bytes read, or -1. */
+static ssize_t read_some(struct recording *recording, uint32_t file, void *to, size_t size,
+                         uint64_t offset)
 {
-    struct reader *reader = recording->reader;
-    if (reader->fd >= 0 && reader->open_file == file)
-        return true;
-    recording_release_file(recording);
-    reader->open_file = file;
-    reader->fd = open(recording->files.items[file].path, O_RDONLY | O_CLOEXEC);
-    return reader->fd >= 0;
+    return open_pieces_read(&recording->files.items[file].pieces, &recording->reader->source, to,
+                            size, offset);
 }
 
-static bool read_at(const struct reader *reader, void *to, size_t size, uint64_t offset)
+static bool read_at(struct recording *recording, uint32_t file, void *to, size_t size,
+                    uint64_t offset)
 {
-    return pread(reader->fd, to, size, (off_t)offset) == (ssize_t)size;
+    return read_some(recording, file, to, size, offset) == (ssize_t)size;
 }
 
 static void add_damage(struct trace_file *file, struct damage damage)
@@ -76,8 +73,8 @@ static bool read_payload(struct recording *recording, const struct chunk_entry *
     VEC_RESERVE(&reader->plain, header->plain_bytes);
     *payload =
         (struct cursor){reader->plain.items, reader->plain.items + header->plain_bytes, false};
-    return select_file(recording, chunk->file) &&
-           read_at(reader, reader->stored.items, header->stored_bytes, chunk->payload_offset) &&
+    return read_at(recording, chunk->file, reader->stored.items, header->stored_bytes,
+                   chunk->payload_offset) &&
            hash_bytes(reader->stored.items, header->stored_bytes) == header->payload_hash &&
            ZSTD_decompressDCtx(reader->decompressor, reader->plain.items, header->plain_bytes,
                                reader->stored.items, header->stored_bytes) == header->plain_bytes;
@@ -179,8 +176,10 @@ static void read_metadata(struct recording *recording, struct chunk_entry *chunk
     json_array_append_new(recording->reader->metadata_owner, list);
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct metadata meta;
-        if (metadata_from_json(&meta, json_array_get(list, i)))
-            VEC_PUSH(&recording->files.items[chunk->file].metadata, meta);
+        if (!metadata_from_json(&meta, json_array_get(list, i)))
+            continue;
+        VEC_PUSH(&recording->files.items[chunk->file].metadata, meta);
+        VEC_PUSH(&recording->files.items[chunk->file].metadata_offsets, chunk->payload_offset);
     }
 }
 
@@ -193,12 +192,13 @@ static bool header_is_valid(const struct chunk_header *header)
 }
 
 /* The offset of the next chunk magic at or after `offset`, or of the end of the file. */
-static uint64_t find_magic(const struct reader *reader, uint64_t offset, uint64_t size_bytes)
+static uint64_t find_magic(struct recording *recording, uint32_t file, uint64_t offset,
+                           uint64_t size_bytes)
 {
     const size_t magic_size = strlen(CHUNK_MAGIC);
     char block[4096];
     ssize_t got;
-    while ((got = pread(reader->fd, block, sizeof block, (off_t)offset)) >= (ssize_t)magic_size) {
+    while ((got = read_some(recording, file, block, sizeof block, offset)) >= (ssize_t)magic_size) {
         const char *found = memmem(block, (size_t)got, CHUNK_MAGIC, magic_size);
         if (found)
             return MIN(offset + (uint64_t)(found - block), size_bytes);
@@ -216,29 +216,38 @@ static void read_heartbeat(struct recording *recording, const struct chunk_entry
     if (chunk->header.plain_bytes < sizeof heartbeat || !read_payload(recording, chunk, &payload))
         return;
     memcpy(&heartbeat, payload.at, sizeof heartbeat);
+    const struct open_piece *last = VEC_LAST(&file->pieces);
     struct stat status;
-    file->running =
-        heartbeat_is_alive(&heartbeat, file->path) ||
-        (fstat(recording->reader->fd, &status) == 0 && (uint64_t)status.st_size > file->size_bytes);
+    file->running = heartbeat_is_alive(&heartbeat, file->path) ||
+                    (stat(last->path, &status) == 0 && (uint64_t)status.st_size > last->size_bytes);
     file->complete_until_ns = chunk->header.first_ns;
 }
 
-/* Reads the metadata, and indexes the other chunks. A truncated last chunk does not count as
- * damage: a recorder that was killed, or is still running, leaves one. */
-static bool index_chunks(struct recording *recording, uint32_t index, uint64_t offset,
-                         struct trace_host *file_chunks, struct error *error)
+/* What is found while a file's pieces are indexed. */
+struct file_index {
+    uint32_t file;
+    struct trace_host found; /* its chunks and their first time */
+    struct chunk_entry heartbeat, closing;
+};
+
+/* Reads the metadata of the file's last piece, and indexes its other chunks. A truncated last chunk
+ * does not count as damage: a recorder that was killed, or is still running, leaves one. */
+static bool index_chunks(struct recording *recording, struct file_index *index, uint64_t offset,
+                         struct error *error)
 {
-    struct trace_file *file = &recording->files.items[index];
-    struct chunk_entry chunk = {.file = index}, heartbeat = {0};
-    while (offset + sizeof chunk.header <= file->size_bytes &&
-           read_at(recording->reader, &chunk.header, sizeof chunk.header, offset)) {
-        if (offset && memcmp(&chunk.header, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
+    struct trace_file *file = &recording->files.items[index->file];
+    const struct open_piece *piece = VEC_LAST(&file->pieces);
+    uint64_t base = piece_offset(piece->number, 0), end = base + piece->size_bytes;
+    struct chunk_entry chunk = {.file = index->file};
+    while (offset + sizeof chunk.header <= end &&
+           read_at(recording, index->file, &chunk.header, sizeof chunk.header, offset)) {
+        if (offset > base && memcmp(&chunk.header, FILE_MAGIC, strlen(FILE_MAGIC)) == 0)
             return error_set(error,
                              "%s is two files joined together; split it with `head -c %" PRIu64
                              "` and `tail -c +%" PRIu64 "`",
-                             file->path, offset, offset + 1);
+                             piece->path, offset - base, offset - base + 1);
         if (!header_is_valid(&chunk.header)) {
-            uint64_t next = find_magic(recording->reader, offset + 1, file->size_bytes);
+            uint64_t next = find_magic(recording, index->file, offset + 1, end);
             add_damage(file, (struct damage){offset, next - offset});
             offset = next;
             continue;
@@ -248,23 +257,27 @@ static bool index_chunks(struct recording *recording, uint32_t index, uint64_t o
         offset = chunk.payload_offset + chunk.header.stored_bytes;
         VEC_PUSH(&file->chunk_keys,
                  (struct chunk_key){chunk.payload_offset, chunk.header.header_hash});
-        if (offset > file->size_bytes)
+        if (offset > end)
             break;
         uint64_t chain[] = {recording->fingerprint, chunk.header.header_hash};
         recording->fingerprint = hash_bytes(chain, sizeof chain);
-        file_chunks->begin_ns = MIN(file_chunks->begin_ns, chunk.header.first_ns);
+        if (chunk.header.type == CHUNK_PIECE_END) {
+            index->closing = chunk;
+            continue;
+        }
+        file->last_chunk = *VEC_LAST(&file->chunk_keys);
+        index->found.begin_ns = MIN(index->found.begin_ns, chunk.header.first_ns);
         file->end_ns = MAX(file->end_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_ACTIVITIES)
             file->last_activity_ns = MAX(file->last_activity_ns, chunk.header.last_ns);
         if (chunk.header.type == CHUNK_HEARTBEAT)
-            heartbeat = chunk;
+            index->heartbeat = chunk;
         else if (chunk.header.type == CHUNK_METADATA)
             read_metadata(recording, &chunk);
         else if (chunk.header.type >= CHUNK_SAMPLES && chunk.header.type <= CHUNK_VARIANTS)
-            VEC_PUSH(&file_chunks->chunks, chunk);
+            VEC_PUSH(&index->found.chunks, chunk);
     }
-    file->torn = offset != file->size_bytes;
-    read_heartbeat(recording, &heartbeat);
+    file->torn = offset != end;
     return true;
 }
 
@@ -295,42 +308,143 @@ static struct trace_host *host_named(struct recording *recording, const char *na
     return &recording->hosts.items[index];
 }
 
-static bool open_file(struct recording *recording, struct file_part part, struct error *error)
+/* Reads the chunk with which a piece begins, and moves the offset past it. */
+static bool read_piece_header(struct recording *recording, uint32_t file, uint64_t *offset,
+                              struct piece_header *piece)
 {
-    uint32_t index = (uint32_t)recording->files.count;
-    VEC_PUSH(&recording->files,
-             (struct trace_file){.path = new_string("%s/%s", recording->folder, part.name)});
-    struct trace_file *file = VEC_LAST(&recording->files);
-    struct stat status;
-    if (!select_file(recording, index) || fstat(recording->reader->fd, &status) != 0)
-        return error_set(error, "cannot read %s: %s", file->path, strerror(errno));
-    file->size_bytes =
-        MIN((uint64_t)status.st_size, part.size_bytes ? part.size_bytes : UINT64_MAX);
-    file->modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+    struct chunk_entry chunk = {.payload_offset = *offset + sizeof chunk.header, .file = file};
+    struct cursor payload;
+    if (!read_at(recording, file, &chunk.header, sizeof chunk.header, *offset) ||
+        !header_is_valid(&chunk.header) || chunk.header.type != CHUNK_PIECE ||
+        chunk.header.plain_bytes < sizeof *piece || !read_payload(recording, &chunk, &payload))
+        return false;
+    memcpy(piece, payload.at, sizeof *piece);
+    *offset = chunk.payload_offset + chunk.header.stored_bytes;
+    return piece->number && piece->number <= MAX_PIECE_NUMBER && piece->from_ns >= 0 &&
+           piece->from_ns <= TIME_MAX_NS && piece->repeated_bytes < PIECE_MAX_BYTES &&
+           piece->previous_bytes < PIECE_MAX_BYTES;
+}
 
+/* A piece that was cut short has lost events, although it looks as if its recorder was killed. */
+static void check_previous(struct trace_file *file, const struct piece_header *header)
+{
+    const struct open_piece *previous = VEC_LAST(&file->pieces) - 1;
+    if (previous->size_bytes < header->previous_bytes)
+        add_damage(file, (struct damage){piece_offset(previous->number, previous->size_bytes),
+                                         header->previous_bytes - previous->size_bytes});
+}
+
+static bool index_piece(struct recording *recording, struct file_index *index, struct error *error)
+{
+    struct trace_file *file = &recording->files.items[index->file];
+    struct open_piece *piece = VEC_LAST(&file->pieces);
+    bool is_first = file->pieces.count == 1;
+    uint64_t base = piece_offset(piece->number, 0);
     struct file_header header;
-    if (!read_at(recording->reader, &header, sizeof header, 0) ||
+    if (!read_at(recording, index->file, &header, sizeof header, base) ||
         memcmp(header.magic, FILE_MAGIC, sizeof header.magic) != 0)
         header = (struct file_header){0}; /* its chunks may still be found */
-    if (header.version > FORMAT_VERSION || header.required_features)
+    if (header.version > FORMAT_VERSION || header.required_features & ~(uint64_t)FEATURE_PIECE)
         return error_set(error,
                          "%s was written by a newer ergtrace (format %u; this one reads up "
                          "to %d); upgrade to read it",
-                         file->path, header.version, FORMAT_VERSION);
+                         piece->path, header.version, FORMAT_VERSION);
 
-    struct trace_host file_chunks = {.begin_ns = TIME_MAX_NS};
-    bool indexed = index_chunks(recording, index, header.header_bytes, &file_chunks, error);
-    read_bounds(file, file_chunks.begin_ns);
-    if (file->metadata.count || file_chunks.chunks.count) {
+    uint64_t offset = base + MAX(header.header_bytes, sizeof header);
+    struct piece_header start;
+    bool is_piece = read_piece_header(recording, index->file, &offset, &start);
+    /* A first piece repeats nothing, and may still be empty. */
+    if (!is_piece && is_first &&
+        (piece->number == 1 || (!piece->number && !header.required_features)))
+        return index_chunks(recording, index, base + header.header_bytes, error);
+    if (!is_piece || (!is_first && start.number != piece->number))
+        return error_set(error,
+                         "%s is damaged at its start, or was renamed; move it away, and the later "
+                         "pieces are read",
+                         piece->path);
+    piece->number = (uint32_t)start.number; /* its name may not tell */
+    offset = piece_offset(piece->number, offset - base);
+    piece->from_ns = start.from_ns;
+    index->closing = (struct chunk_entry){0};
+    if (is_first) {
+        file->kept.from_ns = start.from_ns;
+        file->own_offset = offset + start.repeated_bytes;
+        return index_chunks(recording, index, offset, error);
+    }
+    check_previous(file, &start);
+    return index_chunks(recording, index, offset + start.repeated_bytes, error);
+}
+
+static bool index_pieces(struct recording *recording, struct file_index *index,
+                         struct file_part part, struct error *error)
+{
+    struct trace_file *file = &recording->files.items[index->file];
+    uint64_t limit_bytes = part.size_bytes ? part.size_bytes : UINT64_MAX;
+    bool is_whole = !part.alone && !part.size_bytes;
+    if (!open_pieces_begin(&file->pieces, file->path, is_whole, error))
+        return false;
+    free(file->path);
+    file->path = copy_string(file->pieces.items[0].path);
+    for (;;) {
+        struct open_piece *piece = VEC_LAST(&file->pieces);
+        piece->size_bytes = MIN(piece->size_bytes, limit_bytes - file->size_bytes);
+        file->size_bytes += piece->size_bytes;
+        file->modified_ns = MAX(file->modified_ns, piece->modified_ns);
+        if (!index_piece(recording, index, error))
+            return false;
+        /* The next piece may have appeared meanwhile. */
+        bool goes_on = piece->had_successor || index->closing.payload_offset;
+        struct error failure = {""};
+        if (part.alone || file->size_bytes == limit_bytes || !goes_on ||
+            !open_pieces_add_next(&file->pieces, &failure))
+            return !error_is_set(&failure) || error_set(error, "%s", failure.message);
+    }
+}
+
+static bool open_file(struct recording *recording, struct file_part part, struct error *error)
+{
+    struct file_index index = {(uint32_t)recording->files.count, {.begin_ns = TIME_MAX_NS}};
+    index.heartbeat.file = index.file;
+    VEC_PUSH(&recording->files,
+             (struct trace_file){.path = new_string("%s/%s", recording->folder, part.name)});
+    struct trace_file *file = VEC_LAST(&recording->files);
+    bool indexed = index_pieces(recording, &index, part, error);
+    if (indexed && index.closing.payload_offset) {
+        file->ended = true;
+        file->kept.until_ns = index.closing.header.last_ns;
+        file->complete_until_ns = index.closing.header.first_ns;
+    } else if (indexed) {
+        read_heartbeat(recording, &index.heartbeat);
+    }
+    read_bounds(file, index.found.begin_ns);
+    if (file->metadata.count || index.found.chunks.count) {
         struct trace_host *host = host_named(recording, file->recorder.host);
-        VEC_PUSH(&host->files, index);
-        VEC_EACH (chunk, &file_chunks.chunks)
+        VEC_PUSH(&host->files, index.file);
+        VEC_EACH (chunk, &index.found.chunks)
             VEC_PUSH(&host->chunks, *chunk);
         host->begin_ns = MIN(host->begin_ns, file->recorder.t_ns);
         host->end_ns = MAX(host->end_ns, file->end_ns);
     }
-    VEC_FREE(&file_chunks.chunks);
+    VEC_FREE(&index.found.chunks);
     return indexed;
+}
+
+/* Ranks start, and so rotate, at slightly different times. What a piece repeats makes up for that,
+ * so that the pieces of one number end where those of the next begin. */
+static struct span kept_by_all(const struct recording *recording, const struct trace_host *host)
+{
+    int64_t latest_ns = 0;
+    VEC_EACH (file, &host->files)
+        latest_ns = MAX(latest_ns, recording->files.items[*file].kept.from_ns);
+    struct span all = {latest_ns};
+    VEC_EACH (file, &host->files) {
+        struct span kept = recording->files.items[*file].kept;
+        if (kept.from_ns && kept.from_ns > latest_ns - MAX_RANK_SKEW_NS)
+            all.from_ns = MIN(all.from_ns, kept.from_ns);
+        if (kept.until_ns)
+            all.until_ns = all.until_ns ? MIN(all.until_ns, kept.until_ns) : kept.until_ns;
+    }
+    return all;
 }
 
 static int compare_chunks(const void *left, const void *right)
@@ -349,7 +463,7 @@ struct recording *recording_open_files(const char *folder, const struct file_par
     recording->folder = copy_string(folder);
     recording->reader = new_array(1, sizeof *recording->reader);
     *recording->reader = (struct reader){
-        .fd = -1, .decompressor = ZSTD_createDCtx(), .metadata_owner = json_array()};
+        .source.fd = -1, .decompressor = ZSTD_createDCtx(), .metadata_owner = json_array()};
 
     bool opened = true;
     for (size_t i = 0; opened && i < count; i++)
@@ -363,8 +477,10 @@ struct recording *recording_open_files(const char *folder, const struct file_par
         recording_close(recording);
         return NULL;
     }
-    VEC_EACH (host, &recording->hosts)
+    VEC_EACH (host, &recording->hosts) {
         VEC_SORT(&host->chunks, compare_chunks);
+        host->kept = kept_by_all(recording, host);
+    }
     return recording;
 }
 
@@ -385,7 +501,9 @@ void recording_close(struct recording *recording)
     free(reader);
     VEC_EACH (file, &recording->files) {
         free(file->path);
+        open_pieces_free(&file->pieces);
         VEC_FREE(&file->metadata);
+        VEC_FREE(&file->metadata_offsets);
         VEC_FREE(&file->damage);
         VEC_FREE(&file->chunk_keys);
     }

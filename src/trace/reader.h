@@ -9,6 +9,7 @@
 #include "trace/codec/chunk.h"
 #include "trace/codec/sample_chunk.h"
 #include "trace/metadata.h"
+#include "trace/pieces/open_pieces.h"
 
 /* Tells a chunk from all others, except its copies. */
 struct chunk_key {
@@ -22,16 +23,23 @@ struct damage {
     struct span times;   /* from that header */
 };
 
-/* What one recorder wrote. */
+/* What one recorder wrote. The pieces of a rotated file count as one, and offsets in it are those
+ * of piece_offset(). */
 struct trace_file {
-    char *path;
-    VEC(struct metadata) metadata; /* in the order written */
+    char *path;                     /* of its first piece */
+    open_piece_vec pieces;          /* consecutive; a file that was not rotated has one, number 0 */
+    struct span kept;               /* the part of the run that they cover; 0 stands for no limit */
+    uint64_t own_offset;            /* what lies before it repeats earlier pieces */
+    VEC(struct metadata) metadata;  /* in the order written */
+    VEC(uint64_t) metadata_offsets; /* of the chunk that each is in */
+    struct chunk_key last_chunk;    /* the last whole one */
     struct recorder_metadata recorder;
     bool has_recorder;         /* if not, `recorder` is blank */
     bool torn;                 /* it stops in the middle of a chunk */
-    bool ended;                /* it has an end record */
+    bool ended;                /* it has an end record, or its last piece was closed */
     bool running;              /* it has none, and its recorder is alive */
-    int64_t complete_until_ns; /* of a running file: it has all launches from before this time */
+    int64_t complete_until_ns; /* if it runs, or was closed: it has all launches from before this
+                                  time */
     int64_t end_ns;            /* the time of the end record, or else of the last event */
     int64_t last_activity_ns;  /* the latest end of any device work, or 0 */
     uint64_t size_bytes;
@@ -58,8 +66,9 @@ struct trace_host {
     const char *name;
     VEC(uint32_t) files;
     VEC(struct chunk_entry) chunks; /* all but metadata chunks, sorted by their first time */
-    int64_t begin_ns, end_ns;
-    bool running; /* if so, `end_ns` is the time up to which it can be reported */
+    int64_t begin_ns, end_ns;       /* the run begins there even if its first pieces are gone */
+    struct span kept;               /* the part of it that all files cover; 0 stands for no limit */
+    bool running;                   /* if so, `end_ns` is the time up to which it can be reported */
     /* In a joint recording: how long after its start this host began, and before its end ended. */
     int64_t late_ns, early_ns;
 };
@@ -81,17 +90,20 @@ struct recording {
 };
 
 /* Opens one run, and each of its files once; runs/ decides which those are. The path is a folder,
- * which must hold only one run, or any of the run's files. */
+ * which must hold only one run, or any of the run's files. A piece's path opens only the pieces
+ * with its number. */
 struct recording *recording_open(const char *path, struct error *error);
 /* For opening only some of a recording's files. */
 struct file_part {
     const char *name;
     uint64_t size_bytes; /* up to which to read; 0 for all */
+    bool alone;          /* without the pieces that follow it */
 };
 struct recording *recording_open_files(const char *folder, const struct file_part *parts,
                                        size_t count, struct error *error);
 void recording_close(struct recording *recording);
-/* Closes the one descriptor that a recording holds. The next read opens it again. */
+/* Closes the one descriptor that a recording holds, apart from pieces. The next read opens it
+ * again. */
 void recording_release_file(struct recording *recording);
 /* Checks all of a file's chunks, and returns its size without the damage. */
 uint64_t recording_intact_bytes(struct recording *recording, uint32_t file);
@@ -125,10 +137,16 @@ enum recording_state recording_state(const struct recording *recording);
 bool host_wall_offset(const struct recording *recording, const struct trace_host *host,
                       int64_t *offset_ns);
 
+/* The earliest time that can be reported. */
+static inline int64_t host_kept_from_ns(const struct trace_host *host)
+{
+    return MAX(host->begin_ns, host->kept.from_ns);
+}
+
 static inline bool host_has_marks(const struct trace_host *host)
 {
     VEC_EACH (chunk, &host->chunks)
-        if (chunk->header.type == CHUNK_MARKS)
+        if (chunk->header.type == CHUNK_MARKS || chunk->header.type == CHUNK_CHECKPOINT)
             return true;
     return false;
 }

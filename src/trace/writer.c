@@ -12,6 +12,7 @@
 #include "trace/codec/call_chunk.h"
 #include "trace/codec/chunk.h"
 #include "trace/codec/mark_chunk.h"
+#include "trace/codec/piece_chunk.h"
 #include "trace/codec/sample_chunk.h"
 #include "trace/running/heartbeat.h"
 
@@ -32,6 +33,8 @@ struct writer {
     struct error failure;
     ZSTD_CCtx *compressor;
     byte_vec plain, stored;
+    struct rotator rotator;
+    uint64_t piece_bytes;
 
     json_t *metadata;
     series_vec series;
@@ -57,14 +60,20 @@ static void fail(struct writer *writer)
               writer->path, strerror(errno));
 }
 
+static void fail_for_backlog(struct writer *writer)
+{
+    error_set(&writer->failure,
+              "cannot write %s, and %d MiB already wait in memory, so the recording stops here. "
+              "Choose another place with -o",
+              writer->path, ASYNC_WRITER_MAX_BYTES >> 20);
+}
+
 static void write_all(struct writer *writer, const void *bytes, size_t size)
 {
+    writer->piece_bytes += size;
     if (writer->async) {
         if (!error_is_set(&writer->failure) && !async_writer_put(writer->async, bytes, size))
-            error_set(&writer->failure,
-                      "cannot write %s, and %d MiB already wait in memory, so the recording stops "
-                      "here. Choose another place with -o",
-                      writer->path, ASYNC_WRITER_MAX_BYTES >> 20);
+            fail_for_backlog(writer);
         return;
     }
     for (size_t done = 0; done < size && !error_is_set(&writer->failure);) {
@@ -76,8 +85,9 @@ static void write_all(struct writer *writer, const void *bytes, size_t size)
     }
 }
 
-/* Writes and empties `writer->plain`. */
-static void write_chunk(struct writer *writer, enum chunk_type type, struct pending *pending)
+/* Appends `writer->plain` as a chunk, and empties it. */
+static void put_chunk(struct writer *writer, enum chunk_type type, struct pending *pending,
+                      byte_vec *out)
 {
     struct chunk_header header = {.magic = CHUNK_MAGIC,
                                   .type = type,
@@ -85,8 +95,8 @@ static void write_chunk(struct writer *writer, enum chunk_type type, struct pend
                                   .first_ns = pending->first_ns,
                                   .last_ns = pending->last_ns};
     size_t room = ZSTD_compressBound(writer->plain.count);
-    VEC_RESERVE(&writer->stored, sizeof header + room);
-    uint8_t *payload = writer->stored.items + sizeof header;
+    VEC_RESERVE(out, out->count + sizeof header + room);
+    uint8_t *payload = out->items + out->count + sizeof header;
     size_t size = ZSTD_compressCCtx(writer->compressor, payload, room, writer->plain.items,
                                     writer->plain.count, COMPRESSION_LEVEL);
     writer->plain.count = pending->count = 0;
@@ -98,19 +108,34 @@ static void write_chunk(struct writer *writer, enum chunk_type type, struct pend
     header.stored_bytes = (uint32_t)size;
     header.payload_hash = hash_bytes(payload, size);
     header.header_hash = hash_bytes(&header, offsetof(struct chunk_header, header_hash));
-    memcpy(writer->stored.items, &header, sizeof header);
-    write_all(writer, writer->stored.items, sizeof header + size);
+    memcpy(out->items + out->count, &header, sizeof header);
+    out->count += sizeof header + size;
+}
+
+static void write_chunk(struct writer *writer, enum chunk_type type, struct pending *pending)
+{
+    writer->stored.count = 0;
+    put_chunk(writer, type, pending, &writer->stored);
+    write_all(writer, writer->stored.items, writer->stored.count);
+    if (writer->rotator.number)
+        rotator_add_chunk(&writer->rotator, type, &writer->stored,
+                          type == CHUNK_METADATA ? writer->metadata : NULL);
+}
+
+static void encode_facts(const json_t *facts, byte_vec *out)
+{
+    size_t size = json_dumpb(facts, NULL, 0, JSON_COMPACT);
+    VEC_EXTEND(out, size);
+    json_dumpb(facts, (char *)out->items, size, JSON_COMPACT);
 }
 
 static void flush_metadata(struct writer *writer)
 {
     if (!writer->pending_metadata.count)
         return;
-    size_t size = json_dumpb(writer->metadata, NULL, 0, JSON_COMPACT);
-    VEC_EXTEND(&writer->plain, size);
-    json_dumpb(writer->metadata, (char *)writer->plain.items, size, JSON_COMPACT);
-    json_array_clear(writer->metadata);
+    encode_facts(writer->metadata, &writer->plain);
     write_chunk(writer, CHUNK_METADATA, &writer->pending_metadata);
+    json_array_clear(writer->metadata);
 }
 
 /* Metadata goes first, so that a truncated file never refers to an unknown process or sensor. */
@@ -209,7 +234,67 @@ struct writer *writer_append(const char *path, struct error *error)
     return fd < 0 ? NULL : writer_on(path, fd);
 }
 
+static void put_standing_facts(struct writer *writer, byte_vec *out)
+{
+    json_t *facts = json_array();
+    struct pending pending = {0};
+    VEC_EACH (fact, &writer->rotator.facts) {
+        json_array_append(facts, fact->json);
+        add_pending(&pending, fact->meta.t_ns, fact->meta.t_ns);
+    }
+    if (pending.count) {
+        encode_facts(facts, &writer->plain);
+        put_chunk(writer, CHUNK_METADATA, &pending, out);
+    }
+    json_decref(facts);
+}
+
+static byte_vec opening_of_file(struct writer *writer, int64_t from_ns)
+{
+    byte_vec opening = {0}, repeated = {0};
+    uint32_t number = writer->rotator.number;
+    struct file_header header = {FILE_MAGIC, FORMAT_VERSION, sizeof header,
+                                 number ? FEATURE_PIECE : 0};
+    bytes_put(&opening, &header, sizeof header);
+    if (!number)
+        return opening;
+    put_standing_facts(writer, &repeated);
+    rotator_put_lead_in(&writer->rotator, &repeated);
+    struct piece_header piece = {number, from_ns, repeated.count, writer->piece_bytes};
+    bytes_put(&writer->plain, &piece, sizeof piece);
+    put_chunk(writer, CHUNK_PIECE, &(struct pending){1, from_ns, from_ns}, &opening);
+    bytes_put(&opening, repeated.items, repeated.count);
+    VEC_FREE(&repeated);
+    return opening;
+}
+
+static void begin_next_piece(struct writer *writer, int64_t from_ns, int64_t complete_until_ns)
+{
+    uint32_t number = ++writer->rotator.number;
+    size_t keep = writer->rotator.rotation.keep;
+    struct piece_switch change = {number, keep && keep < number ? number - (uint32_t)keep : 0,
+                                  opening_of_file(writer, from_ns)};
+    bytes_put_unsigned(&writer->plain, number);
+    put_chunk(writer, CHUNK_PIECE_END,
+              &(struct pending){1, CLAMP(complete_until_ns, 0, from_ns), from_ns}, &change.closing);
+    writer->piece_bytes = change.opening.count;
+    kernel_variants_free(&writer->variants);
+    if (writer->async && async_writer_switch(writer->async, &change))
+        return;
+    if (writer->async)
+        fail_for_backlog(writer);
+    else if ((errno = piece_switch_run(&change, &writer->fd, &writer->path)))
+        fail(writer);
+    piece_switch_free(&change);
+}
+
 struct writer *writer_create(const char *path, struct error *error)
+{
+    return writer_create_rotated(path, (struct rotation){0}, error);
+}
+
+struct writer *writer_create_rotated(const char *path, struct rotation rotation,
+                                     struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0) {
@@ -218,8 +303,10 @@ struct writer *writer_create(const char *path, struct error *error)
         return NULL;
     }
     struct writer *writer = writer_on(path, fd);
-    struct file_header header = {FILE_MAGIC, FORMAT_VERSION, sizeof header, 0};
-    write_all(writer, &header, sizeof header);
+    writer->rotator = (struct rotator){rotation, rotation.period_ns > 0};
+    byte_vec opening = opening_of_file(writer, 0);
+    write_all(writer, opening.items, opening.count);
+    VEC_FREE(&opening);
     if (!error_is_set(&writer->failure))
         return writer;
     writer_close(writer, error);
@@ -242,6 +329,8 @@ void writer_add_metadata(struct writer *writer, const struct metadata *meta)
     /* The end record says that the file is complete, so all events must precede it. */
     if (meta->kind == METADATA_END)
         flush_bulk(writer);
+    if (meta->kind == METADATA_START && writer->rotator.number)
+        rotator_start(&writer->rotator, meta->t_ns);
     if (meta->kind == METADATA_EXIT)
         checkpointer_add_exit(writer->checkpointer, (uint32_t)meta->exit.process, meta->t_ns,
                               writer->pending_marks.count > 0);
@@ -330,12 +419,18 @@ void writer_add_heartbeat(struct writer *writer, int64_t now_ns, int64_t complet
 {
     flush_metadata(writer);
     flush_bulk(writer);
+    if (writer->rotator.number && checkpointer_is_stale(writer->checkpointer))
+        write_checkpoint(writer);
     if (writer->heartbeat_fd < 0)
         writer->heartbeat_fd = heartbeat_bind(writer->path);
     struct heartbeat heartbeat = heartbeat_now(writer->heartbeat_fd >= 0);
     bytes_put(&writer->plain, &heartbeat, sizeof heartbeat);
     write_chunk(writer, CHUNK_HEARTBEAT,
                 &(struct pending){1, CLAMP(complete_until_ns, 0, now_ns), now_ns});
+    int64_t end_ns =
+        writer->rotator.number ? rotator_advance(&writer->rotator, now_ns, complete_until_ns) : 0;
+    if (end_ns && !error_is_set(&writer->failure))
+        begin_next_piece(writer, end_ns, complete_until_ns);
 }
 
 static bool report_failure(const struct writer *writer, struct error *error)
@@ -366,6 +461,7 @@ bool writer_close(struct writer *writer, struct error *error)
     activity_batch_free(&writer->batch);
     mark_batch_free(&writer->marks);
     call_batch_free(&writer->calls);
+    rotator_free(&writer->rotator);
     checkpointer_free(writer->checkpointer);
     kernel_variants_free(&writer->variants);
     free(writer->path);

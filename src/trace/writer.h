@@ -7,10 +7,14 @@
 #include "trace/events.h"
 #include "trace/marks.h"
 #include "trace/metadata.h"
+#include "trace/pieces/rotator.h"
 
 struct writer;
 
 struct writer *writer_create(const char *path, struct error *error);
+/* With a period, `path` must be that of the first piece. A new one begins after a heartbeat. */
+struct writer *writer_create_rotated(const char *path, struct rotation rotation,
+                                     struct error *error);
 /* Continues a file, which must end with a whole chunk. */
 struct writer *writer_append(const char *path, struct error *error);
 /* Switches to an async_writer, so that no call blocks on the file system until writer_close(). */

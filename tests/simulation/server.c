@@ -106,10 +106,12 @@ static void admit_requests(struct server *server, int64_t t_ns)
 {
     server->arrivals += server->config.requests_per_s / server->config.steps_per_s *
                         (double)below(server, 201) / 100;
-    for (; server->arrivals >= 1; server->arrivals--) {
+    while (server->arrivals >= 1) {
+        server->arrivals--;
         struct request request = {
             ++server->truth.requests, 0,
-            2 + below(server, (uint64_t)(4 * server->config.steps_per_s) + 1)};
+            2 + below(server,
+                      (uint64_t)(server->config.request_s * server->config.steps_per_s) + 1)};
         VEC_PUSH(&server->requests, request);
         mark(server, FRONT_END, MARK_TASK, "", t_ns, 0);
         queue_mark(server, FRONT_END, (struct mark_type){MARK_BEGIN, REGION_TASK}, "handler",
@@ -350,6 +352,7 @@ struct server *server_open(struct server_config config, const char *folder)
     config.steps_per_s = or_else(config.steps_per_s, 20);
     config.requests_per_s = or_else(config.requests_per_s, 2);
     config.readings_per_s = or_else(config.readings_per_s, 50);
+    config.request_s = or_else(config.request_s, 4);
     config.epoch_s = or_else(config.epoch_s, 7);
     struct server *server = new_array(1, sizeof *server);
     *server = (struct server){config,
@@ -367,8 +370,11 @@ struct server *server_open(struct server_config config, const char *folder)
     identity.job[0] = config.ranks ? '1' : '\0';
     struct error error = {""};
     struct folder_claim claim;
-    if (!folder_claim(folder, &identity, &claim, &error) ||
-        !(server->writer = writer_create(claim.path, &error)))
+    if (!folder_claim(folder, &identity, &claim, &error))
+        abort();
+    if (config.rotation.period_ns)
+        folder_claim_pieces(&claim);
+    if (!(server->writer = writer_create_rotated(claim.path, config.rotation, &error)))
         abort();
     folder_claim_free(&claim);
     write_identity(server, &identity);

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "trace/pieces/rotator.h"
+
 #define SERVER_KERNELS 8 /* named "k" and their number */
 #define SERVER_IDLE_W 100.0
 #define SERVER_BEGIN_NS INT64_C(1000000000000)
@@ -17,10 +19,12 @@
 struct server_config {
     uint64_t seed;
     double launches_per_s, steps_per_s, requests_per_s, readings_per_s;
-    double queue_s;      /* from a launch's mark to its start */
-    double epoch_s;      /* how long a region with a new name lasts; 7 by default */
-    bool no_requests;    /* writes no marks of requests */
-    bool is_async;       /* writes on a background thread, as `record` does */
+    double queue_s;   /* from a launch's mark to its start */
+    double epoch_s;   /* how long a region with a new name lasts; 7 by default */
+    double request_s; /* the longest request; 4 by default */
+    bool no_requests; /* writes no marks of requests */
+    bool is_async;    /* writes on a background thread, as `record` does */
+    struct rotation rotation;
     int64_t rank, ranks; /* in a job, if `ranks` is set */
 };
 

@@ -81,9 +81,10 @@ TEST(a_range_is_reported_as_by_a_full_replay)
 {
     for (uint64_t seed = 0; seed < 4; seed++) {
         struct server_truth truth;
-        char *folder = record_server(
-            (struct server_config){seed, .launches_per_s = 100, .queue_s = seed % 2 ? 3.5 : 0}, 40,
-            &truth);
+        char *folder = record_server((struct server_config){seed, .launches_per_s = 100,
+                                                            .queue_s = seed % 2 ? 3.5 : 0,
+                                                            .request_s = seed == 2 ? 12 : 0},
+                                     40, &truth);
         int64_t since_ns = 12 * NS_PER_S + below(20000) * NS_PER_MS;
         struct analysis_options options = {{since_ns, since_ns + 2 * NS_PER_S},
                                            .each = seed == 3 ? "step" : NULL};

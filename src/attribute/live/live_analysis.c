@@ -75,7 +75,7 @@ static byte_vec fit_missing(struct live_host *live, struct span span)
 {
     bool is_quick = live->history_until_ns && length_ns(span) <= MAX_QUICK_NS;
     byte_vec packed = is_quick ? fit_quickly(live, span) : fit_fully(live, span);
-    bool is_whole_run = live->info->range.from_ns == live->host->begin_ns;
+    bool is_whole_run = live->info->range.from_ns == host_kept_from_ns(live->host);
     bool is_useful = !is_quick || span.until_ns == live->host->end_ns ||
                      (span.until_ns < live->info->range.until_ns &&
                       (is_whole_run || span.from_ns > live->info->range.from_ns));
@@ -181,13 +181,12 @@ static void remove_replaced(struct live_host *live)
 }
 
 /* When --keep deletes a piece, the ranges that reach into it are lost. */
-static bool holds_start_of_file(const struct live_host *live, struct span span)
+static bool holds_start_of_piece(const struct live_host *live, struct span span)
 {
-    VEC_EACH (file, &live->host->files) {
-        int64_t t_ns = live->info->recording->files.items[*file].recorder.t_ns;
-        if (t_ns > span.from_ns && t_ns < span.until_ns)
-            return true;
-    }
+    VEC_EACH (file, &live->host->files)
+        VEC_EACH (piece, &live->info->recording->files.items[*file].pieces)
+            if (piece->from_ns > span.from_ns && piece->from_ns < span.until_ns)
+                return true;
     return false;
 }
 
@@ -196,7 +195,7 @@ static bool join(struct live_host *live, size_t first)
     struct cached_range a = live->cache.ranges.items[first],
                         b = live->cache.ranges.items[first + 1];
     struct span span = {a.span.from_ns, b.span.until_ns};
-    if (a.span.until_ns != b.span.from_ns || holds_start_of_file(live, span))
+    if (a.span.until_ns != b.span.from_ns || holds_start_of_piece(live, span))
         return false;
     byte_vec earlier = range_cache_read(&live->cache, a), later = range_cache_read(&live->cache, b);
     byte_vec both = earlier.count && later.count

@@ -123,12 +123,12 @@ static void remove_outdated(struct range_cache *cache)
 {
     int64_t valid_until_ns = TIME_MAX_NS;
     VEC_EACH (range, &cache->ranges)
-        if (range->span.from_ns >= cache->info->host->begin_ns &&
+        if (range->span.from_ns >= host_kept_from_ns(cache->info->host) &&
             range->key != key_of(cache, range->span))
             valid_until_ns = MIN(valid_until_ns, range->span.until_ns);
     for (size_t i = cache->ranges.count; i-- > 0;) {
         struct span span = cache->ranges.items[i].span;
-        if (span.from_ns < cache->info->host->begin_ns || span.until_ns >= valid_until_ns)
+        if (span.from_ns < host_kept_from_ns(cache->info->host) || span.until_ns >= valid_until_ns)
             range_cache_remove(cache, i);
     }
 }
@@ -136,8 +136,8 @@ static void remove_outdated(struct range_cache *cache)
 static bool is_own_recording(const struct host_info *info)
 {
     struct stat status;
-    return stat(info->recording->files.items[*VEC_LAST(&info->host->files)].path, &status) == 0 &&
-           status.st_uid == geteuid();
+    const struct trace_file *file = &info->recording->files.items[*VEC_LAST(&info->host->files)];
+    return stat(VEC_LAST(&file->pieces)->path, &status) == 0 && status.st_uid == geteuid();
 }
 
 struct range_cache range_cache_open(const struct host_info *info)

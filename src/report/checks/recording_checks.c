@@ -1,3 +1,4 @@
+#include "base/units.h"
 #include "power/sensor_checks.h"
 #include "report/checks/checks.h"
 
@@ -54,8 +55,31 @@ static bool has_counted_sensor(const struct host_info *info)
     return false;
 }
 
+/* Hosts rotate alike, so one note stands for all. */
+static void check_pieces(struct diagnostics *notes, const struct analysis *analysis)
+{
+    VEC_EACH (host, &analysis->hosts) {
+        struct trace_host whole = *host->info.host;
+        whole.kept = (struct span){0};
+        struct span asked = time_range_on(analysis->options->range, &whole);
+        bool lacks_start =
+            asked.from_ns<host->info.selected.from_ns, lacks_end = asked.until_ns> host->info
+                .selected.until_ns;
+        if (!lacks_start && !lacks_end)
+            continue;
+        struct time_range covered = time_range_of(host->info.range, &whole);
+        DIAGNOSE(notes, pieces_left_out, format_seconds(ns_to_s(covered.since_ns)).text,
+                 format_seconds(ns_to_s(covered.until_ns)).text,
+                 !lacks_end    ? "earlier"
+                 : lacks_start ? "other"
+                               : "later");
+        return;
+    }
+}
+
 void check_recording(struct diagnostics *notes, const struct analysis *analysis)
 {
+    check_pieces(notes, analysis);
     VEC_EACH (host, &analysis->hosts) {
         const struct host_info *info = &host->info;
         VEC_EACH (file, &info->host->files)

@@ -72,7 +72,7 @@ static void scan_marks(struct pass *pass, const struct mark_batch *batch)
 
 static bool append(const struct pass *pass, struct error *error)
 {
-    struct writer *writer = writer_append(pass->file->path, error);
+    struct writer *writer = writer_append(VEC_LAST(&pass->file->pieces)->path, error);
     if (!writer)
         return false;
     VEC_EACH (meta, &pass->added)

@@ -71,7 +71,7 @@ static bool precedes_launches(const struct planner *planner, uint32_t file,
             continue;
         uint64_t key[] = {file, site->process, item->mark.value & OWN_CORRELATIONS};
         uint32_t counter = intern_find(&planner->counters, key, sizeof key);
-        if (counter != INTERN_ABSENT &&
+        if (counter < planner->first_launches.count &&
             !correlation_precedes(item->mark.value, planner->first_launches.items[counter]))
             return false;
     }
@@ -127,13 +127,13 @@ static struct chunk_entry *opening_checkpoint(const struct file_index *index)
 static int64_t end_of_requests_ns(const struct planner *planner, const struct file_index *index)
 {
     int64_t until_ns = planner->goal.span.until_ns;
-    VEC_EACH (chunk, &index->checkpoints) {
-        const struct checkpoint *checkpoint =
-            (*chunk)->header.last_ns > until_ns
-                ? recording_read_checkpoint(planner->recording, *chunk)
-                : NULL;
+    for (size_t i = 0; i < index->checkpoints.count; i++) {
+        const struct chunk_entry *chunk = index->checkpoints.items[i];
+        if (chunk->header.last_ns <= until_ns)
+            continue;
+        const struct checkpoint *checkpoint = recording_read_checkpoint(planner->recording, chunk);
         if (checkpoint && checkpoint->requests_since_ns > until_ns)
-            return MIN((*chunk)->header.last_ns, TIME_MAX_NS - MAX_OVERRUN_NS) + MAX_OVERRUN_NS;
+            return MIN(chunk->header.last_ns, TIME_MAX_NS - MAX_OVERRUN_NS) + MAX_OVERRUN_NS;
     }
     return index->first_marks_offset ? TIME_MAX_NS : until_ns;
 }

@@ -19,6 +19,8 @@ struct file_header {
     uint64_t required_features; /* a reader must refuse a file with bits that it does not know */
 };
 
+#define FEATURE_PIECE 1 /* the file is one piece of a rotated one, and repeats some events */
+
 enum chunk_type {
     CHUNK_METADATA = 1,
     CHUNK_SAMPLES = 2,
@@ -29,6 +31,8 @@ enum chunk_type {
     CHUNK_CHECKPOINT = 7,
     CHUNK_HEARTBEAT = 8,
     CHUNK_VARIANTS = 9,
+    CHUNK_PIECE = 10,
+    CHUNK_PIECE_END = 11,
 };
 
 struct chunk_header {

@@ -150,6 +150,11 @@ static int64_t *add_hosts(struct recording *recording, const member_vec *members
         }
         struct trace_host *host = &recording->hosts.items[host_of[i]];
         host->begin_ns = MIN(host->begin_ns, member->host->begin_ns);
+        /* Where one job's pieces are gone, its energy would go to the others. */
+        struct span kept = member->host->kept;
+        host->kept.from_ns = MAX(host->kept.from_ns, kept.from_ns);
+        if (kept.until_ns && (!host->kept.until_ns || kept.until_ns < host->kept.until_ns))
+            host->kept.until_ns = kept.until_ns;
         VEC_EACH (own, &member->host->files) {
             uint32_t file = member->first_file + *own;
             VEC_PUSH(&host->files, file);

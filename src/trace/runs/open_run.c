@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "trace/folder.h"
+#include "trace/pieces/piece_name.h"
 #include "trace/running/covered.h"
 #include "trace/runs/copies.h"
 #include "trace/runs/run_groups.h"
@@ -10,14 +11,15 @@
 #define COMMAND_WIDTH 40
 #define ROOM_FOR_THE_REST 32 /* in an error, to count the runs that do not fit */
 
-static struct recording *open_all(const char *folder, struct error *error)
+/* `piece` is the number of the only pieces to open, or 0. */
+static struct recording *open_all(const char *folder, uint32_t piece, struct error *error)
 {
-    string_vec names = {0};
-    if (!folder_list(folder, &names, error))
+    string_vec names = piece ? folder_list_pieces(folder, piece) : (string_vec){0};
+    if (!piece && !folder_list(folder, &names, error))
         return NULL;
     struct file_part *parts = new_array(names.count, sizeof *parts);
     for (size_t i = 0; i < names.count; i++)
-        parts[i].name = names.items[i];
+        parts[i] = (struct file_part){names.items[i], .alone = piece};
     struct recording *recording = recording_open_files(folder, parts, names.count, error);
     free(parts);
     string_vec_free(&names);
@@ -62,14 +64,16 @@ static uint32_t *places_of(const struct recording *all, const uint32_t *chosen)
 
 /* Returns `all` itself if that is just the run. */
 static struct recording *open_one(struct recording *all, const uint32_t *chosen,
-                                  const struct run_groups *runs, uint32_t run, struct error *error)
+                                  const struct run_groups *runs, uint32_t run, bool alone,
+                                  struct error *error)
 {
     const struct trace_file *files = all->files.items;
     VEC(struct file_part) parts = {0};
     uint32_t *places = places_of(all, chosen);
     for (uint32_t i = 0; i < all->files.count; i++)
         if (runs->run_of_file[i] == run && places[chosen[i]] == i)
-            VEC_PUSH(&parts, (struct file_part){trace_file_name(&files[chosen[i]])});
+            VEC_PUSH(&parts,
+                     (struct file_part){trace_file_name(&files[chosen[i]]), .alone = alone});
     free(places);
     struct recording *one =
         parts.count == all->files.count
@@ -87,7 +91,8 @@ static struct recording *open_one(struct recording *all, const uint32_t *chosen,
 /* `file_name` may be NULL. */
 static struct recording *open_run_of(const char *folder, const char *file_name, struct error *error)
 {
-    struct recording *all = open_all(folder, error), *one = NULL;
+    uint32_t piece = file_name ? piece_number(file_name) : 0;
+    struct recording *all = open_all(folder, piece, error), *one = NULL;
     if (!all)
         return NULL;
     uint32_t *chosen = copies_choose(all), run = 0;
@@ -98,7 +103,7 @@ static struct recording *open_run_of(const char *folder, const char *file_name, 
     if (runs.first_files.count > 1 && !file_name)
         refuse(all, &runs, error);
     else
-        one = open_one(all, chosen, &runs, run, error);
+        one = open_one(all, chosen, &runs, run, piece, error);
     if (one && file_name)
         one->named_file = copy_string(file_name);
     for (size_t i = 0; one && i < one->hosts.count; i++)

@@ -1,8 +1,11 @@
-/* Diagnostics about how the program ended, and about GPU work that escaped tracing. */
+/* Diagnostics about how the program ended, and about work that is not in the recording. */
 #pragma once
 
 /* clang-format off */
 #define PROGRAM_DIAGNOSTICS(X)                                                                     \
+    X(pieces_left_out, INCOMPLETE, TOPIC_ALL,                                                      \
+      "these figures cover the run from %s to %s: its %s pieces were deleted, or are not being "   \
+      "read")                                                                                      \
     X(program_failed, WARNING, TOPIC_ALL,                                                          \
       "the program %s, so these figures may cover only a part of its work")                        \
     X(no_gpu_seen, WARNING, TOPIC_ALL,                                                             \
