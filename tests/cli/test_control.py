@@ -230,6 +230,8 @@ def test_replay_can_be_flushed_but_not_switched(fake):
 
 def test_recorders_that_ended_or_hang_or_were_killed(fake):
     assert "cannot open" in fake.run("control", "start", status=1).stderr
+    fake.run("monitor", "--duration=100ms", "-o", "log.erg")
+    assert "traces no program" in fake.run("control", "log.erg", "start", status=1).stderr
     fake.record("device 0", "-q")
     assert "has ended" in fake.run("control", "start", status=1).stderr
     with fake.start_recording(f"device 0 {PAUSE}", "-q") as recorder:

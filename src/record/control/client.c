@@ -33,6 +33,9 @@ static bool find_peers(struct exchange *exchange, struct control_outcome *outcom
     if (!recording)
         return false;
     VEC_EACH (file, &recording->files) {
+        if (file->recorder.monitored || file->recorder.imported)
+            error_set(error, "%s comes from `%s`, and traces no program; use `ergtrace record`",
+                      folder, file->recorder.monitored ? "monitor" : "import");
         outcome->killed += !file->ended && !file->running;
         if (!file->running)
             continue;
@@ -45,7 +48,7 @@ static bool find_peers(struct exchange *exchange, struct control_outcome *outcom
         free(own_folder);
     }
     recording_close(recording);
-    if (exchange->peers.count)
+    if (exchange->peers.count && !error_is_set(error))
         return true;
     return error_set(
         error, "%s %s, so there is nothing to control; `ergtrace report` shows what it holds",
@@ -132,8 +135,7 @@ static bool await_replies(struct exchange *exchange, int64_t id, struct control_
         outcome->processes += peer->reply.processes;
     }
     return outcome->recorders ||
-           error_set(error,
-                     "%s took no command: it has just ended, was moved, or comes from `monitor`",
+           error_set(error, "%s took no command: it has just ended, or was moved",
                      exchange->order->folder);
 }
 

@@ -138,6 +138,9 @@ static bool close_gate(void)
         buffers_flush();
         int64_t now_ns = clock_now_ns();
         bool is_quiet = !has_calls && buffers_all_returned() && now_ns > began_ns + SETTLING_NS;
+        if (is_quiet || delivered_ns != buffers_delivered_until_ns())
+            progress_ns = now_ns;
+        delivered_ns = buffers_delivered_until_ns();
         if (gate.forbidden || now_ns > MIN(progress_ns + MAX_STALL_NS, began_ns + MAX_DRAIN_NS))
             return false;
         if (is_quiet && was_quiet)
@@ -145,9 +148,6 @@ static bool close_gate(void)
         was_quiet = is_quiet;
         if (is_quiet)
             gate.state = GATE_CLOSED;
-        if (delivered_ns != buffers_delivered_until_ns())
-            progress_ns = now_ns;
-        delivered_ns = buffers_delivered_until_ns();
     }
 }
 
