@@ -110,6 +110,16 @@ const struct activity_batch *recording_read_activities(struct recording *recordi
                : count_damage(recording, chunk);
 }
 
+const struct activity_batch *recording_read_sites(struct recording *recording,
+                                                  struct chunk_entry *chunk)
+{
+    struct activity_batch *batch = &recording->reader->batch;
+    struct cursor payload;
+    return read_payload(recording, chunk, &payload) && activity_batch_decode_sites(batch, &payload)
+               ? batch
+               : count_damage(recording, chunk);
+}
+
 const struct activity_batch *recording_read_variants(struct recording *recording,
                                                      const struct chunk_entry *chunk)
 {

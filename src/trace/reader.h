@@ -112,6 +112,9 @@ uint64_t recording_intact_bytes(struct recording *recording, uint32_t file);
 const series_vec *recording_read_samples(struct recording *recording, struct chunk_entry *chunk);
 const struct activity_batch *recording_read_activities(struct recording *recording,
                                                        struct chunk_entry *chunk);
+/* A chunk of activities without them. */
+const struct activity_batch *recording_read_sites(struct recording *recording,
+                                                  struct chunk_entry *chunk);
 const struct mark_batch *recording_read_marks(struct recording *recording,
                                               struct chunk_entry *chunk);
 const struct call_batch *recording_read_calls(struct recording *recording,

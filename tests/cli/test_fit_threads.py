@@ -43,7 +43,7 @@ def threads_of(stderr):
 def test_results_are_the_same_on_any_number_of_threads(erg):
     name = write_job(erg, seconds=36)
     results = set()
-    for threads in 1, GPUS + 1:
+    for threads in 1, GPUS:
         env = DEBUG | {"ERGTRACE_THREADS": str(threads)}
         outputs = []
         for view in "kernel", "region":
@@ -71,7 +71,7 @@ def test_threads_are_as_many_as_the_allowed_cores(erg, cores):
 
 def test_no_more_threads_start_than_there_is_work_for(erg):
     done = erg.run("report", write_job(erg, seconds=1), env=DEBUG | {"ERGTRACE_THREADS": "1000"})
-    assert threads_of(done.stderr) == {GPUS + 1}
+    assert threads_of(done.stderr) == {GPUS}
 
 
 @pytest.mark.parametrize("value", ["0", "2x"])

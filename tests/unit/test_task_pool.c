@@ -41,10 +41,10 @@ static void retire(void *context, struct task *task)
 
 TEST(tasks_keep_their_order_and_few_wait_on_any_number_of_threads)
 {
-    for (size_t threads = 1; threads <= QUEUES + 1; threads++) {
+    for (size_t workers = 0; workers <= QUEUES; workers++) {
         struct progress progress = {0};
         struct task_pool *pool = task_pool_create(&(struct task_pool_config){
-            QUEUES, threads, (size_t)MAX_WAITING_TASKS * TASK_BYTES, run, retire, &progress});
+            QUEUES, workers, (size_t)MAX_WAITING_TASKS * TASK_BYTES, run, retire, &progress});
         size_t submitted[QUEUES] = {0}, most_waiting = 0;
         for (size_t i = 0; i < TASKS; i++) {
             size_t queue = i * i / 7 % QUEUES;
@@ -56,7 +56,7 @@ TEST(tasks_keep_their_order_and_few_wait_on_any_number_of_threads)
         task_pool_finish(pool);
         assert_int_equal(progress.faults, 0);
         assert_int_equal(progress.retired, TASKS);
-        assert_in_range(most_waiting, 0, threads > 1 ? MAX_WAITING_TASKS : 0);
+        assert_in_range(most_waiting, 0, workers ? MAX_WAITING_TASKS : 0);
     }
 }
 

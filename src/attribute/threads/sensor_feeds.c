@@ -1,13 +1,16 @@
 #include "attribute/threads/sensor_feeds.h"
 
+#include <math.h>
+
 #include "attribute/threads/thread_limit.h"
 #include "base/os/debug_log.h"
 
-/* For each GPU: how far reading may run ahead of fitting. That is about 300,000 launches. The GPUs'
- * windows end at different times, and must be in the queue together to be fitted together. */
-#define MAX_WAITING_BYTES (16 << 20)
+/* For each GPU: how far reading may run ahead of fitting. To keep both busy, that must be about one
+ * of the estimator's windows. The bytes hold one at 50,000 launches a second. */
+#define MAX_WAITING_BYTES (64 << 20)
+#define MAX_WAITING_PERIODS 2048.0 /* of the GPU's sensor */
 
-#define VEC_BYTES(vec) ((vec)->capacity * VEC_ITEM_SIZE(vec))
+#define VEC_BYTES(vec) ((vec)->count * VEC_ITEM_SIZE(vec))
 
 struct batch {
     struct task task; /* its queue is the sensor */
@@ -99,13 +102,29 @@ void sensor_feeds_open(struct sensor_feeds *feeds, struct analysis *analysis,
             continue;
         feeds->feeds.items[i].origins.wants_errors = origins->wants_errors;
         estimator_set_origins(fits[i].estimator, &feeds->feeds.items[i].origins);
-        gpus += fits[i].sensor->domain == DOMAIN_DEVICE && host_info_uses(info, i);
+        feeds->feeds.items[i].is_used_gpu =
+            fits[i].sensor->domain == DOMAIN_DEVICE && host_info_uses(info, i);
+        gpus += feeds->feeds.items[i].is_used_gpu;
     }
-    /* One thread for each GPU and one to read. For a single GPU, they would gain little. */
-    size_t threads = gpus > 1 ? MIN(thread_limit(), gpus + 1) : 1;
+    /* The reading thread comes on top. If it also ran tasks, the workers would starve while it
+     * fitted a window. With a single thread that fits, it is that thread. */
+    size_t limit = thread_limit(), threads = CLAMP(gpus, 1, limit);
     DEBUG_LOG("fit", "%s: GPUs in use %zu, threads %zu", info->host->name, gpus, threads);
-    feeds->pool = task_pool_create(&(struct task_pool_config){
-        count, threads, gpus * MAX_WAITING_BYTES, run_batch, retire_batch, feeds});
+    feeds->pool = task_pool_create(&(struct task_pool_config){count, threads > 1 ? threads : 0,
+                                                              gpus * MAX_WAITING_BYTES, run_batch,
+                                                              retire_batch, feeds});
+}
+
+/* The pool limits only bytes. So that fewer launches need less memory, a batch counts as at least
+ * the share of that limit that its time is of MAX_WAITING_PERIODS. */
+static size_t bytes_for_time(struct sensor_feed *feed, const struct sensor_stats *sensor,
+                             int64_t until_ns)
+{
+    until_ns = CLAMP(until_ns, sensor->covered.from_ns, sensor->covered.until_ns);
+    double seconds = ns_to_s(until_ns - MAX(feed->sent_until_ns, sensor->covered.from_ns));
+    feed->sent_until_ns = until_ns;
+    double share = fmin(fmax(seconds / (MAX_WAITING_PERIODS * sensor->period_s), 0), 0.5);
+    return feed->is_used_gpu ? (size_t)(share * MAX_WAITING_BYTES) : 0;
 }
 
 static void submit(struct sensor_feeds *feeds, size_t sensor, int64_t until_ns, bool is_last)
@@ -114,13 +133,15 @@ static void submit(struct sensor_feeds *feeds, size_t sensor, int64_t until_ns, 
     struct sensor_input *input = &feeds->inputs.items[sensor];
     struct batch *batch = new_array(1, sizeof *batch);
     *batch = (struct batch){{sensor}, *input, fit->new_shapes, {0}, until_ns, is_last};
-    batch->task.bytes = sizeof *batch + VEC_BYTES(&input->samples) + VEC_BYTES(&input->launches) +
-                        VEC_BYTES(&input->changes);
+    struct sensor_feed *feed = &feeds->feeds.items[sensor];
+    size_t bytes = sizeof *batch + VEC_BYTES(&input->samples) + VEC_BYTES(&input->launches) +
+                   VEC_BYTES(&input->changes);
+    size_t time_bytes = bytes_for_time(feed, fit->sensor, until_ns);
+    batch->task.bytes = MAX(bytes, time_bytes);
     *input = (struct sensor_input){0};
     fit->new_shapes = (new_shape_vec){0};
-    for (size_t *sent = &feeds->feeds.items[sensor].sent_origins; *sent < feeds->origins->all.count;
-         ++*sent)
-        VEC_PUSH(&batch->origins, feeds->origins->all.items[*sent]);
+    while (feed->sent_origins < feeds->origins->all.count)
+        VEC_PUSH(&batch->origins, feeds->origins->all.items[feed->sent_origins++]);
     task_pool_submit(feeds->pool, &batch->task);
 }
 

@@ -39,6 +39,8 @@ struct sensor_feeds {
     struct sensor_fit *fits;
     VEC(struct sensor_input) inputs; /* by sensor: what the caller has collected */
     VEC(struct sensor_feed {
+        bool is_used_gpu;
+        int64_t sent_until_ns;
         size_t sent_origins;
         struct origin_tree origins; /* the estimator's own copy, since the caller's grows */
     }) feeds;

@@ -34,14 +34,9 @@ static struct queue *next_queue(struct task_pool *pool)
     return best;
 }
 
-/* Runs one task, or waits for a change. The lock is held before and after. */
-static void run_or_wait(struct task_pool *pool)
+/* The lock is held before and after. */
+static void run_first(struct task_pool *pool, struct queue *queue)
 {
-    struct queue *queue = next_queue(pool);
-    if (!queue) {
-        pthread_cond_wait(&pool->changed, &pool->lock);
-        return;
-    }
     struct task *task = queue->waiting.first;
     queue->waiting.first = task->next_in_queue;
     queue->is_running = true;
@@ -59,8 +54,13 @@ static void *work(void *argument)
     struct task_pool *pool = argument;
     thread_unblock_faults();
     pthread_mutex_lock(&pool->lock);
-    while (!pool->is_closed)
-        run_or_wait(pool);
+    while (!pool->is_closed) {
+        struct queue *queue = next_queue(pool);
+        if (queue)
+            run_first(pool, queue);
+        else
+            pthread_cond_wait(&pool->changed, &pool->lock);
+    }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
@@ -73,11 +73,9 @@ struct task_pool *task_pool_create(const struct task_pool_config *config)
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     pthread_t worker;
-    while (pool->workers.count + 1 < config->thread_count &&
+    while (pool->workers.count < config->worker_count &&
            thread_start(&worker, "ergtrace-fit", work, pool))
         VEC_PUSH(&pool->workers, worker);
-    if (!pool->workers.count)
-        pool->config.max_waiting_bytes = 0;
     return pool;
 }
 
@@ -103,8 +101,10 @@ void task_pool_submit(struct task_pool *pool, struct task *task)
     task->bytes += sizeof *task;
     pool->waiting_bytes += task->bytes;
     pthread_cond_signal(&pool->changed);
+    if (!pool->workers.count)
+        run_first(pool, &pool->queues[task->queue]);
     while (pool->waiting_bytes > pool->config.max_waiting_bytes)
-        run_or_wait(pool);
+        pthread_cond_wait(&pool->changed, &pool->lock);
     retire_tasks(pool);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -113,7 +113,7 @@ void task_pool_finish(struct task_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
     while (pool->waiting_bytes)
-        run_or_wait(pool);
+        pthread_cond_wait(&pool->changed, &pool->lock);
     pool->is_closed = true;
     pthread_cond_broadcast(&pool->changed);
     retire_tasks(pool);

@@ -1,6 +1,5 @@
 /* A thread pool with serial queues: the tasks of one queue run one at a time and in order, and
- * those of different queues in parallel. One thread submits them. It also runs tasks while it would
- * otherwise wait, so it counts as one of the pool's threads. */
+ * those of different queues in parallel. One thread submits them. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +17,7 @@ struct task {
 
 struct task_pool_config {
     size_t queue_count;
-    size_t thread_count;      /* with 1, or if no thread can be started, tasks run at once */
+    size_t worker_count;      /* with 0, or if none can be started, submitting runs the task */
     size_t max_waiting_bytes; /* submitting waits while the tasks hold more */
     void (*run)(void *context, struct task *task);
     /* Called afterwards, on the submitting thread and in the order of submission. */

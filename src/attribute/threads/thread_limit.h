@@ -1,4 +1,4 @@
-/* How many threads an analysis may use. */
+/* How many threads may fit sensors at once. */
 #pragma once
 
 #include <stdbool.h>

@@ -205,7 +205,7 @@ static void read_sites(struct survey *survey)
     VEC_EACH (chunk, &info->host->chunks) {
         if (chunk->header.type != CHUNK_ACTIVITIES || lists[chunk->file] == LISTED)
             continue;
-        const struct activity_batch *batch = recording_read_activities(info->recording, chunk);
+        const struct activity_batch *batch = recording_read_sites(info->recording, chunk);
         if (batch)
             on_activities(survey, chunk->file, batch);
     }

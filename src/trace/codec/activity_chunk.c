@@ -99,10 +99,16 @@ static void decode_times(struct activity_batch *batch, struct cursor *in)
     }
 }
 
+bool activity_batch_decode_sites(struct activity_batch *batch, struct cursor *in)
+{
+    batch->sites.count = batch->activities.count = 0;
+    decode_sites(batch, in);
+    return !in->failed;
+}
+
 bool activity_batch_decode(struct activity_batch *batch, struct cursor *in)
 {
-    batch->sites.count = 0;
-    decode_sites(batch, in);
+    activity_batch_decode_sites(batch, in);
     size_t count = cursor_count(in);
     VEC_RESERVE(&batch->activities, count);
     batch->activities.count = count;

@@ -18,4 +18,6 @@ struct activity_batch {
 void activity_batch_encode(const struct activity_batch *batch, byte_vec *out);
 /* Replaces the batch's content. Its names point into the cursor's bytes. */
 bool activity_batch_decode(struct activity_batch *batch, struct cursor *in);
+/* The same without the activities, which is much faster. */
+bool activity_batch_decode_sites(struct activity_batch *batch, struct cursor *in);
 void activity_batch_free(struct activity_batch *batch);
