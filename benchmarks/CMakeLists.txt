@@ -1,6 +1,7 @@
 if(NVCC)
   add_cuda_program(launches launches.cu benchmarks)
   add_cuda_program(shared_gpu_job shared_gpu_job.cu benchmarks)
+  add_cuda_program(launch_turns launch_turns.cu benchmarks -I${PROJECT_SOURCE_DIR}/include)
 endif()
 
 add_library(bare_cupti MODULE bare_cupti.c)
