@@ -8,6 +8,7 @@
 #include "report/tree/tree_row.h"
 #include "report/views/kernel.h"
 #include "report/views/process.h"
+#include "report/views/region/region.h"
 #include "report/views/sensor.h"
 #include "symbol/kernel_names.h"
 
@@ -167,20 +168,18 @@ static void add_work(const struct builder *builder, const struct top_row *region
         if (intern_string(&paths, tree->items[i].path) == by_path.count)
             VEC_PUSH(&by_path, &regions[i]);
 
-    struct table table = profile_table(builder->profile, region_view.tables[1]);
-    for (size_t i = 0; i < table.row_count; i++) {
-        const struct tally *work = table_row(&table, i);
-        uint32_t index = intern_find_string(&paths, work->name);
+    VEC_EACH (work, work_rows(builder->profile)) {
+        uint32_t index = intern_find_string(&paths, work->tally.name);
         if (index >= by_path.count)
             continue;
         struct top_row row = *by_path.items[index];
-        row.tally = row_of(builder, *work, "").tally;
-        row.work = number_in(&table, work, "work");
-        row.unit = text_in(builder, &table, work, "unit");
-        row.key = keep(builder, new_string("%s\n%s", work->name, row.unit));
-        row.joules_per_unit = number_in(&table, work, "joules_per_unit");
+        row.tally = row_of(builder, work->tally, "").tally;
+        row.work = work->work;
+        row.unit = snapshot_text(builder->snapshot, work->unit);
+        row.key = keep(builder, new_string("%s\n%s", work->tally.name, row.unit));
+        row.joules_per_unit = work->joules_per_unit;
         row.unit_margin_j = unit_margin_j(&row, builder->profile->run.seconds, is_cut);
-        if (number_in(&table, work, "launched_nothing") != 0)
+        if (work->launched_nothing)
             row.remark = "(launched nothing)";
         else if (is_cut && isnan(row.unit_margin_j) && !isnan(row.joules_per_unit))
             row.remark = "(few instances)";
