@@ -1,6 +1,6 @@
 """Kills recordings on a fake GPU at random moments, and prints the most that any of them lost.
 
-python3 benchmarks/kill_loss.py [--kills 200]
+python3 benchmarks/kill_loss.py [--kills 200] [--rotate]
 
 It needs the build of `make test`. Each kill hits the program, the recorder or both.
 """
@@ -20,6 +20,7 @@ BUILD = Path(os.environ.get("ERGTRACE_BUILD", Path(__file__).parent.parent / "bu
 ERGTRACE = BUILD / "bin/ergtrace"
 LIBRARIES = ":".join(str(BUILD / "tests/fakes" / name) for name in ("nvml", "cuda", "cupti13"))
 STEPS = "device 0 repeat 6000 [ begin turn launch k@300 10 1000 sync end say turned ]"
+ROTATION_DELAY_S = 4  # until the second piece begins
 
 
 def reported(folder: str, view: str, name: str, column: str) -> float:
@@ -29,13 +30,13 @@ def reported(folder: str, view: str, name: str, column: str) -> float:
     return sum(float(row[column] or 0) for row in rows if row["name"] == name)
 
 
-def kill_at_random(seed: int) -> tuple[float, ...]:
+def kill_at_random(seed: int, rotates: bool) -> tuple[float, ...]:
     """Returns how many seconds the recording lacks: of readings, of regions and of launches."""
     chance = random.Random(seed)
     with tempfile.TemporaryDirectory() as folder:
         env = {"LD_LIBRARY_PATH": LIBRARIES, "FAKE_BOARD": "board", "ERGTRACE_SYSFS": folder}
         script = f"echo $$; exec {BUILD}/tests/app {STEPS}"
-        command = [str(ERGTRACE), "record", "-q", "sh", "-c", script]
+        command = [str(ERGTRACE), "record", "-q", *["--rotate=1s"] * rotates, "sh", "-c", script]
         with subprocess.Popen(
             command, cwd=folder, env=os.environ | env, stdout=subprocess.PIPE
         ) as recorder:
@@ -43,6 +44,7 @@ def kill_at_random(seed: int) -> tuple[float, ...]:
             program = int(recorder.stdout.readline())
             began = time.monotonic()
             deadline = began + chance.uniform(0, chance.choice([0.05, 5, 5, 5]))
+            deadline += ROTATION_DELAY_S * rotates
             turns = []
             while deadline - time.monotonic() > 0.05:
                 recorder.stdout.readline()
@@ -64,8 +66,12 @@ def kill_at_random(seed: int) -> tuple[float, ...]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--rotate", action="store_true", help="begin a new piece every second")
+    options = parser.parse_args()
     with ThreadPoolExecutor(4) as pool:
-        lost = list(pool.map(kill_at_random, range(parser.parse_args().kills)))
+        lost = list(
+            pool.map(lambda seed: kill_at_random(seed, options.rotate), range(options.kills))
+        )
     for name, column in zip(
         ("readings", "regions", "launches"), zip(*lost, strict=True), strict=True
     ):

@@ -18,6 +18,7 @@
 #include "resolve/stream_recording.h"
 #include "simulation/server.h"
 #include "trace/folder.h"
+#include "trace/pieces/piece_name.h"
 #include "unit/unit.h"
 
 #define PERIOD_NS (7 * NS_PER_S)
@@ -385,6 +386,62 @@ TEST(a_missing_or_shortened_piece_is_told)
     scratch_remove(folder);
 }
 
+/* The deadline only ends a test that hangs. */
+static void wait_for_piece(const char *folder, uint32_t number)
+{
+    char *path;
+    for (int64_t until_ns = clock_now_ns() + 120 * NS_PER_S;
+         !(path = path_of_piece(folder, number));) {
+        require(clock_now_ns() < until_ns);
+        clock_sleep_ns(10 * NS_PER_MS);
+    }
+    free(path);
+}
+
+TEST(a_piece_that_cannot_be_created_yet_loses_nothing)
+{
+    char *plain = record_server((struct server_config){0}, 20, true), *folder = new_folder();
+    struct server *server =
+        server_open((struct server_config){.is_async = true, .rotation = {PERIOD_NS}}, folder);
+    char *first = path_of_piece(folder, 1);
+    require(first);
+    char *second = piece_name(first, 2);
+    assert_int_equal(mkdir(second, 0700), 0);
+    server_run(server, 20);
+    clock_sleep_ns(20 * NS_PER_MS); /* the writer is likely to have tried by then */
+    assert_int_equal(rmdir(second), 0);
+    wait_for_piece(folder, 3);
+    server_close(server, true);
+    assert_same_totals(totals_of(folder, (struct time_range){0}),
+                       totals_of(plain, (struct time_range){0}));
+    free(first);
+    free(second);
+    scratch_remove(plain);
+    scratch_remove(folder);
+}
+
+TEST(pieces_follow_a_recording_that_was_moved_aside)
+{
+    char *parent = new_folder(), *folder = new_string("%s/run.erg", parent);
+    struct server_config config = {.rotation = {PERIOD_NS}};
+    struct server *earlier = server_open(config, folder);
+    server_run(earlier, 12);
+    struct recording *recording = open_path(folder);
+    const char *name = trace_file_name(recording->files.items);
+    char *moved = new_string("%s/run.%.*s.erg", parent, (int)folder_run_length(name), name);
+    recording_close(recording);
+    struct server *later = server_open(config, folder);
+    server_run(earlier, 20);
+    server_run(later, 5);
+    server_close(earlier, true);
+    server_close(later, true);
+    assert_near(totals_of(moved, (struct time_range){0}).seconds, 32, 1e-9);
+    assert_near(totals_of(folder, (struct time_range){0}).seconds, 5, 1e-9);
+    free(moved);
+    free(folder);
+    scratch_remove(parent);
+}
+
 /* The recorder tells of each flush, and runs on until it is killed. It rotates at each flush, so
  * the kill often falls into a switch. Returns how many seconds it had certainly flushed. */
 static double record_until_killed(struct server_config config, const char *folder, int flushes)
@@ -444,6 +501,8 @@ int main(void)
         cmocka_unit_test(a_follower_sees_each_event_once),
         cmocka_unit_test(the_ranks_of_a_job_rotate_in_one_folder),
         cmocka_unit_test(a_missing_or_shortened_piece_is_told),
+        cmocka_unit_test(a_piece_that_cannot_be_created_yet_loses_nothing),
+        cmocka_unit_test(pieces_follow_a_recording_that_was_moved_aside),
         cmocka_unit_test(a_killed_recorder_loses_nothing_that_it_flushed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
