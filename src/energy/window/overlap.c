@@ -3,28 +3,31 @@
  * divide that process's part evenly.
  *
  * Processes are time-sliced on a device, and a preempted launch's timestamps span the other
- * processes' slices. But a process has the device whenever one of its launches starts or ends. So
- * the time between two such edges of one process is its own, less the slices that fit in between.
- * Any other time is divided evenly among the processes. */
+ * processes' slices. But a process has the device whenever one of its launches starts or ends, so a
+ * brief time between two such edges of one process is its own. The length of a slice is not known.
+ * But slices are equal, so any other time goes to the processes that have had the least. */
 #include "energy/window/overlap.h"
 
-/* A time slice and the switch after it, as measured on an H200. */
-#define TURN_NS (2300 * NS_PER_US)
-/* A process that keeps the device for longer, while another has work, is not time-sliced as
- * assumed: under MPS both run at once. */
-#define MAX_HOLD_NS (2 * TURN_NS)
+#include <math.h>
+
+/* An H200's slices last 2.1 ms, and a switch takes 0.2 ms. The limits allow for half or twice that.
+ */
+#define MIN_SLICE_S 0.9e-3
+/* A process that gets further ahead is not time-sliced: under MPS, all run at once. */
+#define MAX_LEAD_S 5e-3
+#define SWITCHING_SHARE 0.09 /* of the time in which several processes have work */
+#define MIN_SHARE 1e-3       /* every launch did some work */
 
 struct integrals {
     double share_s, own_s;
-    size_t waits; /* stretches in which another process ran */
+    size_t waits; /* stretches in which another process may have run */
 };
 
 struct running {
     struct launch *launch;
     uint32_t process;
-    bool works, only_others_ran;
+    bool works;
     struct integrals at_start;
-    size_t edges_at_start;
 };
 
 /* A process with running launches. */
@@ -32,6 +35,8 @@ struct active {
     uint32_t process;
     size_t running, working;
     struct integrals each; /* of one of its launches */
+    double lead_s;         /* how much more time it has had than the process with the least */
+    double part;           /* of the time since the last edge */
 };
 
 struct sweep {
@@ -39,10 +44,11 @@ struct sweep {
     VEC(struct running) heap; /* the earliest end on top */
     VEC(struct active) actives;
     int64_t now_ns;
-    size_t edges;          /* starts and ends so far */
-    uint32_t edge_process; /* of the last one */
-    int64_t edge_ns;
-    int64_t held_ns; /* for how long that process has kept others waiting */
+    int64_t edge_ns; /* the last start or end */
+    uint32_t edge_process;
+    double edge_lead_s; /* that process's, which it keeps from one launch to the next */
+    bool slice_begins;  /* that edge was the first of its process after a pause */
+    double switching_s; /* that no stretch has accounted for yet */
 };
 
 static bool ends_before(const struct running *a, const struct running *b)
@@ -92,30 +98,74 @@ static struct active *find_active(const struct sweep *sweep, uint32_t process)
     return NULL;
 }
 
-/* The part of the time since the last edge in which `process` had the device, given that the next
- * edge is its own. Negative if the edges do not show that. */
-static double part_held(struct sweep *sweep, uint32_t process, int64_t edge_ns, size_t others)
+/* Raises the smallest leads to one level, which takes `seconds` in all. */
+static void share_fairly(struct sweep *sweep, double seconds)
 {
-    int64_t between_ns = edge_ns - sweep->edge_ns, round_ns = (int64_t)others * TURN_NS;
-    bool is_same = others && sweep->edges && process == sweep->edge_process;
-    sweep->held_ns = is_same && between_ns < TURN_NS ? sweep->held_ns + between_ns : 0;
-    if (!is_same || sweep->held_ns > MAX_HOLD_NS)
-        return -1;
-    if (between_ns < TURN_NS)
+    double level_s = INFINITY;
+    for (size_t below = sweep->actives.count + 1, before = SIZE_MAX; below < before;) {
+        double sum_s = seconds;
+        before = below;
+        below = 0;
+        VEC_EACH (active, &sweep->actives) {
+            sum_s += active->lead_s <= level_s ? active->lead_s : 0;
+            below += active->lead_s <= level_s;
+        }
+        level_s = sum_s / (double)MAX(below, 1);
+    }
+    VEC_EACH (active, &sweep->actives)
+        active->part = fmax(level_s - active->lead_s, 0) / seconds;
+}
+
+/* Sets each process's `part` of the `seconds` before an edge of `process`, while another process
+ * has work too. Returns the share of that time in which the device was not switching. */
+static double divide_time(struct sweep *sweep, uint32_t process, double seconds)
+{
+    const struct active *holder = find_active(sweep, process);
+    /* A launch that begins a slice, and loses it, takes two slices at least. */
+    double max_held_s = holder && sweep->slice_begins ? 2.5 * MIN_SLICE_S : MIN_SLICE_S;
+    bool is_brief = process == sweep->edge_process && seconds < max_held_s;
+    if (sweep->actives.count == 1 && !is_brief) {
+        sweep->actives.items[0].part = 1;
+        sweep->actives.items[0].lead_s = sweep->edge_lead_s = sweep->switching_s = 0;
         return 1;
-    bool is_one_round = between_ns >= round_ns && between_ns < round_ns + 2 * TURN_NS;
-    return is_one_round && others < sweep->actives.count ? 1 - (double)round_ns / (double)between_ns
-                                                         : -1;
+    }
+    if (is_brief && sweep->edge_lead_s > MAX_LEAD_S) {
+        VEC_EACH (active, &sweep->actives)
+            active->part = 1 / (double)sweep->actives.count;
+        return 1;
+    }
+    sweep->switching_s += SWITCHING_SHARE * seconds;
+    if (is_brief) {
+        VEC_EACH (active, &sweep->actives) {
+            active->part = active == holder;
+            active->lead_s += active->part * seconds;
+        }
+        sweep->edge_lead_s += seconds;
+        return 1;
+    }
+    share_fairly(sweep, seconds);
+    double least_s = INFINITY, switching_s = fmin(sweep->switching_s, seconds);
+    VEC_EACH (active, &sweep->actives)
+        least_s = fmin(least_s, active->lead_s += active->part * seconds);
+    VEC_EACH (active, &sweep->actives)
+        active->lead_s -= least_s;
+    sweep->switching_s -= switching_s;
+    return 1 - switching_s / seconds;
 }
 
 /* Moves on to the next edge, which is one of `process`. */
 static void advance(struct sweep *sweep, int64_t edge_ns, uint32_t process)
 {
     struct window *window = sweep->window;
-    const struct active *holder = find_active(sweep, process);
-    size_t others = sweep->actives.count - (holder != NULL);
-    double held = part_held(sweep, process, edge_ns, others);
-    sweep->edges++;
+    struct active *holder = find_active(sweep, process);
+    double seconds = ns_to_s(edge_ns - sweep->edge_ns), running_share = 1;
+    if (sweep->actives.count > (holder != NULL) && seconds > 0)
+        running_share = divide_time(sweep, process, seconds);
+    else if (holder && seconds > 0)
+        *holder = (struct active){process, holder->running, holder->working, holder->each, 0, 1};
+    bool is_same = process == sweep->edge_process && seconds < MIN_SLICE_S;
+    sweep->slice_begins = !holder && !is_same;
+    sweep->edge_lead_s = holder ? holder->lead_s : is_same ? sweep->edge_lead_s : 0;
     sweep->edge_process = process;
     sweep->edge_ns = edge_ns;
 
@@ -125,15 +175,16 @@ static void advance(struct sweep *sweep, int64_t edge_ns, uint32_t process)
     int64_t accounted_ns = MIN(until_ns, window->end_ns) - MAX(sweep->now_ns, window->begin_ns);
     if (!sweep->heap.count)
         add_gap(window, sweep->now_ns, until_ns);
+    double parts = 0;
+    VEC_EACH (active, &sweep->actives)
+        parts += active->part;
     VEC_EACH (active, &sweep->actives) {
-        double even = 1 / (double)sweep->actives.count;
-        double part = held < 0 ? even : active == holder ? held : (1 - held) / (double)others;
-        active->each.share_s +=
-            part * ns_to_s(until_ns - sweep->now_ns) / (double)MAX(active->working, 1);
         /* Between the holder's launches nothing runs, but the time still needs an owner. */
-        active->each.own_s +=
-            (holder ? part : even) * ns_to_s(MAX(accounted_ns, 0)) / (double)active->running;
-        active->each.waits += part < 1;
+        double owned = parts > 0 ? active->part : 1 / (double)sweep->actives.count;
+        active->each.own_s += owned * ns_to_s(MAX(accounted_ns, 0)) / (double)active->running;
+        active->each.share_s += active->part * running_share * ns_to_s(until_ns - sweep->now_ns) /
+                                (double)MAX(active->working, 1);
+        active->each.waits += active->part < 1;
     }
     sweep->now_ns = until_ns;
 }
@@ -143,19 +194,16 @@ static void end_launches_until(struct sweep *sweep, int64_t until_ns)
     while (sweep->heap.count && sweep->heap.items[0].launch->end_ns <= until_ns) {
         struct running ended = sweep->heap.items[0];
         struct launch *launch = ended.launch;
-        bool ran_alone = ended.only_others_ran && ended.edges_at_start == sweep->edges &&
-                         launch->end_ns - launch->start_ns < TURN_NS;
         advance(sweep, launch->end_ns, ended.process);
         heap_pop(sweep);
         struct active *active = find_active(sweep, ended.process);
         double visible_s = window_time_s(sweep->window, launch->end_ns) -
                            window_time_s(sweep->window, launch->start_ns);
+        double share_s = active->each.share_s - ended.at_start.share_s;
         launch->own_s = (float)(active->each.own_s - ended.at_start.own_s);
-        launch->preempted = !ran_alone && active->each.waits > ended.at_start.waits;
+        launch->preempted = active->each.waits > ended.at_start.waits;
         launch->device_share =
-            ended.works && visible_s > 0 && !ran_alone
-                ? (float)((active->each.share_s - ended.at_start.share_s) / visible_s)
-                : 1;
+            ended.works && visible_s > 0 ? (float)fmax(share_s / visible_s, MIN_SHARE) : 1;
         active->working -= ended.works;
         if (!--active->running)
             *active = sweep->actives.items[--sweep->actives.count];
@@ -166,15 +214,14 @@ static void start_launch(struct sweep *sweep, struct launch *launch, const struc
 {
     advance(sweep, launch->start_ns, shape->process);
     struct active *active = find_active(sweep, shape->process);
-    bool works = shape->role == ROLE_WORK, only_others_run = !active && sweep->heap.count;
     if (!active) {
-        VEC_PUSH(&sweep->actives, (struct active){shape->process});
+        VEC_PUSH(&sweep->actives, (struct active){shape->process, .lead_s = sweep->edge_lead_s});
         active = VEC_LAST(&sweep->actives);
     }
+    bool works = shape->role == ROLE_WORK;
     active->running++;
     active->working += works;
-    heap_push(sweep, (struct running){launch, shape->process, works, only_others_run, active->each,
-                                      sweep->edges});
+    heap_push(sweep, (struct running){launch, shape->process, works, active->each});
 }
 
 void overlap_resolve(struct window *window, const struct classes *classes)
