@@ -287,6 +287,7 @@ static void process_window(struct estimator *estimator, int64_t end_ns)
     window_fit_free(&fitted);
     free(window.cell_errors);
     VEC_FREE(&window.gaps);
+    VEC_FREE(&window.pieces);
     VEC_FREE(&window.cells);
     estimator->done_until_ns = end_ns;
     drop_until(estimator, end_ns - estimator->margin_ns);

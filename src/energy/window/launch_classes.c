@@ -6,6 +6,7 @@
 
 #define MAX_STEADY_SPREAD 0.3         /* interquartile range of the durations, over their median */
 #define MIN_STEADY_LAUNCHES 3         /* that ran alone */
+#define MAX_SLICED_MISMATCH 0.07      /* of the typical duration, to the mean time in its slices */
 #define MAX_STARVATION 16             /* a launch slower than this, after sharing, did more work */
 #define BIN_RATIO 4.0                 /* of threads or duration, from one class to the next */
 #define GROUP_BIN_RATIO 1.4           /* the same for the durations of launch groups */
@@ -60,6 +61,28 @@ static void record_durations(struct classes *classes, const struct window *windo
     }
 }
 
+static void sum_sliced_time(struct classes *classes, const struct window *window)
+{
+    const struct launch *end = window->launches + window->launch_count;
+    for (const struct launch *launch = window->launches; launch < end; launch++)
+        classes->shapes.items[launch->shape].sliced = (struct sliced_time){0};
+    for (const struct launch *launch = window->launches; launch < end; launch++) {
+        struct sliced_time *sliced = &classes->shapes.items[launch->shape].sliced;
+        sliced->seconds += launch->device_share * duration_s(launch);
+        sliced->launches++;
+        sliced->preempted += launch->preempted;
+    }
+}
+
+/* The launches that ran alone may be untypical, as if only the brief ones fit into a slice. */
+static bool slices_agree(const struct shape_history *history)
+{
+    const struct sliced_time *sliced = &history->sliced;
+    double expected_s = (double)history->typical_s * sliced->launches;
+    return sliced->preempted < MIN_STEADY_LAUNCHES ||
+           fabs(sliced->seconds - expected_s) <= MAX_SLICED_MISMATCH * expected_s;
+}
+
 static void update_history(struct shape_history *history, const struct window *window,
                            const struct launch *launch)
 {
@@ -71,7 +94,7 @@ static void update_history(struct shape_history *history, const struct window *w
     history->typical_s = count ? (float)median_s : duration_s(launch) * launch->device_share;
     /* A long group holds more work than a short one, so it was not stretched. */
     history->steady =
-        !history->shape.is_group && count >= MIN_STEADY_LAUNCHES &&
+        !history->shape.is_group && count >= MIN_STEADY_LAUNCHES && slices_agree(history) &&
         durations_s[count * 3 / 4] - durations_s[count / 4] <= MAX_STEADY_SPREAD * median_s;
     history->occupancy = occupancy_of(&history->shape, window->config->multiprocessors);
     history->typical_hint = hint_from_shape(history->occupancy, history->typical_s);
@@ -314,6 +337,7 @@ static void mark_frequent_pairs(struct window *window)
 void classes_assign(struct classes *classes, struct window *window)
 {
     record_durations(classes, window);
+    sum_sliced_time(classes, window);
     struct intern cell_keys = {0};
     VEC(uint32_t) last_preceded_by = {0}; /* by class */
     for (struct launch *launch = window->launches; launch < window->launches + window->launch_count;

@@ -33,6 +33,10 @@ struct shape_history {
     struct occupancy occupancy;
     struct power_hint typical_hint;
     uint32_t last_cell;
+    struct sliced_time {
+        double seconds; /* of the device, by the launches' shares */
+        uint32_t launches, preempted;
+    } sliced;
 };
 
 struct classes {

@@ -14,7 +14,7 @@
  */
 #define MIN_SLICE_S 0.9e-3
 /* A process that gets further ahead is not time-sliced: under MPS, all run at once. */
-#define MAX_LEAD_S 5e-3
+#define MAX_LEAD_S 12e-3
 #define SWITCHING_SHARE 0.09 /* of the time in which several processes have work */
 #define MIN_SHARE 1e-3       /* every launch did some work */
 
@@ -28,6 +28,7 @@ struct running {
     uint32_t process;
     bool works;
     struct integrals at_start;
+    size_t first_stretch;
 };
 
 /* A process with running launches. */
@@ -39,10 +40,19 @@ struct active {
     double part;           /* of the time since the last edge */
 };
 
+/* Between two edges, each launch of this process had this share of the device. */
+struct stretch {
+    struct span span;
+    uint32_t process;
+    float share;
+};
+
 struct sweep {
     struct window *window;
     VEC(struct running) heap; /* the earliest end on top */
     VEC(struct active) actives;
+    bool has_several_processes;
+    VEC(struct stretch) stretches; /* only if so, and since the device was last idle */
     int64_t now_ns;
     int64_t edge_ns; /* the last start or end */
     uint32_t edge_process;
@@ -182,11 +192,42 @@ static void advance(struct sweep *sweep, int64_t edge_ns, uint32_t process)
         /* Between the holder's launches nothing runs, but the time still needs an owner. */
         double owned = parts > 0 ? active->part : 1 / (double)sweep->actives.count;
         active->each.own_s += owned * ns_to_s(MAX(accounted_ns, 0)) / (double)active->running;
-        active->each.share_s += active->part * running_share * ns_to_s(until_ns - sweep->now_ns) /
-                                (double)MAX(active->working, 1);
+        double share = active->part * running_share / (double)MAX(active->working, 1);
+        active->each.share_s += share * ns_to_s(until_ns - sweep->now_ns);
+        if (sweep->has_several_processes && share > 0)
+            VEC_PUSH(&sweep->stretches,
+                     (struct stretch){{sweep->now_ns, until_ns}, active->process, (float)share});
         active->each.waits += active->part < 1;
     }
     sweep->now_ns = until_ns;
+}
+
+/* The readings show the slices as a ripple. If a launch's work were spread over the slices of other
+ * processes, the fit would give that ripple to the wrong kernels. */
+static void cut_launch(struct sweep *sweep, const struct running *ended)
+{
+    struct window *window = sweep->window;
+    uint32_t index = (uint32_t)(ended->launch - window->launches);
+    for (size_t i = ended->first_stretch; i < sweep->stretches.count; i++) {
+        const struct stretch *stretch = &sweep->stretches.items[i];
+        if (stretch->process != ended->process)
+            continue;
+        struct launch_piece piece = {stretch->span.from_ns, stretch->span.until_ns, index,
+                                     stretch->share / ended->launch->device_share};
+        struct launch_piece *last = window->pieces.count ? VEC_LAST(&window->pieces) : NULL;
+        if (last && last->launch == index && last->end_ns == piece.start_ns &&
+            last->weight == piece.weight)
+            last->end_ns = piece.end_ns;
+        else
+            VEC_PUSH(&window->pieces, piece);
+    }
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    const struct launch_piece *a = left, *b = right;
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : COMPARE(a->launch, b->launch);
 }
 
 static void end_launches_until(struct sweep *sweep, int64_t until_ns)
@@ -204,6 +245,11 @@ static void end_launches_until(struct sweep *sweep, int64_t until_ns)
         launch->preempted = active->each.waits > ended.at_start.waits;
         launch->device_share =
             ended.works && visible_s > 0 ? (float)fmax(share_s / visible_s, MIN_SHARE) : 1;
+        launch->is_cut = launch->preempted && ended.works && share_s > MIN_SHARE * visible_s;
+        if (launch->is_cut)
+            cut_launch(sweep, &ended);
+        if (!sweep->heap.count)
+            sweep->stretches.count = 0;
         active->working -= ended.works;
         if (!--active->running)
             *active = sweep->actives.items[--sweep->actives.count];
@@ -221,12 +267,16 @@ static void start_launch(struct sweep *sweep, struct launch *launch, const struc
     bool works = shape->role == ROLE_WORK;
     active->running++;
     active->working += works;
-    heap_push(sweep, (struct running){launch, shape->process, works, active->each});
+    heap_push(sweep, (struct running){launch, shape->process, works, active->each,
+                                      sweep->stretches.count});
 }
 
 void overlap_resolve(struct window *window, const struct classes *classes)
 {
     struct sweep sweep = {.window = window, .now_ns = window->first_ns};
+    VEC_EACH (history, &classes->shapes)
+        sweep.has_several_processes |=
+            history->shape.process != classes->shapes.items->shape.process;
     for (size_t i = 0; i < window->launch_count; i++) {
         struct launch *launch = &window->launches[i];
         end_launches_until(&sweep, launch->start_ns);
@@ -234,6 +284,8 @@ void overlap_resolve(struct window *window, const struct classes *classes)
     }
     end_launches_until(&sweep, INT64_MAX);
     advance(&sweep, window->last_ns, 0);
+    VEC_SORT(&window->pieces, compare_pieces);
+    VEC_FREE(&sweep.stretches);
     VEC_FREE(&sweep.heap);
     VEC_FREE(&sweep.actives);
 }

@@ -3,6 +3,6 @@
 
 #include "energy/window/launch_classes.h"
 
-/* Sets the launches' `device_share`, `own_s` and `preempted`. Gaps are cut where the state
- * changes. */
+/* Sets the launches' `device_share`, `own_s`, `preempted` and `is_cut`, and the window's pieces.
+ * Gaps are cut where the state changes. */
 void overlap_resolve(struct window *window, const struct classes *classes);

@@ -21,20 +21,6 @@ static void add_pulse(struct fit_problem *problem, const struct window *window, 
                                               window_time_s(window, end_ns), height, column});
 }
 
-static void add_launch_pulses(struct fit_problem *problem, const struct window *window)
-{
-    size_t fixed_order = 0;
-    VEC_RESERVE(&problem->pulses, window->launch_count);
-    for (const struct launch *launch = window->launches;
-         launch < window->launches + window->launch_count; launch++) {
-        fixed_order += launch->fixed_order;
-        const struct cell *cell = &window->cells.items[launch->cell];
-        add_pulse(problem, window, launch->start_ns, launch->end_ns,
-                  launch->height * (float)cell->column_scale, cell->column);
-    }
-    problem->fixed_order = fixed_order > window->launch_count / 3;
-}
-
 /* The pulses before `middle` are in order, and so are those from it on. */
 static void merge_pulses(struct fit_problem *problem, size_t middle)
 {
@@ -49,6 +35,29 @@ static void merge_pulses(struct fit_problem *problem, size_t middle)
         *to = is_ours ? all[--middle] : added[--left];
     }
     free(added);
+}
+
+static void add_launch_pulses(struct fit_problem *problem, const struct window *window)
+{
+    size_t fixed_order = 0;
+    VEC_RESERVE(&problem->pulses, window->launch_count);
+    for (const struct launch *launch = window->launches;
+         launch < window->launches + window->launch_count; launch++) {
+        fixed_order += launch->fixed_order;
+        const struct cell *cell = &window->cells.items[launch->cell];
+        if (!launch->is_cut)
+            add_pulse(problem, window, launch->start_ns, launch->end_ns,
+                      launch->height * (float)cell->column_scale, cell->column);
+    }
+    size_t whole = problem->pulses.count;
+    VEC_EACH (piece, &window->pieces) {
+        const struct launch *launch = &window->launches[piece->launch];
+        const struct cell *cell = &window->cells.items[launch->cell];
+        add_pulse(problem, window, piece->start_ns, piece->end_ns,
+                  piece->weight * launch->height * (float)cell->column_scale, cell->column);
+    }
+    merge_pulses(problem, whole);
+    problem->fixed_order = fixed_order > window->launch_count / 3;
 }
 
 /* Another process runs in our gaps, and in the time by which it stretches our launches. */

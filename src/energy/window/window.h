@@ -17,8 +17,16 @@ struct launch {
     float device_share; /* the time average of 1 / (number of ROLE_WORK launches running) */
     float own_s;        /* its share of the window's time, split evenly during overlap */
     float height;       /* seconds of work / its duration; far from 1 if it was stretched */
-    bool preempted;     /* another process ran whole launches in the middle of it */
+    bool preempted;     /* another process may have run in the middle of it */
+    bool is_cut;        /* its work is in the window's `pieces` */
     bool fixed_order;   /* it follows another class, which its own class usually follows */
+};
+
+/* A part of a preempted launch's time in which it ran. */
+struct launch_piece {
+    int64_t start_ns, end_ns;
+    uint32_t launch;
+    float weight; /* times the launch's height */
 };
 
 struct gap {
@@ -42,6 +50,7 @@ struct window {
     const reading_vec *readings, *conditions;
 
     VEC(struct gap) gaps;
+    VEC(struct launch_piece) pieces; /* by start */
     VEC(struct cell) cells;
     struct error_draws
         *cell_errors; /* in watts, from sharing a class with other origins; or NULL */
