@@ -148,6 +148,7 @@ void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit
     ledger->accounts.items[account].joules += credit.joules;
     ledger->accounts.items[account].own_s += credit.own_s;
     ledger->accounts.items[account].waited_s += credit.waited_s;
+    ledger->accounts.items[account].unsure_s += credit.unsure_s;
 }
 
 void ledger_add_error(struct ledger *ledger, uint32_t account, const struct error_draws *watts,

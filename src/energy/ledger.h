@@ -52,6 +52,7 @@ struct kernel_entry {
 struct credit {
     double joules, own_s;
     double waited_s; /* inside launches, while other processes had the device */
+    double unsure_s; /* the part of that in launches whose work only the time slices tell */
 };
 
 #define Z_95 1.96 /* standard deviations to each side of a 95% interval */

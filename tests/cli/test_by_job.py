@@ -67,8 +67,8 @@ class Host:
             start_s = until_s + dice.uniform(0, 0.02)
 
     def time_slice(self, works, start_s=0.5):
-        """Each is (job, watts, launches, seconds of each). A launch spans the others' slices."""
-        queue = [[job, watts, [each_s] * launches, None] for job, watts, launches, each_s in works]
+        """Each is (job, watts, each launch's seconds). A launch spans the others' slices."""
+        queue = [[*work, None] for work in works]
         while queue:
             job, watts, left, began_s = turn = queue.pop(0)
             until_s = start_s + SLICE_S
@@ -161,17 +161,35 @@ def test_nothing_is_written_into_either_recording(erg, pair):
 def test_time_sliced_jobs(erg, hot_s, light_s):
     host = Host()
     hot, light = host.job("hot.erg"), host.job("light.erg")
-    host.time_slice([(hot, 600, int(1.5 / hot_s), hot_s), (light, 250, int(3 / light_s), light_s)])
+    host.time_slice(
+        [(hot, 600, [hot_s] * int(1.5 / hot_s)), (light, 250, [light_s] * int(3 / light_s))]
+    )
     host.write(erg)
     rows = by_job(erg, *host.jobs)
     assert_separated(rows, host)
-    assert [rows[name]["seconds"] for name in host.jobs] == pytest.approx([1.5, 3], rel=0.1)
+    switching_s = 1.5 * SWITCH_S / SLICE_S
+    seconds = [rows[name]["seconds"] - switching_s for name in host.jobs]
+    assert seconds == pytest.approx([1.5, 3], rel=0.1)
+
+
+def test_time_sliced_kernels_of_unsteady_durations(erg):
+    host = Host()
+    hot, light = host.job("hot.erg"), host.job("light.erg")
+    dice = random.Random(2)
+    hot_s = [dice.uniform(1e-4, 5e-4) for _ in range(5000)]
+    light_s = [dice.uniform(1e-3, 7e-3) for _ in range(700)]
+    host.time_slice([(hot, 600, hot_s), (light, 250, light_s)])
+    host.write(erg)
+    rows = by_job(erg, *host.jobs)
+    for name, job in host.jobs.items():
+        assert rows[name]["dynamic_joules"] == pytest.approx(job.dynamic_j, rel=0.05)
+        assert covers(rows[name], job)
 
 
 def test_jobs_that_always_run_together_get_intervals_that_cover_them(erg):
     host = Host()
     hot, light = host.job("hot.erg"), host.job("light.erg")
-    host.time_slice([(hot, 600, 200, 0.01), (light, 200, 200, 0.01)])
+    host.time_slice([(hot, 600, [0.01] * 200), (light, 200, [0.01] * 200)])
     host.write(erg)
     rows = by_job(erg, *host.jobs)
     assert covers(rows["hot.erg"], hot)

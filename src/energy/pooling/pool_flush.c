@@ -183,7 +183,7 @@ static void distribute_energy(struct pool_fit *fit, size_t window, struct device
             mismatch * fmax(joules, unscaled_j) + cell->unread_j;
         add_uncertainty(fit, stats, cell, joules, idle_w);
         ledger_credit(fit->config->ledger, cell->account,
-                      (struct credit){joules, cell->own_s, cell->waited_s});
+                      (struct credit){joules, cell->own_s, cell->waited_s, cell->unsure_s});
         device->kernel_seconds += cell->own_s;
         device->locked_seconds += stats->locked ? cell->own_s : 0;
     }

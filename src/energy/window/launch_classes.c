@@ -208,6 +208,7 @@ static void place_launch(struct classes *classes, struct window *window, struct 
     if (history->window_ns != window->end_ns)
         update_history(history, window, launch);
     launch->height = height_of(history, window, launch);
+    launch->is_guessed = !history->steady;
     float alone_s = launch->height * duration_s(launch), work_s = alone_s;
     bool works = history->shape.role == ROLE_WORK && alone_s > 0;
     /* On a shared device, a height below 1 means time in which another process ran. */

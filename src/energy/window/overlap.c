@@ -15,6 +15,7 @@
 #define MIN_SLICE_S 0.9e-3
 /* A process that gets further ahead is not time-sliced: under MPS, all run at once. */
 #define MAX_LEAD_S 12e-3
+#define SWITCH_S 0.2e-3
 #define SWITCHING_SHARE 0.09 /* of the time in which several processes have work */
 #define MIN_SHARE 1e-3       /* every launch did some work */
 
@@ -126,6 +127,17 @@ static void share_fairly(struct sweep *sweep, double seconds)
         active->part = fmax(level_s - active->lead_s, 0) / seconds;
 }
 
+/* Only one process has work before an edge of `process`. Returns the share of that time in which
+ * the device was not switching from or to another. */
+static double run_alone(struct sweep *sweep, uint32_t process, double seconds)
+{
+    struct active *only = sweep->actives.items;
+    int switches = (sweep->edge_process != only->process) + (process != only->process);
+    only->part = 1;
+    only->lead_s = sweep->switching_s = 0;
+    return fmax(1 - switches * SWITCH_S / seconds, 0);
+}
+
 /* Sets each process's `part` of the `seconds` before an edge of `process`, while another process
  * has work too. Returns the share of that time in which the device was not switching. */
 static double divide_time(struct sweep *sweep, uint32_t process, double seconds)
@@ -135,9 +147,8 @@ static double divide_time(struct sweep *sweep, uint32_t process, double seconds)
     double max_held_s = holder && sweep->slice_begins ? 2.5 * MIN_SLICE_S : MIN_SLICE_S;
     bool is_brief = process == sweep->edge_process && seconds < max_held_s;
     if (sweep->actives.count == 1 && !is_brief) {
-        sweep->actives.items[0].part = 1;
-        sweep->actives.items[0].lead_s = sweep->edge_lead_s = sweep->switching_s = 0;
-        return 1;
+        sweep->edge_lead_s = 0;
+        return run_alone(sweep, process, seconds);
     }
     if (is_brief && sweep->edge_lead_s > MAX_LEAD_S) {
         VEC_EACH (active, &sweep->actives)
@@ -172,7 +183,7 @@ static void advance(struct sweep *sweep, int64_t edge_ns, uint32_t process)
     if (sweep->actives.count > (holder != NULL) && seconds > 0)
         running_share = divide_time(sweep, process, seconds);
     else if (holder && seconds > 0)
-        *holder = (struct active){process, holder->running, holder->working, holder->each, 0, 1};
+        running_share = run_alone(sweep, process, seconds);
     bool is_same = process == sweep->edge_process && seconds < MIN_SLICE_S;
     sweep->slice_begins = !holder && !is_same;
     sweep->edge_lead_s = holder ? holder->lead_s : is_same ? sweep->edge_lead_s : 0;

@@ -18,6 +18,7 @@ struct launch {
     float own_s;        /* its share of the window's time, split evenly during overlap */
     float height;       /* seconds of work / its duration; far from 1 if it was stretched */
     bool preempted;     /* another process may have run in the middle of it */
+    bool is_guessed;    /* it has no steady duration, so its work is its share of the device */
     bool is_cut;        /* its work is in the window's `pieces` */
     bool fixed_order;   /* it follows another class, which its own class usually follows */
 };

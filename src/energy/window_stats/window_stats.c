@@ -161,7 +161,9 @@ static void sum_launches(struct window_stats *stats, const struct window *window
         cell->column_s += column_s;
         cell->own_s += own_s;
         cell->busy_s += until_s - from_s;
-        cell->waited_s += launch->preempted ? until_s - from_s - work_s : 0;
+        double waited_s = launch->preempted ? until_s - from_s - work_s : 0;
+        cell->waited_s += waited_s;
+        cell->unsure_s += launch->is_guessed ? waited_s : 0;
         cell->overlapped_s += launch->device_share > MIN_SHARE_ALONE ? 0 : work_s;
         double modelled_j = column_s * watts[cell->column] + own_s * watts[IDLE_COLUMN];
         cell->extra_j += (mean.ratio - 1) * modelled_j;

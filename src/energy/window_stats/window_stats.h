@@ -19,6 +19,7 @@ struct cell_stats {
     double shared_s;      /* the part of own_s while another process used the device */
     double overlapped_s;  /* the part of work_s in launches that overlapped others */
     double waited_s;      /* the part of busy_s in other processes' time slices */
+    double unsure_s;      /* as in struct credit */
     double response_sd_w; /* from other responses that fit about as well */
     struct power_hint hint;
     struct exposure exposure;

@@ -15,6 +15,11 @@
 #define MIN_NOTED_S 0.1
 #define MIN_NOTED_SHARE 0.02
 
+/* Standard deviations, of the work that a job did in time slices: if only the slices tell that
+ * work, or if more than two jobs took turns, whose order the launches do not show. */
+#define SLICING_ERROR 0.04
+#define MIN_WAITED_SHARE 0.05 /* of a job's time, for it to count as taking turns */
+
 struct job_row {
     struct tally tally;
     double joules_low, joules_high;
@@ -61,7 +66,8 @@ struct job_sums {
     struct job_row row;
     VEC(uint32_t) measured; /* its kernels that the ledger knows */
     bool on_partitioned_gpu, meets_strangers;
-    double rest_w;         /* the most that any of its shared GPUs drew at rest; 0 if none rested */
+    double rest_w; /* the most that any of its shared GPUs drew at rest; 0 if none rested */
+    struct credit credit;
     double untraced_max_j; /* the most that it can have spent while it was not traced */
 };
 
@@ -153,7 +159,42 @@ static bool is_known_to_rest(const struct profile *profile, const struct joint_j
     return false;
 }
 
-static void estimate_job(struct job_sums *job, const struct ledger *ledger)
+static bool takes_turns(const struct job_sums *job)
+{
+    return job->credit.waited_s > MIN_WAITED_SHARE * job->credit.own_s;
+}
+
+/* An error in one job's work moves energy to or from any job that it took turns with. Returns the
+ * margin for that. */
+static double slicing_margin_j(struct job_sums *jobs, size_t count, const struct analysis *analysis)
+{
+    for (uint32_t i = 0; i < analysis->accounts.all.count; i++) {
+        const struct account_key *key = &analysis->accounts.all.items[i].key;
+        if (key->kind != ACCOUNT_LAUNCHES || !key->symbol)
+            continue;
+        uint32_t job = name_job(intern_key(&analysis->symbols, key->kernel));
+        struct credit credit = ledger_account(analysis->ledger, i),
+                      *sum = &jobs[MIN(job, count - 1)].credit;
+        sum->own_s += credit.own_s;
+        sum->waited_s += credit.waited_s;
+        sum->unsure_s += credit.unsure_s;
+    }
+    size_t turning = 0;
+    for (const struct job_sums *job = jobs; job < jobs + count; job++)
+        turning += takes_turns(job);
+    double unsure_j = 0;
+    for (const struct job_sums *job = jobs; turning > 1 && job < jobs + count; job++) {
+        if (!takes_turns(job))
+            continue;
+        double seconds = turning > 2 ? job->credit.waited_s : job->credit.unsure_s;
+        struct estimate sum =
+            ledger_estimate(analysis->ledger, job->measured.items, job->measured.count);
+        unsure_j = fmax(unsure_j, fmin(seconds / job->credit.own_s, 1) * sum.dynamic_j);
+    }
+    return Z_95 * SLICING_ERROR * unsure_j;
+}
+
+static void estimate_job(struct job_sums *job, const struct ledger *ledger, double slicing_j)
 {
     const uint32_t *kernels = job->measured.items;
     size_t count = job->measured.count;
@@ -165,6 +206,11 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger)
     }
     double margin_j = Z_95 * ledger_dynamic_sum(ledger, kernels, ones, count).sd_j;
     free(ones);
+    if (takes_turns(job)) {
+        margin_j = hypot(margin_j, slicing_j);
+        sum.low_j = fmax(sum.joules - hypot(sum.joules - sum.low_j, slicing_j), 0);
+        sum.high_j = sum.joules + hypot(sum.high_j - sum.joules, slicing_j);
+    }
 
     /* Beside another process, any gap may hold that one's work, so the fit cannot find idle power.
      * But idle power is no higher than the readings are at rest. */
@@ -248,11 +294,12 @@ static void build(struct profile *profile, const struct analysis *analysis)
     VEC_EACH (host, &analysis->hosts)
         add_devices(jobs, host);
 
+    double slicing_j = slicing_margin_j(jobs, joint->jobs.count, analysis);
     job_row_vec *rows = profile_rows(profile, &job_table);
     for (size_t i = 0; i < joint->jobs.count; i++) {
         struct job_sums *job = &jobs[i];
         if (job->measured.count || is_known_to_rest(profile, &joint->jobs.items[i], job))
-            estimate_job(job, analysis->ledger);
+            estimate_job(job, analysis->ledger, slicing_j);
         if (job->row.untraced_seconds > MIN_NOTED_S &&
             job->untraced_max_j > MIN_NOTED_SHARE * fmax(job->row.tally.joules, 0))
             DIAGNOSE(&profile->notes, job_untraced, job->row.tally.name,
