@@ -19,7 +19,7 @@ class Feed:
         self.seconds = seconds
         self.say(seconds)
 
-    def fit_until(self, seconds, every=2):
+    def fit_until(self, seconds, every=3):
         """Writes on, with the recorder's live fit. Returns the CPU seconds of that fit."""
         spent = 0
         while self.seconds < seconds:

@@ -13,7 +13,7 @@
 #include "live/follower.h"
 #include "monitor/prometheus/http.h"
 
-#define PERIOD_NS NS_PER_S
+#define PERIOD_NS (3 * NS_PER_S)
 #define START_DELAY_NS (10 * NS_PER_S) /* a briefer run is as quick to fit when it is looked at */
 #define MAX_OPENING_SHARE 0.02         /* of a core */
 #define LOWEST_PRIORITY 19

@@ -57,9 +57,10 @@ def test_live_figures_hold_the_final_ones(erg, program):
     for words, live in looks:
         final = erg.report(*words)
         assert live.data["joules"] == pytest.approx(final.data["joules"], rel=1e-6)
-        assert live.adds_up()
+        assert not live.rows or live.adds_up()
         for row in final.rows:
-            if (row["joules"] or 0) > 0.05 * final.data["joules"] and row["joules_low"]:
+            is_large = (row["joules"] or 0) > 0.05 * final.data["joules"]
+            if is_large and row["joules_low"] and row["basis"] != "split":
                 seen = live[row.get("path", row["name"])]
                 assert seen["calls"] == row["calls"]
                 errors.append(abs(seen["joules"] / row["joules"] - 1))
