@@ -18,7 +18,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from fed import fed  # noqa: E402
+from fed import fed  # type: ignore[import-not-found]  # noqa: E402
 
 BUILD = ROOT / "build"
 AGE_S = 3  # of the newest figures that are judged

@@ -70,3 +70,28 @@ def test_last_selects_the_end_of_the_run(erg):
     assert last.calls_of("early") == 0
     assert erg.report("--last", "1h").data["joules"] == erg.report().data["joules"]
     assert "only one" in erg.run("report", "--last", "1s", "--since", "1s", status=2).stderr
+
+
+def test_range_with_few_instances_warns_of_its_joules_per_unit(erg):
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    for _ in range(50):
+        with app.region("step"):
+            app.launch("hot", seconds=0.1, watts=400)
+            app.work(1, "batch")
+    write(erg, node)
+    assert "work_cut_by_range" in codes(erg.report("--by", "region", "--last", "0.35s"))
+    assert "work_cut_by_range" not in codes(erg.report("--by", "region", "--last", "4s"))
+
+
+def test_waiting_between_brief_launches_has_the_interval_of_unseen_idle_power(erg):
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    for _ in range(1500):
+        app.launch("hot", seconds=0.0016, watts=500)
+        with app.region("wait"):
+            app.sleep(0.0004)
+    write(erg, node)
+    wait = erg.report("--by", "region")["wait"]
+    assert wait["joules_low"] < 1500 * 0.0004 * 100 < wait["joules_high"]
+    assert wait["basis"] != "measured"

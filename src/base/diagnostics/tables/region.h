@@ -20,6 +20,9 @@
     X(regions_too_deep, WARNING, TOPIC_REGIONS,                                                    \
       "regions nested more than %d deep (ranges: %d), which count as part of the one around "      \
       "them: %s")                                                                                  \
+    X(work_cut_by_range, WARNING, TOPIC_REGIONS,                                                   \
+      "%s has few instances in this time, and its ends may cut some, so the energy for each of "   \
+      "its %s may be far off; choose a longer time, or use --each")                                \
     X(regions_retired, WARNING, TOPIC_REGIONS,                                                     \
       "while the recording runs, brief regions from over ten minutes ago count as (further "       \
       "regions), because there are thousands of them; the final report has them all")              \

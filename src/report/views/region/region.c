@@ -10,8 +10,9 @@
 #include "report/views/region/region_roofline.h"
 
 #define DEFAULT_WORK_ROWS 10
-#define ROUNDING 1e-9           /* relative */
-#define MIN_UNTRACED_SHARE 0.01 /* of the run's energy, for a note */
+#define ROUNDING 1e-9             /* relative */
+#define MIN_NOTED_SHARE 0.01      /* of the run's energy, for a note */
+#define MIN_INSTANCES_IN_RANGE 20 /* one more or less is then within 5% */
 
 static const struct field work_columns[] = {
     TALLY_COLUMNS,
@@ -33,6 +34,12 @@ static bool was_launched(struct profile *profile, const struct analysis *analysi
     return check_work_was_launched(&profile->notes, analysis, region->path, &spent);
 }
 
+static bool is_cut(const struct analysis *analysis)
+{
+    return time_range_is_set(analysis->options->range) ||
+           recording_state(analysis->recording) == RECORDING_RUNNING;
+}
+
 static void add_work(struct profile *profile, const struct analysis *analysis,
                      const size_t *row_of_node)
 {
@@ -45,6 +52,9 @@ static void add_work(struct profile *profile, const struct analysis *analysis,
         row.tally.name = region->path;
         row.launched_nothing = work->amount > 0 && !was_launched(profile, analysis, region);
         VEC_PUSH(work_rows(profile), row);
+        if (is_cut(analysis) && row.work > 0 && row.tally.calls < MIN_INSTANCES_IN_RANGE &&
+            row.tally.joules > MIN_NOTED_SHARE * profile->run.joules)
+            DIAGNOSE(&profile->notes, work_cut_by_range, region->path, row.unit);
         if (!isnan(region->work))
             continue;
         region->work = row.work;
@@ -90,7 +100,7 @@ static void check_untraced_share(struct profile *profile, const struct analysis 
     double joules = 0;
     VEC_EACH (account, &analysis->accounts.all)
         joules += account->untraced_j;
-    if (joules > MIN_UNTRACED_SHARE * profile->run.joules)
+    if (joules > MIN_NOTED_SHARE * profile->run.joules)
         DIAGNOSE(&profile->notes, regions_got_untraced, format_si(joules, "J").text);
 }
 
