@@ -6,6 +6,7 @@ python3 benchmarks/live_fit.py speed [LAUNCHES_PER_SECOND [MINUTES]]
     a simulated loop of 80 kernels, written faster than real time (50000, 60)
 """
 
+import importlib
 import json
 import statistics
 import subprocess
@@ -18,7 +19,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from fed import fed  # type: ignore[import-not-found]  # noqa: E402
+fed = importlib.import_module("fed").fed
 
 BUILD = ROOT / "build"
 AGE_S = 3  # of the newest figures that are judged
