@@ -26,6 +26,8 @@ MONITOR_EXIT_S = 15
 COMMAND_TIMEOUT_S = 60
 # The monitor starts a moment after the job. If it missed more than this, it measured only a part.
 START_UP_S, START_UP_SHARE = 5, 0.02
+# With one of these notes, a sensor's joules leave out some of the time.
+MISSING_TIME_CODES = ("readings_partial", "readings_lost", "counter_froze")
 OUR_TEXT = re.compile(r"(?:; )?ergtrace: [^;]*")
 
 
@@ -92,7 +94,8 @@ def read_summary(run: Path, seconds: float) -> dict[str, Any] | None:
 def add_gpu(part: Part, gpu: str, summary: dict[str, Any], ids: list[str], shared: bool) -> bool:
     """Returns False if the job's energy on that GPU is unknown."""
     joules = next((x["joules"] for x in summary["sensors"] if x["name"] == gpu), None)
-    if joules is None:
+    codes = [x["code"] for x in summary["notes"] if re.match(rf"{gpu}\b", x["text"])]
+    if joules is None or any(code in MISSING_TIME_CODES for code in codes):
         return False
     workloads = [x for x in summary["workloads"] if x["sensor"] == gpu and x["slurm_job"]]
     own = [x for x in workloads if x["slurm_job"] in ids]
@@ -119,7 +122,7 @@ def part_of_node(run: Path, job: str, seconds: float) -> Part:
         if not summary or not add_gpu(part, gpu, summary, ids, gpu in shared):
             part.missing_gpus += 1
     if part.missing_gpus:
-        why = "it is shared, or gave no readings" if summary else " ".join(words_in(run / "log"))
+        why = "it is shared, or lacks readings" if summary else " ".join(words_in(run / "log"))
         why = why or "the monitor was killed"
         log(job, f"the energy of {part.missing_gpus} of its GPUs is unknown: {why[:300]}")
     return part

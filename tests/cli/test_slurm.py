@@ -85,6 +85,7 @@ def test_a_shared_gpu_gives_an_estimate(cluster, other_job, workloads, expected)
         "seconds": 1000,
         "sensors": [{"name": "gpu2", "joules": 900}],
         "workloads": [energy | {"slurm_job": job} for job in workloads],
+        "notes": [],
     }
     (cluster.scripts / "ergtrace").symlink_to(shutil.which("true"))
     cluster.call("prolog.sh", "n1", "2")
@@ -92,6 +93,20 @@ def test_a_shared_gpu_gives_an_estimate(cluster, other_job, workloads, expected)
     (cluster.folder / "n1/7.0/summary.json").write_text(json.dumps(summary))
     cluster.call("epilog.sh", "n1")
     assert cluster.stored().endswith(f"ergtrace: {expected} nodes=1/1\n")
+
+
+def test_a_gpu_that_lost_its_readings_does_not_count_as_measured(cluster):
+    summary = {
+        "seconds": 1000,
+        "sensors": [{"name": "gpu1", "joules": 900}, {"name": "gpu10", "joules": 20}],
+        "workloads": [],
+        "notes": [{"code": "readings_partial", "text": "gpu10 gave readings for only 2 s"}],
+    }
+    (cluster.scripts / "ergtrace").symlink_to(shutil.which("true"))
+    cluster.call("prolog.sh", "n1", "1,10")
+    (cluster.folder / "n1/7.0/summary.json").write_text(json.dumps(summary))
+    cluster.call("epilog.sh", "n1")
+    assert cluster.stored().endswith("ergtrace: gpu_joules_partial=900 gpus=1/2 nodes=1/1\n")
 
 
 def test_a_broken_installation_fails_no_job(cluster):
