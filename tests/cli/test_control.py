@@ -93,6 +93,17 @@ def test_cupti_can_stay_attached_throughout(fake, devices):
     assert kernel_calls(fake) == {"a": 5}
 
 
+@pytest.mark.parametrize(
+    ("ranks", "keep", "attached"), [("2", "", True), ("2", "0", False), ("1", "", False)]
+)
+def test_a_rank_of_a_job_is_not_attached_in_mid_run(fake, ranks, keep, attached):
+    log = fake.folder / "log"
+    env = {"ERGTRACE_LOG": "debug", "ERGTRACE_LOG_FILE": str(log), "ERGTRACE_KEEP_CUPTI": keep}
+    env |= {"SLURM_JOB_ID": "5", "SLURM_STEP_ID": "0", "SLURM_PROCID": "0"}
+    fake.record("device 0", "-q", "--stopped", env=env | {"SLURM_STEP_NUM_TASKS": ranks})
+    assert ("cuda: attached" in log.read_text()) == attached
+
+
 def test_flush_waits_for_launches_that_still_run(fake):
     with running(fake, f"device 0 launch slow 1 1500000 {PAUSE}"):
         assert control(fake, "flush") == "flushed; tracing is on in 1 process\n"

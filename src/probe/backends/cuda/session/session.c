@@ -17,6 +17,7 @@
 #include "probe/backends/cuda/session/finalize.h"
 #include "probe/support/environment.h"
 #include "probe/trace_window.h"
+#include "trace/ipc/launcher_env.h"
 
 #define ENV_KEEP_CUPTI "ERGTRACE_KEEP_CUPTI"
 #define REQUEST_PERIOD_NS (5 * NS_PER_MS) /* short, to find a busy GPU between two launches */
@@ -39,7 +40,7 @@ static struct {
     _Atomic enum phase phase;
     int driver_version;
     bool stays_ready; /* --replay and --pc-sampling must see every context and allocation */
-    bool is_kept;     /* by the user */
+    bool is_kept;     /* by the user, or because the job has other ranks */
     bool has_attached, has_been_detached;
     struct stretch stretch; /* the one that is being traced */
     struct control_request request;
@@ -174,6 +175,14 @@ static bool must_stay_attached(void)
     return session.is_kept || devices_with_context() > 1;
 }
 
+/* A rank's kernel may likewise wait for another rank, which waits for this one's next launch. */
+static bool may_have_other_ranks(void)
+{
+    const struct launcher *launcher = launcher_find();
+    const char *ranks = launcher && !getenv("LOCAL_RANK") ? launcher->ranks : "WORLD_SIZE";
+    return launcher_own_rank() != RANK_NONE && launcher_number(ranks) != 1;
+}
+
 static void disable_work(void)
 {
     for (size_t i = 0; session.phase == PHASE_TRACING && i < COUNT_OF(work_kinds); i++)
@@ -268,7 +277,7 @@ void session_open(int driver_version)
         "a libcupti.so in ERGTRACE_CUPTI",
         major, major >= 13 ? "nvidia-cuda-cupti==13.*" : "nvidia-cuda-cupti-cu12");
     session.driver_version = driver_version;
-    session.is_kept = environment_integer(ENV_KEEP_CUPTI, 0);
+    session.is_kept = environment_integer(ENV_KEEP_CUPTI, may_have_other_ranks());
     session.stays_ready =
         environment_integer(ENV_REPLAY_NS, 0) || environment_integer(ENV_PC_SAMPLING, 0);
     connection_add_watermark(&buffers_watermark);
