@@ -304,6 +304,20 @@ def test_clocks_that_disagree_are_refused(erg):
     assert "clocks are 2.00 s apart" in error
 
 
+def test_notes_name_the_job_that_was_stopped_or_killed(erg):
+    host = Host()
+    hot, light = host.job("hot.erg"), host.job("light.erg", exit_status=None)
+    host.alternate([(hot, 600), (light, 200)], 0.5, 3.5)
+    hot.fact("switch", at_s=3.6, on=False)
+    hot.fact("tracing", at_s=3.6, process=0, on=False)
+    host.write(erg)
+    notes = {x["code"]: x["text"] for x in by_job(erg, *host.jobs)[None]["notes"]}
+    assert notes["recording_cut_off"].startswith("the recording light.erg is incomplete")
+    assert "job_untraced" in notes
+    assert "tracing_stopped" not in notes
+    assert "tracing_stopped" in by_job(erg, "hot.erg")[None]["codes"]
+
+
 def test_time_without_tracing_raises_only_that_jobs_upper_bound(erg):
     host = Host()
     hot, light = host.job("hot.erg"), host.job("light.erg")

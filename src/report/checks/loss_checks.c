@@ -5,6 +5,7 @@
 #include "report/job_status.h"
 #include "resolve/losses/losses.h"
 #include "resolve/losses/stopped_spans.h"
+#include "trace/jobs/joint.h"
 
 /* A file's losses of launches or of marks, which share a note. */
 struct dropped {
@@ -17,6 +18,11 @@ static struct formatted time_into(const struct trace_host *host, int64_t t_ns)
     return format_seconds(fmax(0, ns_to_s(t_ns - host->begin_ns)));
 }
 
+static bool has_several_jobs(const struct recording *recording)
+{
+    return recording->joint && recording->joint->jobs.count > 1;
+}
+
 static void note_file_end(struct diagnostics *notes, const struct host_info *info,
                           const struct trace_file *file)
 {
@@ -25,9 +31,15 @@ static void note_file_end(struct diagnostics *notes, const struct host_info *inf
         DIAGNOSE(notes, host_lost, host->name, time_into(host, host->end_ns).text);
         return;
     }
-    char *whose = new_string(" of rank %lld on %s", (long long)file->recorder.rank, host->name);
-    DIAGNOSE(notes, recording_cut_off, file->recorder.rank < 0 ? "" : whose,
-             time_into(host, file->end_ns).text);
+    const struct recording *recording = info->recording;
+    char *whose = copy_string("");
+    if (has_several_jobs(recording)) {
+        uint32_t job = joint_job_of(recording, (uint32_t)(file - recording->files.items));
+        string_append(&whose, " %s", recording->joint->jobs.items[job].name);
+    }
+    if (file->recorder.rank >= 0)
+        string_append(&whose, " of rank %lld on %s", (long long)file->recorder.rank, host->name);
+    DIAGNOSE(notes, recording_cut_off, whose, time_into(host, file->end_ns).text);
     free(whose);
 }
 
@@ -125,6 +137,8 @@ static void check_running(struct diagnostics *notes, const struct analysis *anal
 /* Gives the times of the host that was stopped for longest. */
 static void check_stopped(struct diagnostics *notes, const struct analysis *analysis)
 {
+    if (has_several_jobs(analysis->recording))
+        return; /* the others may have been traced, so `job_untraced` names the job instead */
     double stopped_s = 0, all_s = 0;
     VEC_EACH (host, &analysis->hosts) {
         span_vec spans = stopped_spans_of_host(analysis->recording, host->info.host);
