@@ -132,7 +132,8 @@ static const char *why_unassigned(const struct sensor_state *entry, double secon
         return "the driver did not list its processes";
     if (entry->processes->blind_s > NOTE_SHARE * seconds)
         return "the driver gave no utilization by process, as under MPS";
-    return "no listed process accounts for it (in a container, share the host's pids)";
+    return "no listed process accounts for it; some may have ended within a second, or be hidden "
+           "(in a container, share the host's pids)";
 }
 
 static void check_ledger(const struct sensor_state *entry, double seconds,
