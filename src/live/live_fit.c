@@ -44,14 +44,14 @@ static void detach(pid_t recorder_pid, int kept_fd)
 
 /* A host's recorders share one cache, which one of them keeps. Another user who holds the name
  * must not stop the fit. */
-static bool takes_lease(const struct live_fit_options *options, int *lease_fd)
+static bool takes_lease(const struct follower *follower, int *lease_fd)
 {
     struct stat folder = {0};
-    if (*lease_fd >= 0 || stat(options->folder, &folder) != 0)
+    if (*lease_fd >= 0 || stat(follower->folder, &folder) != 0)
         return *lease_fd >= 0;
     char *name =
         new_string("ergtrace.fit.%u.%" PRIx64 ".%" PRIx64, getuid(), (uint64_t)folder.st_ino,
-                   hash_bytes(options->host, strlen(options->host)));
+                   hash_bytes(follower->host, strlen(follower->host)));
     *lease_fd = local_socket_listen(name);
     bool may_fit = *lease_fd >= 0 || !local_socket_is_trusted(name, 1);
     free(name);
@@ -81,7 +81,8 @@ static _Noreturn void follow(const struct live_fit_options *options, pid_t recor
                              int outcome_fd)
 {
     detach(recorder_pid, outcome_fd);
-    struct follower follower = {options->folder, recorder_pid, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct follower follower = {options->folder, recorder_pid, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .host = options->host};
     if (options->prometheus) {
         struct outcome outcome = serve(&follower, options->prometheus);
         if (write(outcome_fd, &outcome, sizeof outcome) < 0 || error_is_set(&outcome.error))
@@ -93,9 +94,14 @@ static _Noreturn void follow(const struct live_fit_options *options, pid_t recor
     clock_sleep_ns(options->prometheus ? START_DELAY_NS / 2 : START_DELAY_NS);
     for (int lease_fd = -1;;) {
         int64_t pause_ns = START_DELAY_NS;
-        if (takes_lease(options, &lease_fd) || options->prometheus)
+        const char *leased = follower.folder;
+        if (takes_lease(&follower, &lease_fd) || options->prometheus)
             pause_ns =
                 MAX(PERIOD_NS, (int64_t)((double)follower_update(&follower) / MAX_OPENING_SHARE));
+        if (lease_fd >= 0 && follower.folder != leased) {
+            close(lease_fd);
+            lease_fd = -1;
+        }
         if (lease_fd >= 0)
             local_socket_dismiss_callers(lease_fd);
         clock_sleep_ns(pause_ns);

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -339,6 +340,44 @@ char *folder_locate(const char *folder, const struct folder_claim *claim)
     free(path);
     free(name);
     return located;
+}
+
+string_vec folder_list_backups(const char *folder, pid_t pid)
+{
+    char *backup = backup_folder(folder, "@"), *pattern = copy_string("");
+    for (size_t i = 0; i < strlen(backup) - strlen(".erg"); i++)
+        string_append(&pattern, "%s%c", strchr("*?[\\", backup[i]) ? "\\" : "", backup[i]);
+    string_append(&pattern, "*.erg/*@%d.*", pid);
+    string_vec folders = {0};
+    glob_t found = {0};
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *parent = found.gl_pathv[i];
+        *strrchr(found.gl_pathv[i], '/') = '\0';
+        if (!folders.count || !text_equal(*VEC_LAST(&folders), parent))
+            VEC_PUSH(&folders, copy_string(parent));
+    }
+    globfree(&found);
+    free(pattern);
+    free(backup);
+    return folders;
+}
+
+char *folder_before_backup(const char *file_path)
+{
+    char *path = realpath(file_path, NULL);
+    if (!path)
+        return NULL;
+    const char *name = basename(path);
+    char *ending = new_string(".%.*s.erg/%s", run_length(name), name, name), *folder = NULL;
+    if (text_ends_with(path, ending)) {
+        folder = new_string("%.*s.erg", (int)(strlen(path) - strlen(ending)), path);
+        if (access(folder, F_OK) != 0)
+            folder[strlen(folder) - strlen(".erg")] = '\0';
+    }
+    free(ending);
+    free(path);
+    return folder;
 }
 
 bool folder_claim_summary(const char *folder)

@@ -27,6 +27,10 @@ bool folder_claim(const char *folder, const struct job_identity *identity,
 void folder_claim_pieces(struct folder_claim *claim);
 /* Where the claimed recording is now: a later recorder may have moved it aside. */
 char *folder_locate(const char *folder, const struct folder_claim *claim);
+/* The folders to which a later recorder may have moved the files of the recorder with that pid. */
+string_vec folder_list_backups(const char *folder, pid_t pid);
+/* A new string: the folder from which that file was moved aside. NULL if it is in no backup. */
+char *folder_before_backup(const char *file_path);
 /* Undoes a claim: removes its file, and restores the earlier recording. */
 void folder_withdraw(const char *folder, const struct folder_claim *claim);
 void folder_claim_free(struct folder_claim *claim);

@@ -69,7 +69,7 @@ struct trace_host {
     int64_t begin_ns, end_ns;       /* the run begins there even if its first pieces are gone */
     struct span kept;               /* the part of it that all files cover; 0 stands for no limit */
     bool running;                   /* if so, `end_ns` is the time up to which it can be reported */
-    /* In a joint recording: how long after its start this host began, and before its end ended. */
+    /* How long after a joint recording's start this host began, and before any one's end ended. */
     int64_t late_ns, early_ns;
 };
 

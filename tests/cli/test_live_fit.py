@@ -100,6 +100,24 @@ def test_launches_that_arrive_late_outdate_the_cache(erg):
     assert_agree(live, erg.report(LIVE, "--until", "29s"))
 
 
+def test_silence_of_a_process_without_launches_is_untraced_only_while_it_lasts(erg):
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    app.launch("hot", seconds=0.1, watts=600, count=50)
+    app.sleep(60)
+    app.launch("hot", seconds=0.1, watts=600, count=50)
+    write(erg, node)
+    with feed(erg) as running:
+        running.fit_until(9)
+        running.say("stall")
+        running.fit_until(57, every=6)
+        assert erg.report(LIVE)["[untraced]"]["seconds"] == pytest.approx(57 - 30 - 9, abs=1)
+        running.say("release")
+        running.write_until(60)
+        live = erg.report(LIVE, "--until", "58s")
+    assert_agree(live, erg.report(LIVE, "--until", "58s"))
+
+
 def test_quick_fit_separates_a_tight_loop_by_the_history(erg):
     """Two seconds alone say nothing about such kernels."""
     (erg.folder / "ergtrace.erg").mkdir()

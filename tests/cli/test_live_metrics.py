@@ -85,6 +85,23 @@ def test_series_are_bounded_and_still_add_up(erg):
     assert total(metrics, "region_work_total") in (steps, steps - 1)  # the last may still be open
 
 
+@pytest.mark.parametrize("name", ["live.erg", "li[v]e"])
+def test_recording_that_was_moved_aside_still_runs_and_is_counted(erg, name):
+    serve(erg, 20, lambda number: "shop")
+    with fed(
+        BUILD, erg.folder / "ergtrace.erg", erg.folder / name, erg.folder / "metrics"
+    ) as first:
+        first.fit_until(8)
+        with fed(BUILD, erg.folder / "ergtrace.erg", erg.folder / name) as second:
+            second.write_until(3)
+        first.fit_until(19, every=11)
+        (moved,) = erg.folder.glob("li*e.*.erg")
+        report = erg.report(moved)
+    metrics = parse((erg.folder / "metrics").read_text())
+    assert report.data["running"]
+    assert metrics["run_joules_total"] == pytest.approx(report.data["joules"])
+
+
 def test_recorder_serves_the_counters_and_leaves_no_cache(fake):
     steps = "device 0 repeat 100000 [ begin turn launch hot@400 10 2000 sync end ]"
     with fake.start_recording(steps, "-q", "--prometheus", "0") as recorder:

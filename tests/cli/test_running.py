@@ -72,6 +72,22 @@ def test_last_selects_the_end_of_the_run(erg):
     assert "only one" in erg.run("report", "--last", "1s", "--since", "1s", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("seconds", "wall_ahead_s", "counted_s"),
+    [(2, 0, 0), (7, 0, 1), (2, 6, 2), (8, -60, 2)],
+    ids=["ended long before", "ended within", "started late", "wrong wall clock"],
+)
+def test_last_leaves_out_the_time_after_a_host_ended(erg, seconds, wall_ahead_s, counted_s):
+    nodes = [Recorder("n0", 0, ranks=2), Recorder("n1", 1, wall_ahead_s=wall_ahead_s, ranks=2)]
+    for rank, node in enumerate(nodes):
+        app = node.process(node.gpu(rank, watts=100))
+        app.launch("k", seconds=0.5, watts=300, count=2 * (seconds if rank else 8))
+    write(erg, *nodes)
+    last = erg.report("--last", "2s")
+    assert last.data["seconds"] == pytest.approx(2)
+    assert last.data["joules"] == pytest.approx(300 * (2 + counted_s), rel=0.01)
+
+
 def test_range_with_few_instances_warns_of_its_joules_per_unit(erg):
     node = Recorder()
     app = node.process(node.gpu(0, watts=100))

@@ -5,6 +5,7 @@
  *   SECONDS      writes the events up to that time, in flushes of a second
  *   hold         keeps back the launches from now on, without saying so
  *   release      writes them
+ *   stall        says from now on that launches may still be due, until `release`
  *   fit          does a round of the live fit, and prints its CPU seconds. If METRICS_FILE is
  *                set, the counters of --prometheus are written there
  * At the end of the input, the recording ends. */
@@ -119,6 +120,7 @@ static struct {
     int64_t length_ns, now_ns, shift_ns;
     size_t next;
     bool holds;
+    int64_t stalled_ns; /* or 0 */
 } feed;
 
 static void write_until(int64_t until_ns)
@@ -136,7 +138,8 @@ static void write_until(int64_t until_ns)
                 feed.shift_ns += feed.length_ns;
             }
         }
-        writer_add_heartbeat(feed.writer, feed.now_ns, feed.now_ns);
+        writer_add_heartbeat(feed.writer, feed.now_ns,
+                             feed.stalled_ns ? feed.stalled_ns : feed.now_ns);
     }
 }
 
@@ -171,6 +174,8 @@ int main(int argc, char **argv)
     feed.now_ns = host->begin_ns;
     feed.length_ns = MAX(host->end_ns - events.items[0].t_ns, NS_PER_S) + NS_PER_MS;
     for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout)) {
+        if (text_equal(line, "stall\n") || text_equal(line, "release\n"))
+            feed.stalled_ns = *line == 's' ? feed.now_ns : 0;
         feed.holds = text_equal(line, "hold\n") || (feed.holds && !text_equal(line, "release\n"));
         for (size_t i = 0; !feed.holds && i < held.count; i++)
             write_event(feed.writer, held.items[i], feed.shift_ns);

@@ -97,11 +97,17 @@ static size_t first_chunk_from(const struct trace_host *host, int64_t t_ns)
     return low;
 }
 
-/* Changes when launches or marks that begin in the span arrive late. */
+/* Changes when launches or marks that begin in the span arrive late, and when it turns out that a
+ * silent process had none. */
 static uint64_t key_of(const struct range_cache *cache, struct span span)
 {
     const struct trace_host *host = cache->info->host;
     uint64_t key = cache->host_key;
+    VEC_EACH (index, &host->files) {
+        const struct trace_file *file = &cache->info->recording->files.items[*index];
+        struct span due = {file->complete_until_ns, TIME_MAX_NS};
+        key += file->running ? (uint64_t)span_overlap_ns(span, due) : 0;
+    }
     for (size_t i = first_chunk_from(host, span.from_ns);
          i < host->chunks.count && host->chunks.items[i].header.first_ns < span.until_ns; i++) {
         const struct chunk_header *header = &host->chunks.items[i].header;

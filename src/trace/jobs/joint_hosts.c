@@ -189,6 +189,8 @@ static void place_hosts(struct recording *recording, const int64_t *offsets_ns)
     }
     for (size_t i = 0; by_wall_clock && i < recording->hosts.count; i++)
         hosts[i].early_ns = *duration_ns - hosts[i].late_ns - (hosts[i].end_ns - hosts[i].begin_ns);
+    if (!by_wall_clock)
+        hosts_find_early_ends(recording);
 }
 
 bool joint_hosts_group(struct recording *recording, struct error *error)

@@ -1,5 +1,7 @@
 #include "trace/running/covered.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -74,4 +76,27 @@ void host_end_at_covered(struct recording *recording, struct trace_host *host)
     int64_t end_ns = MIN(all_read_until_ns(recording, host, flushed_ns),
                          MAX(complete_ns, flushed_ns - MAX_LAUNCH_DELAY_NS));
     host->end_ns = MAX(end_ns, host->begin_ns);
+}
+
+static double wall_end_s(const struct recording *recording, const struct trace_host *host)
+{
+    int64_t offset_ns;
+    return host_wall_offset(recording, host, &offset_ns) ? ns_to_s(host->end_ns + offset_ns) : NAN;
+}
+
+/* A briefer run may only have started later, and an earlier end may only be a wrong wall clock. So
+ * both must say it. */
+void hosts_find_early_ends(struct recording *recording)
+{
+    int64_t longest_ns = 0;
+    double latest_s = NAN;
+    VEC_EACH (host, &recording->hosts) {
+        longest_ns = MAX(longest_ns, host->end_ns - host->begin_ns);
+        latest_s = fmax(latest_s, wall_end_s(recording, host));
+    }
+    VEC_EACH (host, &recording->hosts) {
+        double early_s = fmin(ns_to_s(longest_ns - (host->end_ns - host->begin_ns)),
+                              latest_s - wall_end_s(recording, host));
+        host->early_ns = host->running ? 0 : (int64_t)(early_s * NS_PER_S);
+    }
 }

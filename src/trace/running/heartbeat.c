@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/os/local_socket.h"
+#include "trace/folder.h"
 
 /* A network file system may hold a host's writes back for 30 s. */
 #define MAX_SILENCE_NS (60 * NS_PER_S)
@@ -30,15 +31,19 @@ static uint64_t namespace_id(void)
     return known ? hash_bytes(&key, sizeof key) : 0;
 }
 
-/* The name holds the folder's inode, so that a copy of a running recording does not seem to run. */
+/* The name holds the folder's inode, so that a copy of a running recording does not seem to run. It
+ * holds the file's run too, since recorders in containers often have the same pid. */
 static int open_socket(const char *file_path, int64_t pid,
                        int (*attach)(int fd, const struct sockaddr *address, socklen_t length))
 {
-    char *path = copy_string(file_path), name[96];
+    char *path = copy_string(file_path), *original = folder_before_backup(file_path), name[96];
+    const char *slash = strrchr(file_path, '/'), *run = slash ? slash + 1 : file_path;
     struct stat folder = {0};
-    stat(dirname(path), &folder);
+    stat(original ? original : dirname(path), &folder);
+    free(original);
     free(path);
-    snprintf(name, sizeof name, "ergtrace.running.%" PRIx64 ".%" PRId64, (uint64_t)folder.st_ino,
+    snprintf(name, sizeof name, "ergtrace.running.%" PRIx64 ".%" PRIx64 ".%" PRId64,
+             (uint64_t)folder.st_ino, hash_bytes(run, strchr(run, '@') ? strcspn(run, "@") : 0),
              pid);
     struct sockaddr_un address;
     socklen_t length = local_socket_address(&address, name);

@@ -108,6 +108,8 @@ static struct recording *open_run_of(const char *folder, const char *file_name, 
         one->named_file = copy_string(file_name);
     for (size_t i = 0; one && i < one->hosts.count; i++)
         host_end_at_covered(one, &one->hosts.items[i]);
+    if (one)
+        hosts_find_early_ends(one);
     if (one != all)
         recording_close(all);
     run_groups_free(&runs);
