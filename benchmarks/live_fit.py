@@ -8,11 +8,11 @@ python3 benchmarks/live_fit.py speed [LAUNCHES_PER_SECOND [MINUTES]]
 
 import importlib
 import json
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -86,12 +86,18 @@ def accuracy(source: Path) -> None:
             print(f"  {span:9} {table}: {describe(rows)}")
 
 
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def look_seconds(folder: Path, *words: str) -> float:
+    """CPU time, which other work on the machine disturbs less than the time that passes."""
     times = []
-    for _ in range(5):
-        began = time.perf_counter()
+    for _ in range(9):
+        began = children_cpu_s()
         report(folder, *words)
-        times.append(time.perf_counter() - began)
+        times.append(children_cpu_s() - began)
     return statistics.median(times)
 
 
@@ -109,7 +115,10 @@ def speed(rate: int = 50_000, minutes: int = 60) -> None:
                 feed.write_until(60 * minute + 1)
                 whole_s, last_s = look_seconds(target), look_seconds(target, "--last", "30s")
                 cache_mb = sum(file.stat().st_size for file in target.glob("fit.cache@*/*")) / 1e6
-                print(f"{minute:3} min {share:9.1%} {whole_s:4.2f} s {last_s:9.2f} s", end=" ")
+                print(
+                    f"{minute:3} min {share:9.1%} {1e3 * whole_s:3.0f} ms {1e3 * last_s:8.0f} ms",
+                    end=" ",
+                )
                 print(f"{cache_mb:4.1f} MB", flush=True)
 
 

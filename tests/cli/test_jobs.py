@@ -244,7 +244,7 @@ def test_lost_host_and_absent_ranks_are_named(fake):
         rank.send_signal(signal.SIGKILL)
     for rank in ranks:
         rank.communicate("\n")
-    next((fake.folder / "ergtrace.erg").glob("*@n2@*")).write_bytes(b"")
+    next((fake.folder / "ergtrace.erg").glob("*@n2@*.ergs")).write_bytes(b"")
     report = fake.report("--by", "host")
     assert [report[name]["status"] for name in ("n0", "n1")] == ["cut off", "lost"]
     for told in ("host n1 was lost", "of rank 1 on n0", "rank 5 on the host n2", "(not 3-4,6)"):
