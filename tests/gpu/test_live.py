@@ -14,7 +14,7 @@ from real_gpu import needs_gpu, needs_torch
 pytestmark = [needs_gpu, needs_torch]
 LLM = Path(__file__).parent / "programs/llm_load.py"
 PROGRAMS = {
-    "heat": ["--dither", "--", BUILD / "examples/heat", "140000"],
+    "heat": ["--dither", "--rotate", "15s", "--", BUILD / "examples/heat", "140000"],
     "training": ["--", sys.executable, ROOT / "benchmarks/gpt_steps.py", "--steps", "380"],
     "serving": ["--llm", "--", sys.executable, LLM, "graphs"],
 }
