@@ -17,6 +17,7 @@
 #include "trace/running/heartbeat.h"
 
 #define EVENTS_PER_CHUNK 65536
+#define MARK_SITES_PER_CHUNK 8192 /* the checkpointer copies their names */
 #define NAME_BYTES_PER_CHUNK (16 << 20)
 #define COMPRESSION_LEVEL 3
 
@@ -386,6 +387,7 @@ void writer_add_mark(struct writer *writer, const struct mark_site *site, struct
     VEC_PUSH(&writer->marks.marks, (struct sited_mark){mark, id});
     add_pending(&writer->pending_marks, mark.t_ns, mark.t_ns);
     if (writer->pending_marks.count >= EVENTS_PER_CHUNK ||
+        writer->marks.sites.count >= MARK_SITES_PER_CHUNK ||
         writer->mark_name_bytes >= NAME_BYTES_PER_CHUNK)
         flush_marks(writer);
 }

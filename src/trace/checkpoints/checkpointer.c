@@ -7,7 +7,8 @@
 #include "trace/events.h"
 
 #define PERIOD_NS (800 * NS_PER_MS) /* a little less than between a recorder's flushes */
-#define MAX_LOGGED_MARKS (1 << 17)  /* before those that no longer matter are dropped */
+/* Marks that no longer matter are dropped once the log has doubled, and grown by this many. */
+#define MIN_LOG_GROWTH (1 << 13)
 #define MAX_LIVE_MARKS (1 << 15)
 #define MAX_GRAPH_LIFE_NS (30 * NS_PER_S) /* from a forward operator to its backward node */
 #define XLA_MODULE_PREFIX "XlaModule:#"
@@ -34,6 +35,7 @@ struct checkpointer {
     VEC(struct process_state) processes;
     struct requests_in_flight requests;
     int64_t latest_ns, written_ns, requests_since_ns;
+    size_t compacted_count; /* of marks and requests, after the last compaction */
     bool is_stale, has_written, is_partial, told_partial;
 };
 
@@ -163,6 +165,11 @@ static void drop_exited(struct checkpointer *checkpointer)
         logged->is_live &= !any_exited || find_process(checkpointer, logged->site.process);
 }
 
+static size_t logged_count(const struct checkpointer *checkpointer)
+{
+    return checkpointer->marks.log.count + checkpointer->requests.lives.count;
+}
+
 static void compact(struct checkpointer *checkpointer)
 {
     struct generation *old = &checkpointer->marks, kept = {0};
@@ -186,6 +193,7 @@ static void compact(struct checkpointer *checkpointer)
     }
     generation_free(old);
     *old = kept;
+    checkpointer->compacted_count = logged_count(checkpointer);
 }
 
 void checkpointer_add_marks(struct checkpointer *checkpointer, const struct mark_batch *batch)
@@ -213,7 +221,7 @@ void checkpointer_add_marks(struct checkpointer *checkpointer, const struct mark
     }
     free(states);
     checkpointer->is_stale = true;
-    if (checkpointer->marks.log.count + checkpointer->requests.lives.count > MAX_LOGGED_MARKS)
+    if (logged_count(checkpointer) > 2 * checkpointer->compacted_count + MIN_LOG_GROWTH)
         compact(checkpointer);
 }
 
