@@ -136,6 +136,26 @@ def test_quick_fit_separates_a_tight_loop_by_the_history(erg):
     assert mean_miss_w(live) < mean_miss_w(alone) / 3
 
 
+def test_history_is_dropped_when_a_power_changes_in_a_tight_loop(erg):
+    """The readings show only the sum, so they cannot say whose power it was."""
+    node = Recorder()
+    app = node.process(node.gpu(0, watts=100))
+    for _ in range(24):
+        app.launch("steady", seconds=0.4, watts=400)
+        app.launch("changes", seconds=0.4, watts=250)
+        app.sleep(0.2)
+    for _ in range(4000):
+        app.launch("steady", seconds=0.001, watts=400)
+        app.launch("changes", seconds=0.001, watts=550)
+    write(erg, node)
+    with feed(erg) as running:
+        running.fit_until(31)
+        live = erg.report(LIVE, "--since", "27s", "--until", "30s")
+    for name, watts in (("steady", 400), ("changes", 550)):
+        row = live[name]
+        assert row["joules_low"] < watts * row["seconds"] < row["joules_high"]
+
+
 def test_old_ranges_are_joined_and_their_brief_regions_retired(erg):
     train(erg, 1000, name_of=lambda step: f"step {step}")
     with feed(erg) as running:

@@ -9,6 +9,10 @@
 /* Of the evidence, at each update. It then never outweighs a full pool's; see pool.c. */
 #define KEPT_SHARE (1 - 1.0 / 30)
 #define MIN_WORK_SHARE 1e-5 /* a class with less of the recent work is retired */
+/* A history is contradicted by a miss of both these shares: of the energy above idle, and of the
+ * power limit. */
+#define MAX_MISS_SHARE 0.05
+#define MAX_MISS_OF_LIMIT 0.01
 
 /* Numbers the history's kernels as this estimator does. Those that it has not met get numbers that
  * no kernel has. */
@@ -111,6 +115,37 @@ void history_lend_response_errors(struct pool *pool, const struct fit_history *h
             for (size_t c = 0; c < joined->column_count; c++)
                 if (joined->column_class[c] == stats->column_class[cell->column])
                     cell->response_sd_w = history->classes[c].response_sd_w;
+}
+
+bool history_withdraw_if_contradicted(struct pool *pool, const struct solution *solution)
+{
+    double change_j = 0, dynamic_j = 0, seconds = 0;
+    for (size_t w = 0; w < pool->windows.count; w++) {
+        const struct window_stats *stats = &pool->windows.items[w];
+        double *watts = solution_window_watts(solution, w);
+        VEC_EACH (cell, &stats->cells) {
+            size_t slot = pooled_slot(solution->classes, stats, cell->column);
+            double pooled_w = solution->watts[slot] - solution->confused_w[slot];
+            change_j += cell->own_s * (watts[IDLE_COLUMN] - solution->watts[CLASS_IDLE]);
+            change_j += slot > CLASS_MINOR ? cell->column_s * (watts[cell->column] - pooled_w) : 0;
+            dynamic_j += cell->column_s * watts[cell->column];
+        }
+        for (size_t state = 0; state < STATE_COUNT; state++)
+            seconds += stats->idle_seconds[state];
+        VEC_EACH (cell, &stats->cells)
+            seconds += cell->own_s;
+        free(watts);
+    }
+    /* Both sides drift alike, so the pool's powers lie about halfway between them. */
+    double miss_j = 2 * fabs(change_j);
+    if (miss_j <=
+        fmax(MAX_MISS_SHARE * dynamic_j, MAX_MISS_OF_LIMIT * solution->classes->limit_w * seconds))
+        return false;
+    const struct window_stats *joined = VEC_LAST(&pool->windows);
+    size_t count = joined->column_count;
+    memset(joined->likelihood.information, 0, count * count * sizeof(double));
+    memset(joined->likelihood.information_vector, 0, count * sizeof(double));
+    return true;
 }
 
 /* Integrates a class out under its prior. To delete its row would claim that it drew 0 W. */

@@ -245,6 +245,15 @@ static void write_ledger(struct pool_fit *fit, struct device_fit *device)
     free(covariance);
 }
 
+static void solve(struct pool_fit *fit, const struct classes *classes,
+                  const struct fit_history *history, double idle_w, struct self_check *check)
+{
+    fit->classes = pooled_classes_make(fit->pool, classes, fit->config->limit_w, idle_w);
+    if (history)
+        history_describe(&fit->classes, history);
+    fit->solution = priors_choose_and_solve(&fit->classes, check);
+}
+
 void pool_flush(struct pool *pool, struct classes *classes, const struct estimator_config *config,
                 double idle_w, struct device_fit *device)
 {
@@ -252,12 +261,16 @@ void pool_flush(struct pool *pool, struct classes *classes, const struct estimat
     uint64_t *kernel_hashes = history ? history_join(pool, classes, history) : NULL;
     if (history && config->is_quick)
         history_lend_response_errors(pool, history);
-    struct pool_fit fit = {pool, config,
-                           pooled_classes_make(pool, classes, config->limit_w, idle_w)};
-    if (history)
-        history_describe(&fit.classes, history);
+    struct pool_fit fit = {pool, config};
     list_kernels(&fit);
-    fit.solution = priors_choose_and_solve(&fit.classes, &device->check);
+    const struct self_check check = device->check;
+    solve(&fit, classes, history, idle_w, &device->check);
+    if (history && history->class_count && history_withdraw_if_contradicted(pool, &fit.solution)) {
+        solution_free(&fit.solution);
+        free(fit.classes.items);
+        device->check = check;
+        solve(&fit, classes, history, idle_w, &device->check);
+    }
     for (size_t window = 0; window < pool->windows.count; window++) {
         distribute_energy(&fit, window, device);
         allow_for_misfit(&fit, &pool->windows.items[window], device);
