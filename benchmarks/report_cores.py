@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 BUILD = Path(os.environ.get("ERGTRACE_BUILD", Path(__file__).resolve().parent.parent / "build"))
 # GPUs, seconds, and the shortest kernel's microseconds.
-CASES = ((2, 120, 200), (8, 60, 200), (2, 60, 4), (4, 40, 4))
+CASES = ((2, 120, 200), (8, 60, 200), (2, 60, 4), (4, 40, 4), (2, 240, 4))
 ROUNDS = 3
 
 

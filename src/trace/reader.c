@@ -457,7 +457,7 @@ static struct span kept_by_all(const struct recording *recording, const struct t
     return all;
 }
 
-static int compare_chunks(const void *left, const void *right)
+int chunk_entry_compare(const void *left, const void *right)
 {
     const struct chunk_entry *a = left, *b = right;
     if (a->header.first_ns != b->header.first_ns)
@@ -488,7 +488,7 @@ struct recording *recording_open_files(const char *folder, const struct file_par
         return NULL;
     }
     VEC_EACH (host, &recording->hosts) {
-        VEC_SORT(&host->chunks, compare_chunks);
+        VEC_SORT(&host->chunks, chunk_entry_compare);
         host->kept = kept_by_all(recording, host);
     }
     return recording;

@@ -61,6 +61,9 @@ struct chunk_entry {
     bool damaged;
 };
 
+/* For qsort: by first time, and then as written. */
+int chunk_entry_compare(const void *left, const void *right);
+
 /* The files that share a clock. */
 struct trace_host {
     const char *name;

@@ -149,9 +149,11 @@ static void settle(struct live_host *live, int64_t patience)
     struct span span = unsettled_span(live);
     int64_t began_ns = histories_work_began_ns(&live->histories);
     int64_t known_ns = began_ns ? live->history_until_ns - began_ns : 0;
-    if (length_ns(span) < patience * CLAMP(known_ns, MIN_SETTLED_NS, SETTLED_NS))
+    bool is_young = known_ns < SETTLED_NS - MIN_SETTLED_NS;
+    int64_t due_ns = is_young ? CLAMP(known_ns, MIN_SETTLED_NS, SETTLED_NS - known_ns) : SETTLED_NS;
+    if (length_ns(span) < patience * due_ns)
         return;
-    bool is_young = began_ns && known_ns < SETTLED_NS && span.from_ns == live->history_until_ns;
+    is_young &= began_ns && span.from_ns == live->history_until_ns;
     VEC_EACH (range, &live->cache.ranges)
         if (is_young && range->is_settled && span_contains(range->span, began_ns) &&
             length_ns(range->span) <= MAX_QUICK_NS)

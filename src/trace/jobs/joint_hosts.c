@@ -124,15 +124,6 @@ static bool pair_up(struct joint *joint, member_vec *members, uint32_t first, ui
     return true;
 }
 
-static int compare_chunks(const void *left, const void *right)
-{
-    const struct chunk_entry *a = left, *b = right;
-    if (a->header.first_ns != b->header.first_ns)
-        return COMPARE(a->header.first_ns, b->header.first_ns);
-    return a->file != b->file ? COMPARE(a->file, b->file)
-                              : COMPARE(a->payload_offset, b->payload_offset);
-}
-
 /* Returns each new host's offset to the wall clock, in a new array. */
 static int64_t *add_hosts(struct recording *recording, const member_vec *members)
 {
@@ -167,7 +158,7 @@ static int64_t *add_hosts(struct recording *recording, const member_vec *members
         }
     }
     VEC_EACH (host, &recording->hosts) {
-        VEC_SORT(&host->chunks, compare_chunks);
+        VEC_SORT(&host->chunks, chunk_entry_compare);
         host_end_at_covered(recording, host);
     }
     free(host_of);
