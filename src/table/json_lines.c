@@ -82,9 +82,3 @@ void json_lines_print_row(FILE *out, struct json_lines_head head, const struct f
         print_member(out, column, row);
     fputs("}\n", out);
 }
-
-void json_lines_print_table(FILE *out, struct json_lines_head head, const struct table *table)
-{
-    for (size_t i = 0; i < table->row_count && !ferror(out); i++)
-        json_lines_print_row(out, head, table->columns, table_row(table, i));
-}

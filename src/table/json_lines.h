@@ -25,5 +25,3 @@ struct json_lines_head {
 
 void json_lines_print_row(FILE *out, struct json_lines_head head, const struct field *columns,
                           const void *row);
-/* A line for each row. The table's tariff is ignored. */
-void json_lines_print_table(FILE *out, struct json_lines_head head, const struct table *table);

@@ -175,15 +175,27 @@ TEST(cut_at_any_byte_reads_up_to_the_last_whole_chunk)
     assert_int_equal(before, TOTAL);
 }
 
+/* Checkpoints and variants only repeat what other chunks have, so a reader need not open them. */
+static bool is_in_repeated_payload(size_t at)
+{
+    size_t payload = 0;
+    struct chunk_header header = {0};
+    for (size_t next = sizeof(struct file_header); next <= at;
+         next = payload + header.stored_bytes) {
+        memcpy(&header, original + next, sizeof header);
+        payload = next + sizeof header;
+    }
+    return at >= payload && (header.type == CHUNK_CHECKPOINT || header.type == CHUNK_VARIANTS);
+}
+
 TEST(a_damaged_byte_costs_one_chunk_and_is_told)
 {
     for (size_t at = sizeof(struct file_header); at < original_size; at++) {
         original[at] ^= 0x10;
         struct seen seen = read_bytes(original, original_size);
         original[at] ^= 0x10;
-        /* Checkpoints and variants only repeat what other chunks have. */
-        assert_true(seen.damaged ||
-                    (seen.ended && seen.activities + seen.samples + seen.marks == 3 * TOTAL));
+        bool is_whole = seen.ended && seen.activities + seen.samples + seen.marks == 3 * TOTAL;
+        assert_true(seen.damaged || (is_whole && is_in_repeated_payload(at)));
         assert_true(seen.activities + seen.samples + seen.marks >= 3 * TOTAL - PER_FLUSH);
     }
 }
