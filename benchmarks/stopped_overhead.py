@@ -1,92 +1,119 @@
-"""Measures what a launch costs while tracing is stopped, on a real GPU.
+"""Measures the throughput of launches while tracing is stopped, on a real GPU.
 
-Several processes of each configuration take short turns in random order, so that neither drift nor
-one process's layout in memory favours a configuration. The second untraced one shows the noise.
+Processes of one program differ in speed by more than the cost, so each mode has many, in batches.
+A batch's processes take turns in random order. Between its turns a process is suspended, with its
+recorder, so each bears its own recorder's cost and no other's. The intervals need SciPy.
 
-python3 benchmarks/stopped_overhead.py [PROCESSES [TURNS]]
+python3 benchmarks/stopped_overhead.py [SECONDS]
 """
 
+import collections
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean, median, stdev
+from statistics import mean
 
 from overhead import BUILD, ERGTRACE, UNTRACED
+from scipy.stats import ttest_ind
 
 PROGRAM = str(BUILD / "benchmarks/launch_turns")
-KINDS = {"eager": 1500, "graph": 600, "rebuilt": 600}
-# The flags of record, or None; whether to stop tracing; the environment.
-WAYS: dict[str, tuple[list[str] | None, bool, dict[str, str]]] = {
-    UNTRACED: (None, False, {}),
-    "untraced again": (None, False, {}),
-    "before the first start": (["--stopped"], False, {}),
-    "after a stop": ([], True, {}),
-    "after a stop, CUPTI kept": ([], True, {"ERGTRACE_KEEP_CUPTI": "1"}),
-    "tracing": ([], False, {}),
+LAUNCHES = {"eager": 20_000, "graph": 20_000, "rebuilt": 10_000}
+Mode = collections.namedtuple("Mode", "processes flags stops environment")
+MODES = {
+    UNTRACED: Mode(8, None, False, {}),
+    "before the first start": Mode(8, ["--stopped"], False, {}),
+    "after a stop": Mode(8, [], True, {}),
+    "after a stop, CUPTI kept": Mode(1, [], True, {"ERGTRACE_KEEP_CUPTI": "1"}),
+    "tracing": Mode(1, [], False, {}),
 }
-COSTLY = list(WAYS)[-2:]  # so that two processes of each are enough
+TURNS = 2
+CATCH_UP_S = 0.05  # for a recorder that was suspended
 
 
-def ask(process: "subprocess.Popen[str]", kind: str) -> float:
-    assert process.stdin
-    assert process.stdout
-    print(kind, KINDS[kind], file=process.stdin, flush=True)
-    return float(process.stdout.readline())
+class Worker:
+    def __init__(self, name: str, recording: Path) -> None:
+        mode = MODES[name]
+        self.name = name
+        self.turns_us: dict[str, list[float]] = {kind: [] for kind in LAUNCHES}
+        record = [ERGTRACE, "record", "-q", *(mode.flags or []), "-o", str(recording), "--"]
+        self.process = subprocess.Popen(
+            [*([] if mode.flags is None else record), PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=os.environ | mode.environment,
+            start_new_session=True,
+        )
+        for kind in LAUNCHES:
+            self.launch(kind, 100)
+        if mode.stops:
+            subprocess.run([ERGTRACE, "control", "-q", recording, "stop"], check=True)
+        self.launch("eager", 100)
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def launch(self, kind: str, count: int) -> float:
+        assert self.process.stdout
+        print(kind, count, file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def take_turn(self) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+        time.sleep(CATCH_UP_S)
+        for kind, count in LAUNCHES.items():
+            self.turns_us[kind].append(self.launch(kind, count))
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
+    def dismiss(self) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+        self.process.communicate()
 
 
-def start(way: str, folder: Path) -> "subprocess.Popen[str]":
-    flags, stops, variables = WAYS[way]
-    prefix = [] if flags is None else [ERGTRACE, "record", "-q", *flags, "-o", str(folder), "--"]
-    process = subprocess.Popen(
-        [*prefix, PROGRAM],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | variables,
-    )
-    for kind in KINDS:
-        ask(process, kind)
-    if stops:
-        subprocess.run([ERGTRACE, "control", "-q", folder, "stop"], check=True)
-    ask(process, "eager")
-    return process
+def run_batch() -> list[Worker]:
+    names = [name for name, mode in MODES.items() for _ in range(mode.processes)]
+    random.shuffle(names)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
+        folders = [Path(scratch) / f"{number}.erg" for number in range(len(names))]
+        workers = list(pool.map(Worker, names, folders))
+        for _ in range(TURNS):
+            for worker in random.sample(workers, len(workers)):
+                worker.take_turn()
+        list(pool.map(Worker.dismiss, workers))
+    return workers
 
 
-def summarise(kind: str, by_way: dict[str, list[float]]) -> None:
-    """Takes the median time of each process. Whole processes run in a fast or a slow mode."""
-    print(f"{kind}: mean of the processes, its standard error, and their fastest third")
-    means = {way: mean(times) for way, times in by_way.items()}
-    fastest = {way: mean(sorted(times)[: -(-len(times) // 3)]) for way, times in by_way.items()}
-    for way, times in by_way.items():
+def describe(workers: list[Worker], kind: str) -> None:
+    """From the mean turns, since a median would hide a cost that comes only now and then."""
+    times_us = {
+        name: [mean(worker.turns_us[kind]) for worker in workers if worker.name == name]
+        for name in MODES
+    }
+    untraced = times_us.pop(UNTRACED)
+    base_us = mean(untraced)
+    print(f"{kind}: {base_us:.2f} us untraced, in {len(untraced)} processes")
+    for name, own in times_us.items():
+        low, high = ttest_ind(own, untraced, equal_var=False).confidence_interval()
         print(
-            f"  {way:25} {means[way]:5.2f} us {means[way] / means[UNTRACED] - 1:+7.1%} "
-            f"+- {stdev(times) / len(times) ** 0.5 / means[UNTRACED]:.1%}   "
-            f"{fastest[way]:5.2f} us {fastest[way] / fastest[UNTRACED] - 1:+7.1%}"
+            f"  {name:25} {mean(own) / base_us - 1:+7.1%} "
+            f"(95% interval {low / base_us:+.1%} to {high / base_us:+.1%})"
         )
 
 
 def main() -> None:
-    copies = int(sys.argv[1]) if sys.argv[1:] else 12
-    turns = int(sys.argv[2]) if sys.argv[2:] else 15
+    deadline = time.monotonic() + (float(sys.argv[1]) if sys.argv[1:] else 180)
     subprocess.run(
         ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True
     )
-    ways = [way for copy in range(copies) for way in WAYS if copy < 2 or way not in COSTLY]
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(8) as pool:
-        folders = [Path(scratch) / f"{number}.erg" for number in range(len(ways))]
-        processes = list(pool.map(start, ways, folders))
-        for kind in KINDS:
-            times: list[list[float]] = [[] for _ in ways]
-            for _ in range(turns):
-                for index in random.sample(range(len(ways)), len(ways)):
-                    times[index].append(ask(processes[index], kind))
-            medians = list(zip(ways, map(median, times), strict=True))
-            summarise(kind, {way: [us for own, us in medians if own == way] for way in WAYS})
-        list(pool.map(subprocess.Popen.communicate, processes))
+    workers = run_batch() + run_batch()
+    while time.monotonic() < deadline:
+        workers += run_batch()
+    for kind in LAUNCHES:
+        describe(workers, kind)
 
 
 if __name__ == "__main__":
