@@ -5,6 +5,7 @@
 #define KERNEL(member) FIELD(struct kernel_sums, member)
 #define PROCESS(member) FIELD(struct process_sums, member)
 #define ACCOUNT(member) FIELD(struct account, member)
+#define FIT(member) FIELD(struct device_fit, member)
 #define ANALYSIS(member) FIELD(struct analysis, member)
 
 /* clang-format off */
@@ -21,6 +22,9 @@ const struct field account_sum_fields[] = {
     ACCOUNT(shared_j), ACCOUNT(shared_s), ACCOUNT(unbilled_s),
     ACCOUNT(clock.seconds), ACCOUNT(clock.clocked_s), ACCOUNT(clock.megacycles),
     ACCOUNT(clock.judged_s), ACCOUNT(clock.lost_s), ACCOUNT(clock.max_unknown_s), {0}};
+const struct field device_fit_sum_fields[] = {
+    FIT(fitted_readings), FIT(kernel_seconds), FIT(locked_seconds), FIT(kernel_joules),
+    FIT(response_sd_j), FIT(gaps_sd_j), FIT(misfit_s), {0}};
 const struct field analysis_sum_fields[] = {
     ANALYSIS(untimed_calls), ANALYSIS(unmeasured_calls), ANALYSIS(fenced_calls),
     ANALYSIS(regions.unended), ANALYSIS(regions.stray_ends), ANALYSIS(regions.too_deep),

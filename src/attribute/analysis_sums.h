@@ -62,7 +62,7 @@ struct analysis {
 
 /* The members of each struct that add up, for fields_add(). A new sum needs only a row in these. */
 extern const struct field kernel_sum_fields[], process_sum_fields[], account_sum_fields[],
-    analysis_sum_fields[];
+    device_fit_sum_fields[], analysis_sum_fields[];
 
 /* The new analysis has no hosts. */
 struct analysis analysis_create(struct recording *recording,

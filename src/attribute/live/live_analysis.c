@@ -271,10 +271,11 @@ void live_load_histories(struct recording *recording, struct time_range range,
     VEC_EACH (host, &recording->hosts) {
         struct host_info info;
         host_info_build(&info, recording, host, range);
-        struct range_cache cache = range_cache_open(&info);
-        if (length_ns(info.range) <= MAX_QUICK_NS)
+        if (length_ns(info.range) <= MAX_QUICK_NS) {
+            struct range_cache cache = range_cache_open(&info);
             range_cache_read_histories(&cache, histories);
-        range_cache_close(&cache);
+            range_cache_close(&cache);
+        }
         host_info_free(&info);
     }
 }

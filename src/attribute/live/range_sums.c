@@ -73,13 +73,7 @@ static void add_fit(struct device_fit *sum, const struct device_fit *part)
         sum->clock_hz = part->clock_hz;
         sum->aperture_s = part->aperture_s;
     }
-    sum->fitted_readings += part->fitted_readings;
-    sum->kernel_seconds += part->kernel_seconds;
-    sum->locked_seconds += part->locked_seconds;
-    sum->kernel_joules += part->kernel_joules;
-    sum->response_sd_j += part->response_sd_j;
-    sum->gaps_sd_j += part->gaps_sd_j;
-    sum->misfit_s += part->misfit_s;
+    fields_add(device_fit_sum_fields, sum, part, 1);
     sum->misfit_w = fmax(sum->misfit_w, part->misfit_w);
     self_check_add(&sum->check, part->check);
 }

@@ -21,7 +21,7 @@ static struct error_draws *errors_within_kernels(const struct solution *solution
     const struct pooled_classes *classes = solution->classes;
     uint64_t *seeds = new_array(classes->count, sizeof *seeds);
     for (uint32_t slot = 0; slot < classes->count; slot++)
-        seeds[slot] = *(const uint32_t *)intern_key(&classes->pool->slots, slot);
+        seeds[slot] = pool_class_at(classes->pool, slot);
     double *covariance = solution_covariance(solution, solution_class_means(classes));
     struct error_draws *whole = draws_correlated(covariance, seeds, classes->count);
     struct error_draws *within = new_array(classes->count, sizeof *within);

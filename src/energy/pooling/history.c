@@ -67,8 +67,7 @@ uint64_t *history_join(struct pool *pool, struct classes *classes,
 
     uint64_t *hashes = new_array(intern_count(&pool->slots), sizeof *hashes);
     for (uint32_t slot = 0; slot < intern_count(&pool->slots); slot++) {
-        uint32_t kernel =
-            classes->unknowns.items[*(const uint32_t *)intern_key(&pool->slots, slot)].kernel;
+        uint32_t kernel = classes->unknowns.items[pool_class_at(pool, slot)].kernel;
         hashes[slot] =
             kernels.hashes.items[intern_find(&kernels.by_number, &kernel, sizeof kernel)];
     }
@@ -79,24 +78,13 @@ uint64_t *history_join(struct pool *pool, struct classes *classes,
     return hashes;
 }
 
-static void add_exposure(struct exposure *sum, const struct exposure *part, double times)
-{
-    sum->seconds += times * part->seconds;
-    sum->fixed_order_s += times * part->fixed_order_s;
-    sum->all += times * part->all;
-    sum->fixed_order += times * part->fixed_order;
-    sum->locked_fixed_order += times * part->locked_fixed_order;
-    sum->fixed_order_edges += times * part->fixed_order_edges;
-    sum->random_order_edges += times * part->random_order_edges;
-}
-
 void history_describe(struct pooled_classes *pooled, const struct fit_history *history)
 {
     const struct window_stats *joined = VEC_LAST(&pooled->pool->windows);
     for (size_t c = 0; c < history->class_count; c++) {
         size_t slot = pooled_slot(pooled, joined, c);
         struct pooled_class *class = &pooled->items[slot];
-        add_exposure(&class->exposure, &history->classes[c].exposure, 1);
+        exposure_add_sums(&class->exposure, &history->classes[c].exposure, 1);
         if (slot <= CLASS_MINOR)
             continue;
         /* A known power is for the self-check to judge, which needs launches of it. */
@@ -203,7 +191,7 @@ static double response_sd_w(const struct pooled_classes *pooled, const struct fi
     const struct window_stats *joined = VEC_LAST(&pooled->pool->windows);
     for (size_t c = 0; c < joined->column_count; c++)
         sd_w = pooled_slot(pooled, joined, c) == slot ? history->classes[c].response_sd_w : sd_w;
-    uint32_t class = *(const uint32_t *)intern_key(&pooled->pool->slots, (uint32_t)slot);
+    uint32_t class = pool_class_at(pooled->pool, slot);
     VEC_EACH (stats, &pooled->pool->windows)
         VEC_EACH (cell, &stats->cells)
             sd_w = stats->column_class[cell->column] == class ? cell->response_sd_w : sd_w;
@@ -215,8 +203,7 @@ static struct history_class class_at(const struct pooled_classes *pooled,
                                      const struct classes *classes, size_t slot)
 {
     const struct pooled_class *class = &pooled->items[slot];
-    const struct class_key *key = intern_key(
-        &classes->keys, *(const uint32_t *)intern_key(&pooled->pool->slots, (uint32_t)slot));
+    const struct class_key *key = intern_key(&classes->keys, pool_class_at(pooled->pool, slot));
     struct history_class kept = {.role = key->role,
                                  .threads_bin = key->threads_bin,
                                  .duration_bin = key->duration_bin,
@@ -224,7 +211,7 @@ static struct history_class class_at(const struct pooled_classes *pooled,
                                  .kind = (int32_t) class->unknown.kind,
                                  .response_sd_w = response_sd_w(pooled, history, slot)};
     hint_add(&kept.hint, &class->hint, KEPT_SHARE);
-    add_exposure(&kept.exposure, &class->exposure, KEPT_SHARE);
+    exposure_add_sums(&kept.exposure, &class->exposure, KEPT_SHARE);
     return kept;
 }
 

@@ -13,3 +13,8 @@ struct pool {
  * flushed. */
 bool pool_add(struct pool *pool, const struct window_stats *stats);
 void pool_clear(struct pool *pool);
+
+static inline uint32_t pool_class_at(const struct pool *pool, size_t slot)
+{
+    return *(const uint32_t *)intern_key(&pool->slots, (uint32_t)slot);
+}

@@ -54,7 +54,9 @@ static void group_by_process(struct pooled_classes *pooled, const struct classes
     for (struct pooled_class *class = pooled->items; class < pooled->items + pooled->count;
          class ++) {
         enum unknown_kind kind = class->unknown.kind;
-        if (class->unknown.kernel == NO_KERNEL || (kind != UNKNOWN_WORK && kind != UNKNOWN_WAITING))
+        /* A class that only the history knows has no process. */
+        if (class->unknown.kernel == NO_KERNEL || !(class->column_s > 0) ||
+            (kind != UNKNOWN_WORK && kind != UNKNOWN_WAITING))
             continue;
         uint32_t root = root_of(&sets, false, class->unknown.kernel);
         class->process_group = intern_bytes(&roots, &root, sizeof root) + 1;
@@ -84,7 +86,7 @@ struct pooled_classes pooled_classes_make(const struct pool *pool, const struct 
     double clocked_s = 0, log_mhz_s = 0;
     for (uint32_t slot = 0; slot < pooled.count; slot++) {
         struct pooled_class *class = &pooled.items[slot];
-        class->unknown = classes->unknowns.items[*(const uint32_t *)intern_key(&pool->slots, slot)];
+        class->unknown = classes->unknowns.items[pool_class_at(pool, slot)];
         if (slot == CLASS_MINOR || !(class->hint.work_s > 0))
             class->hint.basis = BASIS_NONE;
         class->shape_holds = class->unknown.kind == UNKNOWN_WORK && class->hint.work_s > 0;

@@ -23,15 +23,24 @@ struct exposure {
     double fixed_order_edges, random_order_edges; /* near the edges of runs */
 };
 
+static inline void exposure_add_sums(struct exposure *sum, const struct exposure *part,
+                                     double times)
+{
+    sum->seconds += times * part->seconds;
+    sum->fixed_order_s += times * part->fixed_order_s;
+    sum->all += times * part->all;
+    sum->fixed_order += times * part->fixed_order;
+    sum->locked_fixed_order += times * part->locked_fixed_order;
+    sum->fixed_order_edges += times * part->fixed_order_edges;
+    sum->random_order_edges += times * part->random_order_edges;
+}
+
+/* Adds one window's part, whose edges count only if it was locked. */
 static inline void exposure_add(struct exposure *sum, const struct exposure *part, bool locked)
 {
-    sum->seconds += part->seconds;
-    sum->fixed_order_s += part->fixed_order_s;
-    sum->all += part->all;
-    sum->fixed_order += part->fixed_order;
-    if (locked) {
-        sum->locked_fixed_order += part->fixed_order;
-        sum->fixed_order_edges += part->fixed_order_edges;
-        sum->random_order_edges += part->random_order_edges;
-    }
+    struct exposure seen = *part;
+    seen.locked_fixed_order = locked ? part->fixed_order : 0;
+    if (!locked)
+        seen.fixed_order_edges = seen.random_order_edges = 0;
+    exposure_add_sums(sum, &seen, 1);
 }
