@@ -12,6 +12,9 @@
 /* Of the power limit. Power varies within a launch, and in a fixed order the fit gives some of that
  * variation to the neighbour. */
 #define PROFILE_ERROR 0.015
+/* Of the power limit: by how much confusion may change the mean power of a reading period. */
+#define MIX_ERROR 0.003
+#define MIN_VARIANCE 1e-4   /* watts squared; it makes a covariance invertible */
 #define OVERLAP_ERROR 0.008 /* of the power limit; a stretched launch's energy changes a little */
 /* Of the energy. A kernel in a loop finds other data in the caches than in a run of its own. */
 #define TRANSFER_ERROR 0.02
@@ -125,6 +128,32 @@ static void condition_on_processes(const struct pooled_classes *classes, double 
     }
 }
 
+/* Confusion moves energy between neighbours, and so not from one kind of step to another. Without
+ * this, the priors of a server's brief kernels would move energy from prefill to decode. */
+static void condition_on_mixes(const struct pooled_classes *classes, double *covariance)
+{
+    double squares = 0;
+    VEC_EACH (stats, &classes->pool->windows)
+        squares += stats->mixes.squares;
+    if (!(squares > 0))
+        return;
+    size_t count = classes->count;
+    for (size_t slot = 0; slot < count; slot++)
+        covariance[slot * count + slot] += MIN_VARIANCE;
+    matrix_invert(covariance, count);
+    double weight = 1 / (squares * pow(MIX_ERROR * classes->limit_w, 2));
+    VEC_EACH (stats, &classes->pool->windows) {
+        size_t columns = stats->mixes.products ? stats->column_count : 0, slots[MAX_COLUMNS];
+        for (size_t c = 0; c < columns; c++)
+            slots[c] = pooled_slot(classes, stats, c);
+        for (size_t a = 0; a < columns; a++)
+            for (size_t b = 0; b < columns; b++)
+                covariance[slots[a] * count + slots[b]] +=
+                    weight * stats->mixes.products[a * columns + b];
+    }
+    matrix_invert(covariance, count);
+}
+
 double *confusion_covariance(const struct pooled_classes *classes, const double *fit_covariance)
 {
     size_t count = classes->count;
@@ -138,6 +167,7 @@ double *confusion_covariance(const struct pooled_classes *classes, const double 
         trace += covariance[a * count + a] += own_confusion_variance(class, classes->limit_w);
     }
     if (trace > 0) {
+        condition_on_mixes(classes, covariance);
         if (classes->process_groups > 1)
             condition_on_processes(classes, covariance);
         condition_on_total(classes, covariance, ALL_GROUPS, 0);

@@ -4,12 +4,16 @@
 
 #include "energy/matrix.h"
 
-#define MAX_STEADY_SPREAD 0.3         /* interquartile range of the durations, over their median */
-#define MIN_STEADY_LAUNCHES 3         /* that ran alone */
-#define MAX_SLICED_MISMATCH 0.07      /* of the typical duration, to the mean time in its slices */
-#define MAX_STARVATION 16             /* a launch slower than this, after sharing, did more work */
-#define BIN_RATIO 4.0                 /* of threads or duration, from one class to the next */
-#define GROUP_BIN_RATIO 1.4           /* the same for the durations of launch groups */
+#define MAX_STEADY_SPREAD 0.3    /* interquartile range of the durations, over their median */
+#define MIN_STEADY_LAUNCHES 3    /* that ran alone */
+#define MAX_SLICED_MISMATCH 0.07 /* of the typical duration, to the mean time in its slices */
+#define MAX_STARVATION 16        /* a launch slower than this, after sharing, did more work */
+#define BIN_RATIO 4.0            /* of threads or a brief duration, from one class to the next */
+#define FINE_BIN_RATIO 1.4F      /* the same for other durations */
+#define BRIEF_LAUNCH_S 16e-6
+#define MAX_TYPICAL_RATIO 2.5F  /* of a duration to its shape's, for both to be in one wide class  \
+                                 */
+#define MAX_CHANGING_SHARE 0.25 /* of a shape's launches; with more changes its sizes alternate */
 #define FULL_DEVICE_THREADS (1 << 18) /* more threads add time, not power */
 #define LONG_LAUNCH_S 1e-3            /* beyond this, start-up has no effect on the mean power */
 #define MIN_COLUMN_SHARE 2e-4         /* of the window's work */
@@ -61,26 +65,34 @@ static void record_durations(struct classes *classes, const struct window *windo
     }
 }
 
-static void sum_sliced_time(struct classes *classes, const struct window *window)
+static bool is_similar(float a_s, float b_s, float ratio)
 {
-    const struct launch *end = window->launches + window->launch_count;
-    for (const struct launch *launch = window->launches; launch < end; launch++)
-        classes->shapes.items[launch->shape].sliced = (struct sliced_time){0};
-    for (const struct launch *launch = window->launches; launch < end; launch++) {
-        struct sliced_time *sliced = &classes->shapes.items[launch->shape].sliced;
-        sliced->seconds += launch->device_share * duration_s(launch);
-        sliced->launches++;
-        sliced->preempted += launch->preempted;
+    return a_s < ratio * b_s && b_s < ratio * a_s;
+}
+
+static void sum_by_shape(struct classes *classes, const struct window *window)
+{
+    VEC_EACH (history, &classes->shapes)
+        history->sums = (struct shape_sums){0};
+    for (const struct launch *launch = window->launches;
+         launch < window->launches + window->launch_count; launch++) {
+        struct shape_sums *sums = &classes->shapes.items[launch->shape].sums;
+        float share_s = launch->device_share * duration_s(launch);
+        sums->changes += sums->launches && !is_similar(share_s, sums->last_s, FINE_BIN_RATIO);
+        sums->last_s = share_s;
+        sums->seconds += share_s;
+        sums->launches++;
+        sums->preempted += launch->preempted;
     }
 }
 
 /* The launches that ran alone may be untypical, as if only the brief ones fit into a slice. */
 static bool slices_agree(const struct shape_history *history)
 {
-    const struct sliced_time *sliced = &history->sliced;
-    double expected_s = (double)history->typical_s * sliced->launches;
-    return sliced->preempted < MIN_STEADY_LAUNCHES ||
-           fabs(sliced->seconds - expected_s) <= MAX_SLICED_MISMATCH * expected_s;
+    const struct shape_sums *sums = &history->sums;
+    double expected_s = (double)history->typical_s * sums->launches;
+    return sums->preempted < MIN_STEADY_LAUNCHES ||
+           fabs(sums->seconds - expected_s) <= MAX_SLICED_MISMATCH * expected_s;
 }
 
 static void update_history(struct shape_history *history, const struct window *window,
@@ -119,9 +131,26 @@ static float height_of(const struct shape_history *history, const struct window 
     return history->steady && plausible ? MIN(1, height) : launch->device_share;
 }
 
-static int32_t log_bin(double value)
+static int32_t log_bin(double value, double ratio)
 {
-    return (int32_t)floor(log(fmax(value, 1e-9)) / log(BIN_RATIO));
+    return (int32_t)floor(log(fmax(value, 1e-9)) / log(ratio));
+}
+
+/* The work of a serving step changes from step to step, and its power with it. One power for all
+ * sizes would leave a difference between steps, which the fit explains by moving energy among their
+ * kernels. Sizes that alternate are in every reading alike, so they need no classes of their own.
+ */
+static bool has_fine_classes(const struct shape_history *history, float work_s)
+{
+    return MAX(work_s, history->typical_s) >= BRIEF_LAUNCH_S &&
+           history->sums.changes <= MAX_CHANGING_SHARE * history->sums.launches;
+}
+
+static int32_t duration_bin(double work_s, bool is_fine)
+{
+    work_s = fmin(work_s, LONG_LAUNCH_S);
+    return is_fine && work_s >= BRIEF_LAUNCH_S ? log_bin(work_s / BRIEF_LAUNCH_S, FINE_BIN_RATIO)
+                                               : log_bin(work_s, BIN_RATIO);
 }
 
 /* A launch's duration includes a latency that depends on what ran before it, and that costs no
@@ -175,10 +204,11 @@ static uint32_t ordinary_cell(struct classes *classes, struct window *window,
                                               [ROLE_PAUSE] = UNKNOWN_PAUSE,
                                               [ROLE_REPLAY] = UNKNOWN_REPLAY};
     const struct shape *shape = &history->shape;
+    bool is_fine = has_fine_classes(history, work_s);
     /* A launch near its shape's typical duration joins that class, even across a bin's edge. */
-    bool typical =
-        shape->role != ROLE_WORK || (!shape->is_group && work_s < 2.5F * history->typical_s &&
-                                     2.5F * work_s > history->typical_s);
+    bool typical = shape->role != ROLE_WORK ||
+                   (!shape->is_group && is_similar(work_s, history->typical_s,
+                                                   is_fine ? FINE_BIN_RATIO : MAX_TYPICAL_RATIO));
     if (typical && history->last_cell != UINT32_MAX &&
         window->cells.items[history->last_cell].account == launch->account &&
         window->cells.items[history->last_cell].origin == launch->origin)
@@ -188,10 +218,10 @@ static uint32_t ordinary_cell(struct classes *classes, struct window *window,
     if (shape->role == ROLE_REPLAY)
         key.threads_bin = (int32_t)shape->class_tag;
     if (shape->is_group) {
-        key.duration_bin = (int32_t)floor(log(fmax(work_s, LONG_LAUNCH_S)) / log(GROUP_BIN_RATIO));
+        key.duration_bin = log_bin(fmax(work_s, LONG_LAUNCH_S), FINE_BIN_RATIO);
     } else if (shape->role == ROLE_WORK) {
-        key.threads_bin = log_bin((double)MIN(shape->threads, FULL_DEVICE_THREADS));
-        key.duration_bin = log_bin(fmin(typical ? history->typical_s : work_s, LONG_LAUNCH_S));
+        key.threads_bin = log_bin((double)MIN(shape->threads, FULL_DEVICE_THREADS), BIN_RATIO);
+        key.duration_bin = duration_bin(typical ? history->typical_s : work_s, is_fine);
     }
     uint32_t cell =
         cell_of(window, cell_keys, classes_find(classes, key, kinds[shape->role]), launch);
@@ -338,7 +368,7 @@ static void mark_frequent_pairs(struct window *window)
 void classes_assign(struct classes *classes, struct window *window)
 {
     record_durations(classes, window);
-    sum_sliced_time(classes, window);
+    sum_by_shape(classes, window);
     struct intern cell_keys = {0};
     VEC(uint32_t) last_preceded_by = {0}; /* by class */
     for (struct launch *launch = window->launches; launch < window->launches + window->launch_count;

@@ -33,10 +33,12 @@ struct shape_history {
     struct occupancy occupancy;
     struct power_hint typical_hint;
     uint32_t last_cell;
-    struct sliced_time {
+    struct shape_sums {
         double seconds; /* of the device, by the launches' shares */
+        float last_s;
         uint32_t launches, preempted;
-    } sliced;
+        uint32_t changes; /* launches whose duration is unlike that of the one before */
+    } sums;
 };
 
 struct classes {

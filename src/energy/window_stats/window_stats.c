@@ -337,6 +337,7 @@ void window_stats_make(struct window_stats *stats, const struct window *window,
         stats->likelihood = cautious_likelihood(fitted);
         stats->assumed_idle_w = fitted->idle_assumed ? fit->model.watts[IDLE_COLUMN] : 0;
         stats->misfit = misfit_of(fit);
+        stats->mixes = mixes_of(window);
         stats->undisturbed = undisturbed_sums(window, classes, fit);
     }
     VEC_FREE(&corrections.all);
@@ -346,5 +347,6 @@ void window_stats_free(struct window_stats *stats)
 {
     VEC_FREE(&stats->cells);
     likelihood_free(&stats->likelihood);
+    free(stats->mixes.products);
     free(stats->undisturbed.column_s);
 }

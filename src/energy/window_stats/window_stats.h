@@ -5,6 +5,7 @@
 #include "energy/window_stats/exposure.h"
 #include "energy/window_stats/likelihood.h"
 #include "energy/window_stats/misfit.h"
+#include "energy/window_stats/mixes.h"
 #include "energy/window_stats/undisturbed.h"
 
 /* A cell's energy is column_s * its column's watts + own_s * idle watts + extra_j. */
@@ -39,6 +40,7 @@ struct window_stats {
     size_t reserved_columns; /* those of bursts and of known powers */
     uint32_t column_class[MAX_COLUMNS];
     struct likelihood likelihood;
+    struct mixes mixes;
     struct undisturbed undisturbed;
 };
 
