@@ -35,7 +35,8 @@ enum sensor_domain {
 struct sensor_stats {
     struct sensor_info info;
     struct span range;    /* of the report */
-    struct span recorded; /* the whole run; the times in notes count from its start */
+    struct span recorded; /* the host's whole run */
+    int64_t late_ns;      /* the times in notes count from this long before that */
     bool fills_gaps;      /* gap_fill_apply() follows, so a gap need not rule a source out */
     struct energy_source sources[ENERGY_CHANNEL_COUNT];
     struct level clock_mhz, temperature_c, throttled;

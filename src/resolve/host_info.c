@@ -164,7 +164,7 @@ static void close_processes(struct host_info *info, size_t first, const struct t
 
 struct span time_range_on(struct time_range range, const struct trace_host *host)
 {
-    int64_t origin_ns = host->begin_ns - host->late_ns;
+    int64_t origin_ns = host_origin_ns(host);
     if (range.last_ns)
         range.since_ns = MAX(host->end_ns + host->early_ns - origin_ns - range.last_ns, 0);
     struct span span = {range.since_ns ? origin_ns + range.since_ns : TIME_MIN_NS,
@@ -177,7 +177,8 @@ struct span time_range_on(struct time_range range, const struct trace_host *host
 
 struct time_range time_range_of(struct span span, const struct trace_host *host)
 {
-    return (struct time_range){span.from_ns - host->begin_ns, span.until_ns - host->begin_ns};
+    int64_t origin_ns = host_origin_ns(host);
+    return (struct time_range){span.from_ns - origin_ns, span.until_ns - origin_ns};
 }
 
 void host_info_build(struct host_info *info, struct recording *recording, struct trace_host *host,

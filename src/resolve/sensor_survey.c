@@ -61,6 +61,7 @@ static void finish_sensors(struct host_info *info)
     for (uint32_t i = 0; i < info->sensors.count; i++) {
         struct sensor_stats *sensor = &info->sensors.items[i];
         sensor->recorded = (struct span){info->host->begin_ns, info->host->end_ns};
+        sensor->late_ns = info->host->late_ns;
         sensor->fills_gaps = true;
         sensor_stats_finish(sensor);
         /* The percentiles of a running host's ranges must add up. */

@@ -143,6 +143,12 @@ enum recording_state recording_state(const struct recording *recording);
 bool host_wall_offset(const struct recording *recording, const struct trace_host *host,
                       int64_t *offset_ns);
 
+/* The start of the run on a host's clock; in a joint recording, that of the first job. */
+static inline int64_t host_origin_ns(const struct trace_host *host)
+{
+    return host->begin_ns - host->late_ns;
+}
+
 /* The earliest time that can be reported. */
 static inline int64_t host_kept_from_ns(const struct trace_host *host)
 {

@@ -373,6 +373,29 @@ def test_a_recording_that_the_user_may_not_read(erg, pair):
     assert "you may not read light.erg" in result.stderr
 
 
+@pytest.mark.parametrize("names", [("early.erg", "late.erg"), ("late.erg", "early.erg")])
+def test_times_of_a_later_job_count_from_the_first(erg, names):
+    early, late = Recorder(host="a", seconds=2), Recorder(host="b", wall_ahead_s=20)
+    early.gpu(0)
+    app = late.process(late.gpu(1))
+    app.sleep(1)
+    app.request_begin("only")
+    for number in range(20):
+        with app.region("step"):
+            app.serve("only", 1, number, prefill=not number)
+            app.launch("model", 0.1, 300)
+    app.request_end("only", 1, 20)
+    app.sleep(4)
+    app.gpu.lose_readings(4, 5)
+    write(erg, early, name="early.erg")
+    write(erg, late, name="late.erg")
+    alone, both = erg.report("late.erg").data["serving"], by_job(erg, *names)[None]
+    for key in ("joules", "joules_per_output_token", "idle_share"):
+        assert both["serving"][key] == pytest.approx(alone[key], abs=0.01)
+    assert both["serving"]["since_s"] == pytest.approx(alone["since_s"] + 20)
+    assert any("from 24.00 to 25.00 s" in note["text"] for note in both["notes"])
+
+
 def test_recorders_of_the_fake_gpu_while_one_still_runs(fake):
     with fake.start_recording(
         "device 0 launch hot@400 100 1000 sync say up wait", "-o", "a.erg"

@@ -127,8 +127,8 @@ static int64_t offset_of(const struct recording *recording, const struct trace_h
     if (host_wall_offset(recording, host, &own_ns) &&
         host_wall_offset(recording, first, &first_ns) &&
         fabs(ns_to_s(own_ns) - ns_to_s(first_ns)) < ns_to_s(TIME_MAX_NS) / 4)
-        return own_ns - first_ns - first->begin_ns;
-    return -host->begin_ns;
+        return own_ns - first_ns - host_origin_ns(first);
+    return -host_origin_ns(host);
 }
 
 /* Finds what tells the requests that --delay and --duration have cut. */

@@ -26,11 +26,12 @@ static char *describe(span_vec *spans, const struct sensor_stats *sensor)
     size_t named = MIN(spans->count, MAX_NAMED);
     VEC_SORT(spans, compare_longest_first);
     qsort(spans->items, named, sizeof *spans->items, compare_earliest_first);
+    int64_t origin_ns = sensor->recorded.from_ns - sensor->late_ns;
     char *text = new_string("for %s", format_seconds(seconds).text);
     for (size_t i = 0; i < named; i++)
         string_append(&text, "%s from %.2f to %.2f s", i && i + 1 == spans->count ? " and" : ",",
-                      ns_to_s(spans->items[i].from_ns - sensor->recorded.from_ns),
-                      ns_to_s(spans->items[i].until_ns - sensor->recorded.from_ns));
+                      ns_to_s(spans->items[i].from_ns - origin_ns),
+                      ns_to_s(spans->items[i].until_ns - origin_ns));
     if (spans->count > named)
         string_append(&text, " and %s more times, none longer",
                       format_count(spans->count - named).text);

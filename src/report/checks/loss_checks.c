@@ -15,7 +15,7 @@ struct dropped {
 
 static struct formatted time_into(const struct trace_host *host, int64_t t_ns)
 {
-    return format_seconds(fmax(0, ns_to_s(t_ns - host->begin_ns)));
+    return format_seconds(fmax(0, ns_to_s(t_ns - host_origin_ns(host))));
 }
 
 static bool has_several_jobs(const struct recording *recording)

@@ -36,7 +36,7 @@ struct program_end program_end_of(const struct recording *recording)
             const struct trace_file *file = &recording->files.items[*index];
             struct program_end end = program_end_of_file(file);
             known += end.known;
-            int64_t after_ns = file->end_ns - host->begin_ns;
+            int64_t after_ns = file->end_ns - host_origin_ns(host);
             if (program_end_is_failure(end) &&
                 (!first_failure.known || after_ns < failed_after_ns)) {
                 first_failure = end;

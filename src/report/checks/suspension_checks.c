@@ -23,8 +23,9 @@ static int64_t check_file(struct diagnostics *notes, const struct host_info *inf
         double slept_s = before ? wall_ahead_s(&meta->clock) - wall_ahead_s(before) : 0;
         if (slept_s >= MIN_SLEEP_S && meta->t_ns > checked_ns &&
             span_contains(info->selected, meta->t_ns))
-            DIAGNOSE(notes, machine_suspended, host, format_seconds(slept_s).text,
-                     format_seconds(fmax(ns_to_s(meta->t_ns - info->host->begin_ns), 0)).text);
+            DIAGNOSE(
+                notes, machine_suspended, host, format_seconds(slept_s).text,
+                format_seconds(fmax(ns_to_s(meta->t_ns - host_origin_ns(info->host)), 0)).text);
         before = &meta->clock;
     }
     return before ? MAX(before->t_ns, checked_ns) : checked_ns;

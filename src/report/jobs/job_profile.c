@@ -34,8 +34,8 @@ static void describe_jobs(struct profile *profile, const struct recording *recor
     span_vec spans = {0};
     VEC_EACH (host, &recording->hosts) {
         struct span span = selected_on(range, host);
-        int64_t shift_ns = host->late_ns - host->begin_ns;
-        VEC_PUSH(&spans, (struct span){span.from_ns + shift_ns, span.until_ns + shift_ns});
+        int64_t origin_ns = host_origin_ns(host);
+        VEC_PUSH(&spans, (struct span){span.from_ns - origin_ns, span.until_ns - origin_ns});
     }
     spans_join(&spans, 0);
     struct run_row *run = &profile->run;

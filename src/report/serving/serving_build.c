@@ -54,9 +54,7 @@ static int add_span_energy(struct serving *serving, const struct steps *steps,
     if (span.until_ns <= span.from_ns)
         return gpus;
     struct host_info steady;
-    int64_t begin_ns = whole->host->begin_ns;
-    host_info_build(&steady, steps->recording, whole->host,
-                    (struct time_range){span.from_ns - begin_ns, span.until_ns - begin_ns});
+    host_info_build(&steady, steps->recording, whole->host, time_range_of(span, whole->host));
     sensor_survey(&steady, 0);
     for (size_t i = 0; i < MIN(whole->sensors.count, steady.sensors.count); i++) {
         const struct sensor_stats *sensor = &whole->sensors.items[i];
