@@ -26,11 +26,10 @@ void slices_close(struct slices *slices)
 void slices_add(struct slices *slices, struct sample sample)
 {
     struct reading reading;
-    int64_t impossible = slices->filter.impossible;
     if (!sample_filter_apply(&slices->filter, &slices->info, slices->channel, sample, &reading))
         return;
     VEC_PUSH(&slices->stamped, reading);
-    if (slices->filter.impossible > impossible) { /* a counter fell or jumped */
+    if (slices->filter.is_estimated) { /* a counter fell or jumped */
         slices_update(slices);
         VEC_LAST(&slices->all)->is_gap = true;
     }

@@ -15,6 +15,29 @@ static double max_possible_w(const struct sensor_info *info)
     return info->limit_w > 0 && sensor_is_gpu(info) ? MAX_TIMES_LIMIT * info->limit_w : MAX_OTHER_W;
 }
 
+/* Returns whether the power since the last reading is known. If a counter falls or jumps, that step
+ * is filled in at the recent rate. Without a rate, it waits for the first possible step. */
+static bool step_counter(struct sample_filter *filter, struct sample sample, double max_w)
+{
+    struct sample base = filter->base;
+    double seconds = ns_to_s(sample.t_ns - base.t_ns);
+    double joules = ((double)sample.value - (double)base.value) / 1e3;
+    if (joules == 0)
+        return false; /* not updated yet, or frozen: either way not a measured zero */
+    filter->base = sample;
+    if (joules < 0 || joules > max_w * (seconds + COUNTER_UPDATE_S)) {
+        filter->impossible++;
+        filter->last_watts = filter->recent_w;
+        filter->is_estimated = filter->accepted > 1;
+        return filter->is_estimated;
+    }
+    filter->last_watts = joules / seconds;
+    filter->recent_s = fmin(filter->recent_s + seconds, fmax(RECENT_S, seconds));
+    filter->recent_w += (filter->last_watts - filter->recent_w) * seconds / filter->recent_s;
+    filter->is_estimated = base.t_ns != filter->last.t_ns;
+    return true;
+}
+
 bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info *info,
                          enum channel channel, struct sample sample, struct reading *reading)
 {
@@ -26,25 +49,15 @@ bool sample_filter_apply(struct sample_filter *filter, const struct sensor_info 
             return false;
         }
         filter->last_watts = reading->value;
-    } else if (filter->accepted) {
-        /* If a counter falls or jumps, that step is filled in at the recent rate. */
-        double seconds = ns_to_s(sample.t_ns - filter->last.t_ns);
-        double joules = ((double)sample.value - (double)filter->last_value) / 1e3;
-        if (joules == 0)
-            return false; /* not updated yet, or frozen: either way not a measured zero */
-        if (joules > 0 && joules <= max_w * (seconds + COUNTER_UPDATE_S)) {
-            filter->last_watts = joules / seconds;
-            filter->recent_s = fmin(filter->recent_s + seconds, fmax(RECENT_S, seconds));
-            filter->recent_w +=
-                (filter->last_watts - filter->recent_w) * seconds / filter->recent_s;
-        } else {
-            filter->last_watts = filter->recent_w;
-            filter->impossible++;
-        }
-        reading->value = filter->last.value + filter->last_watts * seconds;
+    } else if (!filter->accepted) {
+        filter->base = sample;
+    } else if (step_counter(filter, sample, max_w)) {
+        reading->value =
+            filter->last.value + filter->last_watts * ns_to_s(sample.t_ns - filter->last.t_ns);
+    } else {
+        return false;
     }
     filter->last = *reading;
-    filter->last_value = sample.value;
     filter->accepted++;
     return true;
 }

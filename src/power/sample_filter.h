@@ -10,7 +10,8 @@
 /* A zeroed filter is ready for use. */
 struct sample_filter {
     struct reading last;       /* the last accepted reading */
-    int64_t last_value;        /* the raw value of that reading */
+    struct sample base;        /* of a counter: the sample that its next step starts from */
+    bool is_estimated;         /* the step up to the last reading was filled in, and not measured */
     double last_watts;         /* for a counter, the mean since the reading before */
     double recent_w, recent_s; /* a counter's mean over about a second, and that time */
     int64_t accepted, impossible;

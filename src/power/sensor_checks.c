@@ -9,8 +9,8 @@ static void check_silence(struct diagnostics *notes, const struct sensor_stats *
                           const char *name, bool optional)
 {
     const double min_wait_s = 0.25; /* in which any working counter moves */
-    if (sensor->sources[CHANNEL_ENERGY_MJ].filter.accepted != 1 ||
-        span_seconds(sensor->range) <= min_wait_s)
+    const struct sample_filter *counter = &sensor->sources[CHANNEL_ENERGY_MJ].filter;
+    if (counter->accepted != 1 || counter->impossible || span_seconds(sensor->range) <= min_wait_s)
         DIAGNOSE(notes, too_few_readings, name);
     else if (optional)
         DIAGNOSE(notes, counter_unsupported, name);
@@ -44,13 +44,24 @@ static void check_counter(struct diagnostics *notes, const struct sensor_stats *
                  format_si(joules, "J").text);
 }
 
+/* If no source is left, the readings of any may be the reason. */
+static uint64_t impossible_readings(const struct sensor_stats *sensor)
+{
+    int64_t count = 0;
+    for (enum channel channel = 0; channel < ENERGY_CHANNEL_COUNT; channel++)
+        if (!sensor->has_energy || channel == sensor->best)
+            count += sensor->sources[channel].impossible;
+    return (uint64_t)count;
+}
+
 void sensor_check(struct diagnostics *notes, const struct sensor_stats *sensor, const char *name,
                   bool optional)
 {
     const struct energy_source *source = &sensor->sources[sensor->best];
     gap_check(notes, sensor, name);
-    if (source->impossible)
-        DIAGNOSE(notes, readings_impossible, name, format_count((uint64_t)source->impossible).text);
+    uint64_t impossible = impossible_readings(sensor);
+    if (impossible)
+        DIAGNOSE(notes, readings_impossible, name, format_count(impossible).text);
     if (sensor->failed_reads)
         DIAGNOSE(notes, reads_failed, name, format_count((uint64_t)sensor->failed_reads).text);
     if (!sensor->has_energy) {

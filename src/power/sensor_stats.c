@@ -58,9 +58,10 @@ static void add_energy(struct sensor_stats *sensor, enum channel channel, struct
     source->sampled_ns = accepted || !impossible ? sample.t_ns : sampled_ns;
     if (!accepted)
         return;
+    bool estimated = source->filter.is_estimated;
     add_step(source, channel, sensor->range,
              (struct interval){before, reading,
-                               reading.t_ns - (impossible ? before.t_ns : sampled_ns), impossible});
+                               reading.t_ns - (estimated ? before.t_ns : sampled_ns), estimated});
     source->readings +=
         reading.t_ns >= sensor->range.from_ns && reading.t_ns <= sensor->range.until_ns;
     double seconds = seconds_within(sensor->range, before.t_ns, reading.t_ns);

@@ -82,12 +82,12 @@ static enum counter_verdict judge_counter(const struct energy_source *counter,
                                           const struct energy_source *power)
 {
     const struct sample_filter *filter = &counter->filter;
-    if (filter->accepted < 2)
-        return ns_to_s(counter->sampled_ns - counter->first.t_ns) > MIN_STUCK_S ? COUNTER_BROKEN
-                                                                                : COUNTER_SOUND;
     if (filter->impossible >= MIN_STEPS_BACK &&
         (double)filter->impossible > MAX_SHARE_BACK * (double)filter->accepted)
         return COUNTER_BROKEN;
+    if (filter->accepted < 2)
+        return ns_to_s(counter->sampled_ns - counter->first.t_ns) > MIN_STUCK_S ? COUNTER_BROKEN
+                                                                                : COUNTER_SOUND;
     double ratio = counter_ratio(counter, power);
     if (ratio > BROKEN_RATIO)
         return COUNTER_BROKEN;

@@ -339,3 +339,24 @@ class TestCounterAgainstPower:
     def test_so_is_one_that_stops(self, erg):
         row, found = self.run(erg, 1, silent=(8.2, 11))
         assert (row["joules"], found) == (pytest.approx(1800), {"counter_broken"})
+
+
+@pytest.mark.parametrize("watts", [50000, -100], ids=["too high", "negative"])
+@pytest.mark.parametrize("channel", ["energy_mj", "instant_mw", "buffered_mw"])
+def test_energy_is_unknown_if_every_reading_is_impossible(erg, channel, watts):
+    node = Recorder()
+    node.process(node.gpu(0, watts, channel=channel)).launch("hot", 2)
+    write(erg, node)
+    report = erg.report()
+    assert (report.data["joules"], report["hot"]["joules"]) == (None, None)
+    assert "readings_impossible" in notes(report)
+    assert "counter_stuck" not in notes(report)
+
+
+def test_impossible_first_steps_of_a_counter_are_not_zero(erg):
+    node = Recorder(seconds=4)
+    node.package(0, watts=100).load(0, 2, 1e6)
+    write(erg, node)
+    report = erg.report()
+    assert report.data["joules"] == pytest.approx(400)
+    assert {"readings_impossible", "readings_lost"} <= notes(report).keys()

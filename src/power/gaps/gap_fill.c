@@ -57,7 +57,7 @@ void gap_fill_add(struct gap_fill *fill, enum channel channel, struct sample sam
     if (!fill->near.count || channel >= ENERGY_CHANNEL_COUNT)
         return;
     struct kept_readings *kept = &fill->kept[channel];
-    struct sample_filter before = kept->filter;
+    int64_t before_ns = kept->filter.last.t_ns;
     struct reading reading;
     if (!sample_filter_apply(&kept->filter, &fill->sensor->info, channel, sample, &reading))
         return;
@@ -68,8 +68,8 @@ void gap_fill_add(struct gap_fill *fill, enum channel channel, struct sample sam
         reading.t_ns < fill->near.items[kept->next_near].from_ns)
         return;
     VEC_PUSH(&kept->readings, reading);
-    if (kept->filter.impossible > before.impossible)
-        VEC_PUSH(&fill->estimated, (struct span){before.last.t_ns, reading.t_ns});
+    if (kept->filter.is_estimated)
+        VEC_PUSH(&fill->estimated, (struct span){before_ns, reading.t_ns});
 }
 
 /* The index of the first reading after a time, or their count. */
