@@ -231,7 +231,8 @@ static bool start_live_fit(struct live_fit *fit, struct error *error)
     bool is_wanted = prometheus || (!no_live_fit && !options.replay_ns && !options.serves_stdin &&
                                     identity.ranks <= MAX_LIVE_FIT_RANKS);
     struct live_fit_options live = {options.folder, identity.host,
-                                    identity.rank <= 0 ? prometheus : NULL};
+                                    identity.rank <= 0 ? prometheus : NULL,
+                                    prometheus ? tell : options.tell};
     if (is_wanted && !live_fit_start(fit, live, error))
         return false;
     if (*fit->url) {

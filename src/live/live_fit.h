@@ -1,8 +1,11 @@
 /* The process that fits a recording while it runs, and serves its counters.
  *
- * It is apart from the recorder, so that no fault or delay in the fit can lose an event. */
+ * It is apart from the recorder, so that no fault or delay in the fit can lose an event. The
+ * recorder has threads and cannot fork it again, so a keeper between them restarts it, and holds
+ * the port meanwhile. */
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -10,15 +13,17 @@
 struct live_fit_options {
     const char *folder, *host;
     const char *prometheus; /* the address to serve at, or NULL */
+    void (*tell)(const char *message);
 };
 
 struct live_fit {
-    pid_t pid;     /* or 0 */
-    char url[320]; /* of the metrics, or empty */
+    pid_t keeper_pid;   /* or 0 */
+    atomic_bool *stops; /* shared with the keeper */
+    char url[320];      /* of the metrics, or empty */
 };
 
 /* Call it before the recorder starts any thread. Only a failure to serve the metrics is an error.
  */
 bool live_fit_start(struct live_fit *fit, struct live_fit_options options, struct error *error);
-/* Ends the process, if there is one. */
+/* Ends the processes, if there are any, and waits for that. */
 void live_fit_stop(struct live_fit *fit);

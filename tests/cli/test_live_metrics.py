@@ -1,10 +1,16 @@
 """`record --prometheus`."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.error import URLError
 from urllib.request import urlopen
 
 import pytest
@@ -102,17 +108,59 @@ def test_recording_that_was_moved_aside_still_runs_and_is_counted(erg, name):
     assert metrics["run_joules_total"] == pytest.approx(report.data["joules"])
 
 
-def test_recorder_serves_the_counters_and_leaves_no_cache(fake):
+def fits_of(recorder):
+    """The running processes named ergtrace-fit below a recorder."""
+    parents, fits = {}, set()
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            head, _, rest = path.read_text(errors="replace").rpartition(") ")
+            state, parent, *_ = rest.split()
+            parents[int(path.parent.name)] = int(parent)
+            if head.endswith("(ergtrace-fit") and state != "Z":
+                fits.add(int(path.parent.name))
+    return {pid for pid in fits if recorder.pid in (parents[pid], parents.get(parents[pid]))}
+
+
+def kill_fit(recorder):
+    wait_for(lambda: fits_of(recorder))
+    (pid,) = fits_of(recorder)
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: pid not in fits_of(recorder))
+
+
+def test_recorder_serves_the_counters_also_after_a_kill_and_leaves_nothing(fake):
+    def scrape():
+        wait_for(lambda: b'region="turn"' in urlopen(url).read())
+        return parse(urlopen(url).read().decode())
+
     steps = "device 0 repeat 100000 [ begin turn launch hot@400 10 2000 sync end ]"
     with fake.start_recording(steps, "-q", "--prometheus", "0") as recorder:
         try:
             url = recorder.stderr.readline().split()[-1]
-            wait_for(lambda: b'region="turn"' in urlopen(url).read())
-            metrics = parse(urlopen(url).read().decode())
+            first = scrape()
+            killed_s = time.monotonic()
+            kill_fit(recorder)
+            second = scrape()
+            assert second["run_seconds_total"] < time.monotonic() - killed_s  # none of the past
+            (fit,) = fits_of(recorder)
         finally:
             recorder.terminate()
-    assert 0 < metrics['region_joules_total{region="turn"}'] <= metrics["run_joules_total"]
+    for metrics in (first, second):
+        assert 0 < metrics['region_joules_total{region="turn"}'] <= metrics["run_joules_total"]
     assert not list(fake.folder.glob("ergtrace.erg/fit.cache*"))
+    assert not Path(f"/proc/{fit}").exists()
+
+
+def test_fit_that_keeps_dying_is_given_up(fake):
+    with fake.start_recording("wait", "-q", "--prometheus", "0") as recorder:
+        url = recorder.stderr.readline().split()[-1]
+        for _ in range(4):
+            kill_fit(recorder)
+        assert "not started again" in recorder.stderr.readline()
+        with pytest.raises(URLError, match="refused"):
+            urlopen(url)
+        recorder.communicate("\n")
+    assert recorder.returncode == 0
 
 
 def test_port_in_use_is_refused_before_the_run(fake):
