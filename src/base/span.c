@@ -19,6 +19,23 @@ void spans_join(span_vec *spans, int64_t gap_ns)
     spans->count = kept;
 }
 
+void spans_switch(span_vec *spans, bool open, int64_t t_ns)
+{
+    bool is_open = spans->count && VEC_LAST(spans)->until_ns == TIME_MAX_NS;
+    if (open && !is_open)
+        VEC_PUSH(spans, (struct span){t_ns, TIME_MAX_NS});
+    else if (!open && is_open)
+        VEC_LAST(spans)->until_ns = t_ns;
+}
+
+void spans_append(span_vec *spans, struct span span)
+{
+    if (spans->count && VEC_LAST(spans)->until_ns >= span.from_ns)
+        VEC_LAST(spans)->until_ns = MAX(VEC_LAST(spans)->until_ns, span.until_ns);
+    else
+        VEC_PUSH(spans, span);
+}
+
 size_t spans_find(const span_vec *spans, int64_t t_ns)
 {
     size_t low = 0, high = spans->count;

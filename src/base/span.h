@@ -34,6 +34,10 @@ static inline struct span span_clip(struct span span, struct span bounds)
 
 /* Sorts the spans, and joins those that are at most `gap_ns` apart. */
 void spans_join(span_vec *spans, int64_t gap_ns);
+/* Opens or closes the last span, unless it is so already. An open one ends at TIME_MAX_NS. */
+void spans_switch(span_vec *spans, bool open, int64_t t_ns);
+/* Adds a span that starts no earlier than the last one, and joins them if they meet. */
+void spans_append(span_vec *spans, struct span span);
 /* The first of sorted, disjoint spans that ends after a time; their count if there is none. */
 size_t spans_find(const span_vec *spans, int64_t t_ns);
 /* How much of a span lies in sorted, disjoint spans. */

@@ -22,12 +22,8 @@ static void append_spans(span_vec *sum, const span_vec *spans, struct span range
 {
     VEC_EACH (span, spans) {
         struct span inside = span_clip(*span, range);
-        if (inside.until_ns <= inside.from_ns)
-            continue;
-        if (sum->count && VEC_LAST(sum)->until_ns >= inside.from_ns)
-            VEC_LAST(sum)->until_ns = inside.until_ns;
-        else
-            VEC_PUSH(sum, inside);
+        if (inside.from_ns < inside.until_ns)
+            spans_append(sum, inside);
     }
 }
 

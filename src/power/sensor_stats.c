@@ -103,13 +103,9 @@ static void add_level(struct level *level, struct span range, struct sample samp
  * listing and the next. */
 static void add_listing(struct sensor_stats *sensor, struct sample sample)
 {
-    if (sample.value <= 0)
-        return;
-    struct span span = {sample.t_ns - LISTING_PERIOD_NS, sample.t_ns + LISTING_PERIOD_NS};
-    if (sensor->shared.count && VEC_LAST(&sensor->shared)->until_ns >= span.from_ns)
-        VEC_LAST(&sensor->shared)->until_ns = span.until_ns;
-    else
-        VEC_PUSH(&sensor->shared, span);
+    if (sample.value > 0)
+        spans_append(&sensor->shared, (struct span){sample.t_ns - LISTING_PERIOD_NS,
+                                                    sample.t_ns + LISTING_PERIOD_NS});
 }
 
 void sensor_stats_add(struct sensor_stats *sensor, enum channel channel, struct sample sample)

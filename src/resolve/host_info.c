@@ -94,16 +94,6 @@ static uint32_t match_sensor(const struct host_info *info, const struct device_m
     return device->ordinal == UNKNOWN_DEVICE ? only_gpu(info) : NO_SENSOR;
 }
 
-/* Opens or closes the last span. An open one ends at TIME_MAX_NS. */
-static void switch_span(span_vec *spans, bool open, int64_t t_ns)
-{
-    bool is_open = spans->count && VEC_LAST(spans)->until_ns == TIME_MAX_NS;
-    if (open && !is_open)
-        VEC_PUSH(spans, (struct span){t_ns, TIME_MAX_NS});
-    else if (!open && is_open)
-        VEC_LAST(spans)->until_ns = t_ns;
-}
-
 static void read_process_metadata(struct host_info *info, const struct trace_file *file,
                                   uint32_t index, const struct metadata *meta)
 {
@@ -116,7 +106,7 @@ static void read_process_metadata(struct host_info *info, const struct trace_fil
         process->rank = meta->process.ranked ? meta->process.rank : file->recorder.rank;
         process->life.from_ns = meta->t_ns;
         if (!file->recorder.imported)
-            switch_span(&process->untraced, true, meta->t_ns);
+            spans_switch(&process->untraced, true, meta->t_ns);
         break;
     case METADATA_DEVICE:
         VEC_PUSH(&process->devices,
@@ -126,7 +116,7 @@ static void read_process_metadata(struct host_info *info, const struct trace_fil
     case METADATA_CONTEXT:
         VEC_EACH (device, &process->devices)
             if (device->ordinal == meta->context.ordinal)
-                switch_span(&device->contexts, meta->context.open, meta->t_ns);
+                spans_switch(&device->contexts, meta->context.open, meta->t_ns);
         break;
     case METADATA_TRACING:
         VEC_PUSH(&process->switches, (struct sample){meta->t_ns, meta->tracing.on});
@@ -149,7 +139,7 @@ static void close_processes(struct host_info *info, size_t first, const struct t
         /* The record that tracing began can come after the record that it ended. */
         VEC_SORT(&process->switches, sample_compare);
         VEC_EACH (change, &process->switches)
-            switch_span(&process->untraced, !change->value, change->t_ns);
+            spans_switch(&process->untraced, !change->value, change->t_ns);
         bool cut_off = !file->ended && process->life.until_ns > file->end_ns - NS_PER_S;
         bool goes_on = file->running || file->complete_until_ns < file->kept.until_ns;
         if (goes_on && process->life.until_ns == TIME_MAX_NS)
@@ -173,6 +163,11 @@ struct span time_range_on(struct time_range range, const struct trace_host *host
     span.until_ns = host->kept.until_ns ? MIN(span.until_ns, host->kept.until_ns) : span.until_ns;
     span.until_ns = host->running ? MIN(span.until_ns, host->end_ns) : span.until_ns;
     return span;
+}
+
+struct span time_range_recorded_on(struct time_range range, const struct trace_host *host)
+{
+    return span_clip(time_range_on(range, host), (struct span){host->begin_ns, host->end_ns});
 }
 
 struct time_range time_range_of(struct span span, const struct trace_host *host)

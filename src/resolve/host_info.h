@@ -58,6 +58,8 @@ struct host_info {
 
 /* On a running host, it ends where the data does. */
 struct span time_range_on(struct time_range range, const struct trace_host *host);
+/* The part of that in which the host was recorded. It ends before it starts if there is none. */
+struct span time_range_recorded_on(struct time_range range, const struct trace_host *host);
 /* The inverse of time_range_on(). */
 struct time_range time_range_of(struct span span, const struct trace_host *host);
 

@@ -59,7 +59,7 @@ static void check_one_job(struct diagnostics *notes, const struct recording *rec
 void check_job(struct diagnostics *notes, const struct recording *recording)
 {
     const struct joint *joint = recording->joint;
-    if (!joint || joint->jobs.count == 1) {
+    if (!has_several_jobs(recording)) {
         check_one_job(notes, joint ? joint->jobs.items[0].recording : recording);
         return;
     }

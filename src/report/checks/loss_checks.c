@@ -18,11 +18,6 @@ static struct formatted time_into(const struct trace_host *host, int64_t t_ns)
     return format_seconds(fmax(0, ns_to_s(t_ns - host_origin_ns(host))));
 }
 
-static bool has_several_jobs(const struct recording *recording)
-{
-    return recording->joint && recording->joint->jobs.count > 1;
-}
-
 static void note_file_end(struct diagnostics *notes, const struct host_info *info,
                           const struct trace_file *file)
 {

@@ -62,9 +62,8 @@ static void check_pieces(struct diagnostics *notes, const struct analysis *analy
         struct trace_host whole = *host->info.host;
         whole.kept = (struct span){0};
         struct span asked = time_range_on(analysis->options->range, &whole);
-        bool lacks_start =
-            asked.from_ns<host->info.selected.from_ns, lacks_end = asked.until_ns> host->info
-                .selected.until_ns;
+        bool lacks_start = asked.from_ns < host->info.selected.from_ns;
+        bool lacks_end = asked.until_ns > host->info.selected.until_ns;
         if (!lacks_start && !lacks_end)
             continue;
         struct time_range covered = time_range_of(host->info.range, &whole);

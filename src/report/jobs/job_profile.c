@@ -5,11 +5,6 @@
 #include "base/units.h"
 #include "report/profile_build.h"
 
-static struct span selected_on(struct time_range range, const struct trace_host *host)
-{
-    return span_clip(time_range_on(range, host), (struct span){host->begin_ns, host->end_ns});
-}
-
 static void note_jobs_apart(struct profile *profile, const struct joint *joint)
 {
     const char *first = NULL;
@@ -28,12 +23,12 @@ static void describe_jobs(struct profile *profile, const struct recording *recor
     const struct joint *joint = recording->joint;
     VEC_EACH (repeat, &joint->repeats)
         DIAGNOSE(&profile->notes, job_repeated, repeat->name, repeat->read_instead);
-    if (joint->jobs.count == 1)
+    if (!has_several_jobs(recording))
         return;
     note_jobs_apart(profile, joint);
     span_vec spans = {0};
     VEC_EACH (host, &recording->hosts) {
-        struct span span = selected_on(range, host);
+        struct span span = time_range_recorded_on(range, host);
         int64_t origin_ns = host_origin_ns(host);
         VEC_PUSH(&spans, (struct span){span.from_ns - origin_ns, span.until_ns - origin_ns});
     }
@@ -57,7 +52,7 @@ struct profile *job_profile_build(struct recording *recording,
     recording->hosts.count = 0;
     for (size_t i = 0; i < count; i++)
         if (!time_range_is_set(options->range) ||
-            span_seconds(selected_on(options->range, &all[i])) > 0)
+            span_seconds(time_range_recorded_on(options->range, &all[i])) > 0)
             recording->hosts.items[recording->hosts.count++] = all[i];
     struct profile *profile = recording->hosts.count ? profile_build(recording, options) : NULL;
     if (profile)

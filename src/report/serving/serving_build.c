@@ -195,8 +195,7 @@ void serving_build_recent(struct profile *profile, struct recording *recording,
                           const struct analysis_options *options)
 {
     const struct trace_host *host = recording->hosts.items;
-    struct span span =
-        span_clip(time_range_on(options->range, host), (struct span){host->begin_ns, host->end_ns});
+    struct span span = time_range_recorded_on(options->range, host);
     struct analysis_options recent = *options;
     recent.only_totals = true;
     bool is_cut = span.until_ns - span.from_ns > RECENT_NS;

@@ -9,11 +9,7 @@ span_vec stopped_spans_of_file(const struct trace_file *file)
         if (meta->kind != METADATA_SWITCH || meta->t_ns < last_ns || meta->t_ns >= TIME_MAX_NS)
             continue;
         last_ns = meta->t_ns;
-        bool is_open = spans.count && VEC_LAST(&spans)->until_ns == TIME_MAX_NS;
-        if (!meta->switched.on && !is_open)
-            VEC_PUSH(&spans, (struct span){meta->t_ns, TIME_MAX_NS});
-        else if (meta->switched.on && is_open)
-            VEC_LAST(&spans)->until_ns = meta->t_ns;
+        spans_switch(&spans, !meta->switched.on, meta->t_ns);
     }
     return spans;
 }

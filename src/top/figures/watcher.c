@@ -26,12 +26,11 @@ static struct run_status status_of(const struct recording *recording)
     const struct trace_host *first = &recording->hosts.items[0];
     struct run_status status = {.begin_ns = host_origin_ns(first), .kept_from_ns = TIME_MAX_NS};
     VEC_EACH (host, &recording->hosts) {
-        struct span kept = span_clip(time_range_on((struct time_range){0}, host),
-                                     (struct span){host->begin_ns, host->end_ns});
+        struct span kept = time_range_recorded_on((struct time_range){0}, host);
         status.kept_from_ns = MIN(status.kept_from_ns, kept.from_ns - host_origin_ns(host));
         status.length_ns = MAX(status.length_ns, kept.until_ns - host_origin_ns(host));
     }
-    if (recording->joint && recording->joint->jobs.count > 1)
+    if (has_several_jobs(recording))
         SET_TEXT(status.command, "%zu jobs", recording->joint->jobs.count);
     else
         SET_TEXT(status.command, "%s",

@@ -42,6 +42,11 @@ struct joint {
     int64_t duration_ns; /* from the first start to the last end, by the wall clock */
 };
 
+static inline bool has_several_jobs(const struct recording *recording)
+{
+    return recording->joint && recording->joint->jobs.count > 1;
+}
+
 static inline uint32_t joint_job_of(const struct recording *recording, uint32_t file)
 {
     return recording->joint ? recording->joint->files.items[file].job : 0;

@@ -168,7 +168,7 @@ static int64_t *add_hosts(struct recording *recording, const member_vec *members
 /* One job alone keeps its times, which count from each host's own start. */
 static void place_hosts(struct recording *recording, const int64_t *offsets_ns)
 {
-    bool by_wall_clock = recording->joint->jobs.count > 1;
+    bool by_wall_clock = has_several_jobs(recording);
     struct trace_host *hosts = recording->hosts.items;
     int64_t first_ns = INT64_MAX, *duration_ns = &recording->joint->duration_ns;
     for (size_t i = 0; i < recording->hosts.count; i++)
