@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
 #define MAX_REGION_NAME 4096 /* bytes; longer names are truncated */
 
 /* These numbers are part of the format. Each comment gives the mark's name, then its value. */
@@ -30,10 +32,13 @@ enum mark_kind {
     MARK_BACKWARD = 15, /* none; that number */
 };
 
-/* Of PyTorch's own ranges. The first encloses a backward node, its hooks and the summing of its
+/* Of PyTorch's own ranges. That of a backward node also encloses its hooks and the summing of its
  * results. */
-#define BACKWARD_NODE_PREFIX "autograd::engine::evaluate_function: "
+#define AUTOGRAD_ENGINE_PREFIX "autograd::engine::"
+#define BACKWARD_NODE_PREFIX AUTOGRAD_ENGINE_PREFIX "evaluate_function: "
 #define OPTIMIZER_STEP_PREFIX "Optimizer.step#"
+/* Of XLA's range around an execution of a module. */
+#define XLA_MODULE_PREFIX "XlaModule:#"
 
 enum region_kind {
     REGION_PUSHED = 0, /* ended by its own thread, as the top of its stack */
@@ -92,6 +97,8 @@ static inline bool region_is_loop(enum region_kind kind)
 #define MAX_SERVED_TOKENS ((INT64_C(1) << 30) - 1)
 #define MAX_CONTEXT_TOKENS ((INT64_C(1) << 32) - 1)
 #define TOKENS_UNKNOWN (-1)
+/* An engine that schedules ahead may still serve a request this long after its end. */
+#define MAX_OVERRUN_NS NS_PER_S
 
 enum serve_phase {
     PHASE_UNSTATED = 0,

@@ -4,9 +4,7 @@
 
 #include "base/text.h"
 
-/* After a request's end, for how long an engine that schedules ahead may still decode for it, and a
- * parallel worker may lag behind the one that ended it. */
-#define MAX_OVERRUN_NS NS_PER_S
+/* How far a parallel worker may lag behind the one that ended a request. */
 #define MAX_WORKER_LAG_NS (50 * NS_PER_MS)
 /* For this many of a sensor's periods, a request may get its neighbours' power. */
 #define BLUR_PERIODS 0.5

@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "trace/annotations.h"
-
-#define MODULE_TITLE "XlaModule:#"
+#include "trace/marks.h"
 
 enum xla_range_kind xla_title_kind(const char *title)
 {
@@ -13,7 +12,7 @@ enum xla_range_kind xla_title_kind(const char *title)
         return XLA_THUNK;
     if (!text_starts_with(title, "Xla"))
         return XLA_NONE;
-    if (text_starts_with(title, MODULE_TITLE))
+    if (text_starts_with(title, XLA_MODULE_PREFIX))
         return XLA_MODULE;
     const char *rest = title;
     while (isalnum((unsigned char)*rest))

@@ -181,7 +181,7 @@ void stack_begin(struct region_stacks *stacks, struct thread *thread, struct mar
     if (!thread->open.count && !thread->task) {
         bool is_main = thread->id == stacks->info->processes.items[thread->process].pid;
         thread->has_had_regions = true;
-        thread->does_backward |= !is_main && text_starts_with(name, "autograd::engine::");
+        thread->does_backward |= !is_main && text_starts_with(name, AUTOGRAD_ENGINE_PREFIX);
         thread->base = stack_inherited_scope(stacks, thread);
     }
     if (!thread->does_backward)

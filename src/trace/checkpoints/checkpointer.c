@@ -11,7 +11,6 @@
 #define MIN_LOG_GROWTH (1 << 13)
 #define MAX_LIVE_MARKS (1 << 15)
 #define MAX_GRAPH_LIFE_NS (30 * NS_PER_S) /* from a forward operator to its backward node */
-#define XLA_MODULE_PREFIX "XlaModule:#"
 
 struct process_state {
     uint32_t process;

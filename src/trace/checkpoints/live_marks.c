@@ -82,7 +82,7 @@ static void on_region(struct choice *choice, struct thread_state *thread, uint32
     struct mark_type type = logged->site.type;
     if (type.kind == MARK_BEGIN) {
         thread->last_begin = index;
-        if (!thread->open.count && text_starts_with(logged->site.name, "autograd::engine::"))
+        if (!thread->open.count && text_starts_with(logged->site.name, AUTOGRAD_ENGINE_PREFIX))
             thread->last_backward = index;
         if (type.region == REGION_TASK)
             thread->task = index;

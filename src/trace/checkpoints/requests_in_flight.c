@@ -6,7 +6,6 @@
 /* A program need not end its requests. One that has arrived may wait long in a queue. */
 #define MAX_SILENCE_NS (30 * NS_PER_S)
 #define MAX_QUEUED_NS (600 * NS_PER_S)
-#define MAX_OVERRUN_NS NS_PER_S /* an engine that schedules ahead still serves an ended request */
 
 static size_t id_length(enum mark_kind kind, const char *name, uint64_t value)
 {

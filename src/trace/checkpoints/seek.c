@@ -2,8 +2,6 @@
 
 #include "base/intern.h"
 
-#define MAX_OVERRUN_NS NS_PER_S /* a request may be served this long after its end */
-
 /* The checkpoints of one file, in the order written, which is also that of their times. */
 struct file_index {
     VEC(struct chunk_entry *) checkpoints;

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "trace/codec/piece_chunk.h"
+#include "trace/running/heartbeat.h"
 
-#define READING_DELAY_NS (3 * NS_PER_S)     /* a piece needs readings from after its end */
-#define MAX_LAUNCH_DELAY_NS (30 * NS_PER_S) /* a suspended process must not hold rotation up */
+#define READING_DELAY_NS (3 * NS_PER_S) /* a piece needs readings from after its end */
 
 void rotator_start(struct rotator *rotator, int64_t start_ns)
 {

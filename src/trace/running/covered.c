@@ -4,11 +4,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "trace/running/heartbeat.h"
 
 /* A sensor that has been silent for longer is lost, and is not waited for. */
 #define MAX_READING_DELAY_NS (3 * NS_PER_S)
-/* Launches that are later than this, as those of a suspended process are, count as untraced. */
-#define MAX_LAUNCH_DELAY_NS (30 * NS_PER_S)
 
 struct last_readings {
     const struct sensor_info *sensor;

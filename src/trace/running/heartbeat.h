@@ -8,6 +8,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
+/* Neither rotation nor a report waits longer for launches, such as those of a suspended process. */
+#define MAX_LAUNCH_DELAY_NS (30 * NS_PER_S)
+
 /* The payload of CHUNK_HEARTBEAT. */
 struct heartbeat {
     uint64_t namespace_id; /* of the recorder's boot and network namespace */
