@@ -6,11 +6,6 @@
 
 #include "base/memory.h"
 
-static bool is_continuation(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 /* The length of the character at `text`, or 0 if it is not valid UTF-8 (RFC 3629). */
 static size_t decode(const char *text, uint32_t *code)
 {
@@ -24,7 +19,7 @@ static size_t decode(const char *text, uint32_t *code)
     size_t length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
     *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
-        if (!is_continuation(text[i]))
+        if (!utf8_is_continuation(text[i]))
             return 0;
         *code = *code << 6 | ((unsigned char)text[i] & 0x3f);
     }
@@ -69,13 +64,13 @@ size_t text_width(const char *text)
 {
     size_t width = 0;
     for (; *text; text++)
-        width += !is_continuation(*text);
+        width += !utf8_is_continuation(*text);
     return width;
 }
 
 static char *skip_characters(char *text, size_t count)
 {
-    for (size_t skipped = 0; skipped < count; skipped += !is_continuation(*text))
+    for (size_t skipped = 0; skipped < count; skipped += !utf8_is_continuation(*text))
         text++;
     return text;
 }

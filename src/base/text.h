@@ -25,6 +25,20 @@ PRINTF_LIKE(3) void set_text(char *text, size_t size, const char *format, ...);
 /* Whether a comma-separated list, which may be NULL, contains the word. */
 bool list_holds(const char *list, const char *word);
 
+static inline bool utf8_is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Of the first character of a text that is not empty. */
+static inline size_t utf8_character_bytes(const char *text)
+{
+    size_t bytes = 1;
+    while (utf8_is_continuation(text[bytes]))
+        bytes++;
+    return bytes;
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

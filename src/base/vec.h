@@ -28,6 +28,16 @@ static inline void *vec_reserved(void *items, size_t *capacity, size_t needed, s
     (VEC_RESERVE(vec, (vec)->count + 1), (vec)->items[(vec)->count] = (__VA_ARGS__),               \
      (void)(vec)->count++)
 
+/* Appends copies of `added` items, which must lie outside the VEC. */
+#define VEC_APPEND(vec, first, added)                                                              \
+    do {                                                                                           \
+        size_t added_ = (added);                                                                   \
+        VEC_RESERVE(vec, (vec)->count + added_);                                                   \
+        if (added_)                                                                                \
+            memcpy((vec)->items + (vec)->count, first, VEC_ITEM_SIZE(vec) * added_);               \
+        (vec)->count += added_;                                                                    \
+    } while (0)
+
 #define VEC_LAST(vec) (&(vec)->items[(vec)->count - 1])
 
 /* Appends zeroed items until there are at least `needed`. */

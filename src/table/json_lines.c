@@ -28,9 +28,7 @@ static size_t print_escaped(FILE *out, const char *text, size_t limit)
     char *printable = text_printable(text);
     size_t written = 0;
     for (const char *c = printable; *c;) {
-        size_t size = 1, escape = *c == '"' || *c == '\\';
-        while ((c[size] & 0xc0) == 0x80)
-            size++;
+        size_t size = utf8_character_bytes(c), escape = *c == '"' || *c == '\\';
         if (written + escape + size > limit)
             break;
         fprintf(out, "%s%.*s", escape ? "\\" : "", (int)size, c);

@@ -1,5 +1,6 @@
 #include "top/keys.h"
 
+#include "base/text.h"
 #include "top/terminal.h"
 
 #define STEPS_IN_WHOLE_RUN 10
@@ -94,7 +95,7 @@ static void edit_filter(struct top_view *view, int key)
         view->editing_filter = false;
         length = key == KEY_ESCAPE ? 0 : length;
     } else if (key == KEY_BACKSPACE) {
-        while (length && (view->filter[--length] & 0xc0) == 0x80) {
+        while (length && utf8_is_continuation(view->filter[--length])) {
         }
     } else if (key >= ' ' && key <= UINT8_MAX && length + 1 < sizeof view->filter) {
         view->filter[length++] = (char)key;

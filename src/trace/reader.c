@@ -100,14 +100,21 @@ const series_vec *recording_read_samples(struct recording *recording, struct chu
                : count_damage(recording, chunk);
 }
 
-const struct activity_batch *recording_read_activities(struct recording *recording,
-                                                       struct chunk_entry *chunk)
+static const struct activity_batch *read_activity_batch(struct recording *recording,
+                                                        const struct chunk_entry *chunk)
 {
     struct activity_batch *batch = &recording->reader->batch;
     struct cursor payload;
     return read_payload(recording, chunk, &payload) && activity_batch_decode(batch, &payload)
                ? batch
-               : count_damage(recording, chunk);
+               : NULL;
+}
+
+const struct activity_batch *recording_read_activities(struct recording *recording,
+                                                       struct chunk_entry *chunk)
+{
+    const struct activity_batch *batch = read_activity_batch(recording, chunk);
+    return batch ? batch : count_damage(recording, chunk);
 }
 
 const struct activity_batch *recording_read_sites(struct recording *recording,
@@ -123,11 +130,7 @@ const struct activity_batch *recording_read_sites(struct recording *recording,
 const struct activity_batch *recording_read_variants(struct recording *recording,
                                                      const struct chunk_entry *chunk)
 {
-    struct activity_batch *batch = &recording->reader->batch;
-    struct cursor payload;
-    return read_payload(recording, chunk, &payload) && activity_batch_decode(batch, &payload)
-               ? batch
-               : NULL;
+    return read_activity_batch(recording, chunk);
 }
 
 const struct mark_batch *recording_read_marks(struct recording *recording,

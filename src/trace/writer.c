@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/os/write_fully.h"
 #include "base/text.h"
 #include "trace/checkpoints/checkpointer.h"
 #include "trace/checkpoints/kernel_variants.h"
@@ -72,18 +73,12 @@ static void fail_for_backlog(struct writer *writer)
 static void write_all(struct writer *writer, const void *bytes, size_t size)
 {
     writer->piece_bytes += size;
-    if (writer->async) {
-        if (!error_is_set(&writer->failure) && !async_writer_put(writer->async, bytes, size))
-            fail_for_backlog(writer);
+    if (error_is_set(&writer->failure))
         return;
-    }
-    for (size_t done = 0; done < size && !error_is_set(&writer->failure);) {
-        ssize_t written = write(writer->fd, (const char *)bytes + done, size - done);
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno != EINTR)
-            fail(writer);
-    }
+    if (writer->async && !async_writer_put(writer->async, bytes, size))
+        fail_for_backlog(writer);
+    if (!writer->async && write_fully(writer->fd, bytes, size) != 0)
+        fail(writer);
 }
 
 /* Appends `writer->plain` as a chunk, and empties it. */

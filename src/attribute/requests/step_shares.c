@@ -234,9 +234,7 @@ static void hold_row(struct pass *pass, const struct request_event *event, struc
         share_rows(pass, open, &event->step, event->mark.t_ns, false);
     size_t size = strlen(event->name) + 1;
     VEC_PUSH(&open->rows, (struct row){moment, served_unpack(event->mark.value), open->ids.count});
-    VEC_RESERVE(&open->ids, open->ids.count + size);
-    memcpy(open->ids.items + open->ids.count, event->name, size);
-    open->ids.count += size;
+    VEC_APPEND(&open->ids, event->name, size);
 }
 
 static void on_step_end(void *context, const struct step *step, int64_t end_ns)

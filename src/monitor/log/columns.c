@@ -135,16 +135,9 @@ struct columns *columns_create(const struct monitor_state *state, channel_set ex
     return columns;
 }
 
-static void append(text_vec *text, const char *bytes, size_t size)
-{
-    VEC_RESERVE(text, text->count + size);
-    memcpy(text->items + text->count, bytes, size);
-    text->count += size;
-}
-
 static void append_string(text_vec *text, const char *string)
 {
-    append(text, string, strlen(string));
+    VEC_APPEND(text, string, strlen(string));
 }
 
 /* printf's %f would be most of the cost of a row. */
@@ -159,7 +152,7 @@ static void append_fixed(text_vec *text, int64_t units, int decimals, int min_di
     }
     if (units < 0)
         *--first = '-';
-    append(text, first, (size_t)(digits + sizeof digits - first));
+    VEC_APPEND(text, first, (size_t)(digits + sizeof digits - first));
 }
 
 static void append_cell(text_vec *text, double value, int decimals)

@@ -160,9 +160,7 @@ static void json_lines_add_row(struct log_file *file)
         return;
     json_rows_print(file->state, &text->processes_ns, out);
     fclose(out);
-    VEC_RESERVE(&text->pending, text->pending.count + size);
-    memcpy(text->pending.items + text->pending.count, lines, size);
-    text->pending.count += size;
+    VEC_APPEND(&text->pending, lines, size);
     file->bytes += (int64_t)size;
     free(lines);
 }

@@ -75,9 +75,7 @@ static size_t on_bytes(const char *bytes, size_t size, size_t count, void *conte
     client->too_large = client->body.count + size > (size_t)MAX_BODY_MIB << 20;
     if (client->too_large)
         return 0;
-    VEC_RESERVE(&client->body, client->body.count + size);
-    memcpy(client->body.items + client->body.count, bytes, size);
-    client->body.count += size;
+    VEC_APPEND(&client->body, bytes, size);
     return size;
 }
 

@@ -9,14 +9,6 @@
 
 #define MAX_TEXT_BYTES 4096 /* more than any line shows */
 
-static size_t bytes_of_character(const char *text)
-{
-    size_t bytes = 1;
-    while ((text[bytes] & 0xc0) == 0x80)
-        bytes++;
-    return bytes;
-}
-
 /* Chinese characters and emoji take two cells, and combining marks none. */
 static int cells_of_character(const char *text, size_t bytes)
 {
@@ -39,7 +31,7 @@ static char *escape(const struct screen *screen, const char *text)
     if (screen->has_blocks || screen->plain)
         return printable;
     for (const char *at = printable; *at;) {
-        size_t bytes = bytes_of_character(at);
+        size_t bytes = utf8_character_bytes(at);
         *out++ = (char)(bytes > 1 ? '?' : *at);
         at += bytes;
     }
@@ -52,7 +44,7 @@ static int cut_to_cells(char *text, int room)
 {
     int used = 0;
     while (*text) {
-        size_t bytes = bytes_of_character(text);
+        size_t bytes = utf8_character_bytes(text);
         int cells = cells_of_character(text, bytes);
         if (cells > room - used)
             break;

@@ -9,10 +9,7 @@ typedef VEC(uint8_t) byte_vec;
 
 static inline void bytes_put(byte_vec *out, const void *bytes, size_t size)
 {
-    VEC_RESERVE(out, out->count + size);
-    if (size)
-        memcpy(out->items + out->count, bytes, size);
-    out->count += size;
+    VEC_APPEND(out, bytes, size);
 }
 
 static inline void bytes_put_unsigned(byte_vec *out, uint64_t value)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/os/write_fully.h"
 #include "trace/pieces/piece_name.h"
 
 /* A later recorder or the user may have moved the pieces, and the next one must join them. */
@@ -19,23 +20,12 @@ static char *current_path(int fd, const char *path)
                  : copy_string(path);
 }
 
-static int write_bytes(int fd, const byte_vec *bytes)
-{
-    for (size_t done = 0; done < bytes->count;) {
-        ssize_t written = write(fd, bytes->items + done, bytes->count - done);
-        if (written < 0 && errno != EINTR)
-            return errno;
-        done += (size_t)MAX(written, 0);
-    }
-    return 0;
-}
-
 static int create_piece(const char *path, const byte_vec *opening, int *fd)
 {
     const char *name = basename(path);
     char *hidden = new_string("%.*s.%s.part", (int)(name - path), path, name);
     *fd = open(hidden, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    int cause = *fd < 0 ? errno : write_bytes(*fd, opening);
+    int cause = *fd < 0 ? errno : write_fully(*fd, opening->items, opening->count);
     if (!cause && rename(hidden, path) != 0)
         cause = errno;
     if (cause && *fd >= 0) {
@@ -52,7 +42,8 @@ int piece_switch_run(const struct piece_switch *change, int *fd, char **path)
     char *retired = piece_name(current, change->retired);
     int next_fd, cause = create_piece(next, &change->opening, &next_fd);
     if (!cause) {
-        write_bytes(*fd, &change->closing); /* the new piece already says where this one ends */
+        /* A failure loses nothing: the new piece already says where this one ends. */
+        write_fully(*fd, change->closing.items, change->closing.count);
         close(*fd);
         *fd = next_fd;
         free(*path);

@@ -10,14 +10,20 @@
 #define MAX_PROCESSES 512 /* any more count as unlisted */
 #define MAX_WORKLOADS 1024
 #define ENDED_NS (10 * NS_PER_S) /* until then, outputs may still show the process */
-#define SERIES_NS                                                                                  \
-    (300 * NS_PER_S)          /* a series outlasts its workload, so that its end is scraped        \
-                               */
+/* A series outlasts its workload, so that its end is scraped. */
+#define SERIES_NS (300 * NS_PER_S)
 #define MAX_WINDOW_S 5.0      /* the driver's buffer of utilization may not cover more */
 #define MIN_WINDOW_S 0.5      /* a shorter one's mean power is too noisy to learn from */
 #define MIN_UTILIZATION 0.05  /* of the whole GPU, to count as busy on its own */
 #define REST_UTILIZATION 0.01 /* of the processes, in a window that shows the idle power */
 #define REST_SHARE 0.7
+
+static void add_energy(struct bounded_energy *sum, struct bounded_energy part)
+{
+    sum->joules += part.joules;
+    sum->low_j += part.low_j;
+    sum->high_j += part.high_j;
+}
 
 struct process_ledger *process_ledger_create(int64_t origin_ns)
 {
@@ -181,9 +187,7 @@ static void add_to_mix(struct mix *mix, const struct mix *window)
     mix->joules += window->joules;
     mix->gpu_busy_s += window->gpu_busy_s;
     mix->unmeasured_s += window->unmeasured_s;
-    mix->idle.joules += window->idle.joules;
-    mix->idle.low_j += window->idle.low_j;
-    mix->idle.high_j += window->idle.high_j;
+    add_energy(&mix->idle, window->idle);
     VEC_EACH (member, &window->members) {
         mix->members.items[member - window->members.items].busy_s += member->busy_s;
         member->process->busy_s += member->busy_s;
@@ -282,9 +286,7 @@ static void merge_process(struct process_ledger *ledger, size_t index)
         if (is_member)
             settle_mix(ledger, &ledger->mixes.items[i]);
     }
-    ledger->merged.joules += process->estimates.settled.energy.joules;
-    ledger->merged.low_j += process->estimates.settled.energy.low_j;
-    ledger->merged.high_j += process->estimates.settled.energy.high_j;
+    add_energy(&ledger->merged, process->estimates.settled.energy);
     ledger->merged_count++;
     process->workload->process_count--;
     free(process);
@@ -344,9 +346,7 @@ static void pool_running_estimates(struct process_ledger *ledger)
         struct estimate *running = &(*account)->estimates.running;
         if ((*account)->has_series)
             continue;
-        pool->joules += running->energy.joules;
-        pool->low_j += running->energy.low_j;
-        pool->high_j += running->energy.high_j;
+        add_energy(pool, running->energy);
         *running = (struct estimate){0};
     }
 }
