@@ -43,8 +43,8 @@ static span_vec stopped_spans(const struct host_info *info, uint32_t file)
 }
 
 /* A process that is not traced matters only while it holds a context. */
-static void add_context(edge_vec *edges, const struct host_info *info,
-                        const struct process_info *process, struct span context)
+static void add_context(edge_vec *edges, const struct process_info *process,
+                        const span_vec *stopped, struct span context)
 {
     context.until_ns = MIN(context.until_ns, process->life.until_ns);
     add_overlap(edges, STATE_CONTEXT, context, context);
@@ -54,9 +54,18 @@ static void add_context(edge_vec *edges, const struct host_info *info,
         add_overlap(edges, STATE_UNTRACED, context, *span);
     VEC_EACH (span, &process->losses)
         add_overlap(edges, STATE_UNTRACED, context, *span);
-    span_vec stopped = stopped_spans(info, process->file);
-    VEC_EACH (span, &stopped)
+    VEC_EACH (span, stopped)
         add_overlap(edges, STOPPED, context, *span);
+}
+
+static void add_file(edge_vec *edges, const struct host_info *info, uint32_t file, uint32_t sensor)
+{
+    span_vec stopped = stopped_spans(info, file);
+    VEC_EACH (process, &info->processes)
+        VEC_EACH (device, &process->devices)
+            VEC_EACH (context, &device->contexts)
+                if (process->file == file && device->sensor == sensor)
+                    add_context(edges, process, &stopped, *context);
     VEC_FREE(&stopped);
 }
 
@@ -82,11 +91,8 @@ static enum device_state prevailing(const int *reasons, enum device_state otherw
 state_vec device_states(const struct host_info *info, uint32_t sensor)
 {
     edge_vec edges = {0};
-    VEC_EACH (process, &info->processes)
-        VEC_EACH (device, &process->devices)
-            VEC_EACH (context, &device->contexts)
-                if (device->sensor == sensor)
-                    add_context(&edges, info, process, *context);
+    VEC_EACH (file, &info->host->files)
+        add_file(&edges, info, *file, sensor);
     VEC_EACH (span, &info->sensors.items[sensor].shared)
         add_overlap(&edges, STATE_SHARED, *span, *span);
     VEC_SORT(&edges, compare_edges);

@@ -3,6 +3,7 @@
 #include "attribute/live/live_analysis.h"
 #include "report/profile_build.h"
 #include "report/registry.h"
+#include "report/serving/serving_build.h"
 #include "trace/folder.h"
 
 /* Each range of the counters fits a cost model of its own to its steps. */
@@ -66,8 +67,12 @@ static void count(struct follower *follower, struct recording *recording, struct
     struct span span = {MAX(follower->counted_until_ns, own->begin_ns), until_ns};
     if (span.until_ns - span.from_ns < MIN_COUNTED_NS)
         return;
-    struct analysis_options options = {.range = time_range_of(span, own), .without_symbols = true};
+    struct analysis_options options = {.range = time_range_of(span, own),
+                                       .without_symbols = true,
+                                       .without_recent_requests = true};
     struct profile *profile = profile_load(recording, &options);
+    if (profile->uses_live_cache)
+        serving_build(profile, recording, &options);
     struct error error = {""};
     if (profile->serving.present)
         tenant_view.prepare(profile, &(struct view_request){recording, options.range,

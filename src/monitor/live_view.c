@@ -112,7 +112,8 @@ void live_view_print(struct live_view *live, const struct monitor_state *state, 
         fprintf(out, "\r\033[%dA", live->lines);
     int count = (int)state->sensors.count;
     int room = MAX(screen.height - SPARE_LINES - (state->work ? WORK_LINES : 0), 1);
-    int process_lines = live_processes_height(state, (room - count) / 2);
+    share_rows processes = process_rows(state);
+    int process_lines = live_processes_height(&processes, (room - count) / 2);
     room -= process_lines;
     int shown = count <= room ? count : room - 1;
     int graph_height =
@@ -130,7 +131,8 @@ void live_view_print(struct live_view *live, const struct monitor_state *state, 
     screen_set_style(&screen, "1");
     print_figures(&screen, "total", watts, NAN, joules);
     screen_end_line(&screen);
-    live_processes_print(&screen, state, process_lines);
+    live_processes_print(&screen, &processes, process_lines);
+    VEC_FREE(&processes);
     if (state->work)
         print_work(&screen, state->work);
     fputs(CLEAR_BELOW, out);

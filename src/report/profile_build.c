@@ -64,9 +64,9 @@ struct profile *profile_build(struct recording *recording, const struct analysis
     } else {
         analysis_free(&analysis);
     }
-    if (profile->uses_live_cache)
+    if (profile->uses_live_cache && !options->without_recent_requests)
         serving_build_recent(profile, recording, options);
-    else if (profile->extent == EXTENT_WHOLE && !options->each)
+    if (!profile->uses_live_cache && profile->extent == EXTENT_WHOLE && !options->each)
         serving_build(profile, recording, options);
     return profile;
 }

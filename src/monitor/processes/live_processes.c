@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "monitor/processes/rows.h"
 
 #define OTHER_LINES 2 /* the headings, and the line of what is left */
 #define LINE_FORMAT "%-5.5s %7s %-12.12s %7s %8s %8s %8s  %s"
@@ -15,13 +14,11 @@ static int compare_watts(const void *a, const void *b)
     return order ? order : COMPARE(first->pid, second->pid);
 }
 
-int live_processes_height(const struct monitor_state *state, int room)
+int live_processes_height(const share_rows *rows, int room)
 {
-    share_rows rows = process_rows(state);
     int running = 0;
-    VEC_EACH (row, &rows)
+    VEC_EACH (row, rows)
         running += row->running;
-    VEC_FREE(&rows);
     return running && room > OTHER_LINES ? MIN(running + OTHER_LINES, room) : 0;
 }
 
@@ -43,18 +40,17 @@ static void print_process(struct screen *screen, const struct share_row *row)
     free(workload);
 }
 
-void live_processes_print(struct screen *screen, const struct monitor_state *state, int height)
+void live_processes_print(struct screen *screen, share_rows *rows, int height)
 {
     if (!height)
         return;
     screen_set_style(screen, "2");
     print_line(screen, new_string(LINE_FORMAT, "GPU", "pid", "process", "power", "estimate",
                                   "at least", "at most", "(above idle)"));
-    share_rows rows = process_rows(state);
-    VEC_SORT(&rows, compare_watts);
+    VEC_SORT(rows, compare_watts);
     double idle_j = 0, unassigned_j = 0, others_j = 0;
     int shown = 0;
-    VEC_EACH (row, &rows)
+    VEC_EACH (row, rows)
         if (row->running && shown++ < height - OTHER_LINES)
             print_process(screen, row);
         else if (row->kind == SHARE_IDLE)
@@ -67,5 +63,4 @@ void live_processes_print(struct screen *screen, const struct monitor_state *sta
                new_string("idle %s, other processes %s, unassigned %s",
                           isnan(idle_j) ? "unknown" : format_si(idle_j, "J").text,
                           format_si(others_j, "J").text, format_si(unassigned_j, "J").text));
-    VEC_FREE(&rows);
 }

@@ -189,9 +189,11 @@ void rows_print(struct screen *screen, const struct snapshot *snapshot, const st
     for (size_t i = part.first; i < end; i++)
         VEC_PUSH(&rows, listing->rows.items[i]);
     struct formatted label;
-    struct top_row rest = listing_sum_rest(listing, snapshot, end, &label);
-    if (part.sums_the_rest && end < listing->rows.count)
+    struct top_row rest;
+    if (part.sums_the_rest && end < listing->rows.count) {
+        rest = listing_sum_rest(listing, snapshot, end, &label);
         VEC_PUSH(&rows, &rest);
+    }
 
     int needed[COLUMN_COUNT] = {0};
     measure(screen, &layout, rows.items, rows.count, needed);

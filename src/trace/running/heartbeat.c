@@ -15,7 +15,7 @@
 #define MAX_SILENCE_NS (60 * NS_PER_S)
 
 /* Returns 0 if it is unknown. */
-static uint64_t namespace_id(void)
+static uint64_t read_namespace_id(void)
 {
     struct {
         char boot[40];
@@ -29,6 +29,14 @@ static uint64_t namespace_id(void)
         close(fd);
     key.network = known ? status.st_ino : 0;
     return known ? hash_bytes(&key, sizeof key) : 0;
+}
+
+static uint64_t namespace_id(void)
+{
+    static _Atomic uint64_t known;
+    if (!known)
+        known = read_namespace_id();
+    return known;
 }
 
 /* The name holds the folder's inode, so that a copy of a running recording does not seem to run. It
