@@ -87,15 +87,6 @@ class UtilizationSample(ctypes.Structure):
     ]
 
 
-class ProcessInfo(ctypes.Structure):
-    _fields_ = [
-        ("pid", ctypes.c_uint),
-        ("usedGpuMemory", ctypes.c_ulonglong),
-        ("gpuInstanceId", ctypes.c_uint),
-        ("computeInstanceId", ctypes.c_uint),
-    ]
-
-
 def as_dicts(array: ctypes.Array[Any], count: int) -> list[dict[str, int]]:
     return [{field[0]: getattr(x, field[0]) for field in x._fields_} for x in array[:count]]
 
@@ -109,28 +100,19 @@ def log_nvml(path: Path, stop: threading.Event) -> None:
     seen_us = 0
     with path.open("w") as file:
         while not stop.wait(0.1):
-            line: dict[str, object] = {"t_ns": time.monotonic_ns(), "wall_ns": time.time_ns()}
+            line: dict[str, object] = {"t_ns": time.monotonic_ns()}
             energy, power = ctypes.c_ulonglong(), ctypes.c_uint()
             nvml.nvmlDeviceGetTotalEnergyConsumption(device, ctypes.byref(energy))
             nvml.nvmlDeviceGetPowerUsage(device, ctypes.byref(power))
             line |= {"energy_mj": energy.value, "power_mw": power.value}
 
-            processes, count = (ProcessInfo * 64)(), ctypes.c_uint(64)
-            status = nvml.nvmlDeviceGetComputeRunningProcesses_v3(
-                device, ctypes.byref(count), processes
-            )
-            line["processes_status"] = status
-            line["processes"] = as_dicts(processes, 0 if status else count.value)
-
             if hasattr(nvml, "nvmlDeviceGetProcessUtilization"):
                 samples, count = (UtilizationSample * 1024)(), ctypes.c_uint(1024)
-                began_ns = time.monotonic_ns()
                 status = nvml.nvmlDeviceGetProcessUtilization(
                     device, samples, ctypes.byref(count), ctypes.c_ulonglong(seen_us)
                 )
                 found = as_dicts(samples, 0 if status else count.value)
-                line |= {"last_seen_us": seen_us, "samples_status": status, "samples": found}
-                line["samples_call_ns"] = time.monotonic_ns() - began_ns
+                line["samples"] = found
                 seen_us = max([seen_us, *(x["timeStamp"] for x in found)])
             print(json.dumps(line), file=file, flush=True)
 

@@ -4,14 +4,11 @@ import random
 
 import pytest
 from generated import Recorder, write
+from report_notes import codes
 
 
 def holds(row, joules):
     return row["joules_low"] <= joules <= row["joules_high"]
-
-
-def codes(report):
-    return {note["code"] for note in report.data["notes"]}
 
 
 def dense_and_sparse(turns, **options):

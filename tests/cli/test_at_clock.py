@@ -9,6 +9,7 @@ import throttled
 from conftest import Ergtrace
 from dipped import FULL_MHZ, PRODUCT, STREAM
 from generated import Recorder, write
+from report_notes import codes
 
 KERNELS = (PRODUCT, STREAM)
 
@@ -28,10 +29,6 @@ def advice(erg, *words):
 
 def true_step(mhz):
     return sum(k.seconds(mhz) for k in KERNELS), sum(k.joules(mhz) for k in KERNELS)
-
-
-def codes(report):
-    return {note["code"] for note in report.data["notes"]}
 
 
 def assert_predicts(row, column, truth, tolerance):

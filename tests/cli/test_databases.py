@@ -15,6 +15,7 @@ import pytest
 import yaml
 from conftest import BUILD, ROOT, Ergtrace
 from postgres import UNPACKED_LIBRARIES, running_server
+from promtool import promtool
 
 DEPLOY = ROOT / "deploy"
 HOSTILE = [
@@ -422,5 +423,4 @@ def test_dashboard_of_the_monitor(tmp_path):
         ],
     }
     (tmp_path / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
-    promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
-    subprocess.run([promtool, "test", "rules", tmp_path / "test.yaml"], check=True)
+    promtool("test", "rules", tmp_path / "test.yaml")

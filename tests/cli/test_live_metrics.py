@@ -3,10 +3,8 @@
 import json
 import os
 import re
-import shutil
 import signal
 import socket
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -18,13 +16,13 @@ import yaml
 from conftest import BUILD, ROOT, wait_for
 from fed import fed
 from generated import Recorder, write
+from promtool import promtool
 
-PROMTOOL = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
 AWKWARD = 'a "b"\\\nc'
 
 
 def parse(text):
-    subprocess.run([PROMTOOL, "check", "metrics"], input=text, text=True, check=True)
+    promtool("check", "metrics", stdin=text)
     lines = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
     return {name.removeprefix("ergtrace_"): float(value) for name, value in lines}
 
@@ -215,4 +213,4 @@ def test_dashboard_queries(tmp_path):
         ],
     }
     (tmp_path / "test.yaml").write_text(yaml.safe_dump({"tests": [test]}))
-    subprocess.run([PROMTOOL, "test", "rules", tmp_path / "test.yaml"], check=True)
+    promtool("test", "rules", tmp_path / "test.yaml")

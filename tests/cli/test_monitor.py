@@ -6,7 +6,6 @@ import os
 import pty
 import re
 import resource
-import shutil
 import signal
 import socket
 import struct
@@ -21,6 +20,7 @@ from itertools import pairwise
 import pytest
 from conftest import APP, ROOT, read_until_closed, wait_for
 from fake_sysfs import FakeSysfs
+from promtool import promtool
 
 GPU_COLUMNS = ("power_instant_w", "power_avg_w", "temp_c")
 
@@ -240,8 +240,7 @@ class TestPrometheus:
 
     def test_metrics(self, fake, server):
         status, text = self.get(server)
-        promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
-        subprocess.run([promtool, "check", "metrics"], input=text, text=True, check=True)
+        promtool("check", "metrics", stdin=text)
         labels = (
             f'host="{socket.gethostname()}",sensor="gpu0",'
             'uuid="GPU-a0000000-0000-0000-0000-0000000000ff",'
@@ -279,8 +278,7 @@ class TestPrometheus:
 
     def test_the_deployed_prometheus_scrapes_the_units_port(self):
         deploy = ROOT / "deploy"
-        promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
-        subprocess.run([promtool, "check", "config", deploy / "prometheus.yaml"], check=True)
+        promtool("check", "config", deploy / "prometheus.yaml")
         unit = (deploy / "ergtrace-monitor.service").read_text()
         port = re.search(r"^ExecStart=.* --prometheus (\d+)$", unit, re.MULTILINE)[1]
         assert port != "9400"  # dcgm-exporter's

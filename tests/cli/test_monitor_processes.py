@@ -3,14 +3,14 @@
 import json
 import os
 import re
-import shutil
 import struct
 import subprocess
 from contextlib import ExitStack, contextmanager
 from http.client import HTTPConnection
 
 import pytest
-from conftest import APP, ROOT, wait_for
+from conftest import APP, wait_for
+from promtool import promtool
 
 
 @contextmanager
@@ -83,8 +83,7 @@ def test_a_process_is_in_every_output(fake):
         assert len(shapes) == 1
     assert '"name"' not in log.read_text()
 
-    promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
-    subprocess.run([promtool, "check", "metrics"], input=metrics, text=True, check=True)
+    promtool("check", "metrics", stdin=metrics)
     counted = re.findall(r"^ergtrace_workload_estimated_joules_total\S* .* (\S+)$", metrics, re.M)
     assert sum(map(float, counted)) > 200
     assert "pid" not in metrics

@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import socket
 import ssl
@@ -21,6 +20,7 @@ from conftest import ROOT, read_until_closed, wait_for
 from fake_sysfs import FakeSysfs
 from generated import Recorder, write
 from llm_servers import HANG, llama_server, scripted, sglang, tgi, vllm
+from promtool import promtool
 
 KEY = "ERGTRACE_WORK_API_KEY"
 
@@ -275,8 +275,7 @@ def test_prometheus_and_the_live_view(fake):
                 finally:
                     run.process.send_signal(signal.SIGINT)
     os.close(ours)
-    promtool = shutil.which("promtool") or ROOT / ".deps/usr/bin/promtool"
-    subprocess.run([promtool, "check", "metrics"], input=text, text=True, check=True)
+    promtool("check", "metrics", stdin=text)
     values = {k: float(v) for k, v in re.findall(r"^ergtrace_work_(\w+){.*} (\S+)$", text, re.M)}
     assert [values[key] for key in ("up", "input_tokens_total", "output_tokens_total")] == [
         1,

@@ -9,6 +9,7 @@ import pytest
 import scenarios
 from conftest import APP, BUILD, ROOT
 from generated import COLUMNS, Recorder, write
+from report_notes import codes
 
 IDLE_W = 120  # of the fake GPU, with a context
 
@@ -16,10 +17,6 @@ IDLE_W = 120  # of the fake GPU, with a context
 def record(fake, steps, *flags, **options):
     fake.record(steps, "--regions-only", *flags, **options)
     return fake.report("--by", "region")
-
-
-def codes(report):
-    return {note["code"] for note in report.data["notes"]}
 
 
 def is_busy_for(row, seconds):

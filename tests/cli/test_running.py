@@ -7,12 +7,9 @@ import signal
 import pytest
 from conftest import wait_for
 from generated import Recorder, write
+from report_notes import codes
 
 FOREVER = "device 0 repeat 100000 [ launch hot@400 10 2000 sync ]"
-
-
-def codes(report):
-    return {note["code"] for note in report.data["notes"]}
 
 
 @pytest.fixture

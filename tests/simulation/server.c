@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/intern.h"
+#include "base/os/scratch.h"
 #include "base/stats/random.h"
 #include "trace/folder.h"
 #include "trace/writer.h"
@@ -14,6 +15,9 @@
 #define WORKER_DELAY_NS (300 * NS_PER_MS)
 #define MIX_PERIOD_NS (300 * NS_PER_MS) /* the kernels' shares change, so a fit can part them */
 #define HELPER_PERIOD_NS (11 * NS_PER_S)
+#define EPOCH_NS (7 * NS_PER_S) /* how long a region with a new name lasts */
+#define STEPS_PER_S 20.0
+#define REQUESTS_PER_S 2.0
 #define BUSY_SHARE 0.8
 #define SENSOR_ID "simulated"
 
@@ -104,14 +108,12 @@ static void mark_request(struct server *server, enum mark_kind kind, const struc
 
 static void admit_requests(struct server *server, int64_t t_ns)
 {
-    server->arrivals += server->config.requests_per_s / server->config.steps_per_s *
-                        (double)below(server, 201) / 100;
+    server->arrivals += REQUESTS_PER_S / STEPS_PER_S * (double)below(server, 201) / 100;
     while (server->arrivals >= 1) {
         server->arrivals--;
         struct request request = {
             ++server->truth.requests, 0,
-            2 + below(server,
-                      (uint64_t)(server->config.request_s * server->config.steps_per_s) + 1)};
+            2 + below(server, (uint64_t)(server->config.request_s * STEPS_PER_S) + 1)};
         VEC_PUSH(&server->requests, request);
         mark(server, FRONT_END, MARK_TASK, "", t_ns, 0);
         queue_mark(server, FRONT_END, (struct mark_type){MARK_BEGIN, REGION_TASK}, "handler",
@@ -191,7 +193,7 @@ static void turn_epoch(struct server *server, int64_t t_ns)
     mark(server, ENGINE, MARK_BEGIN, name, t_ns + 2, 0);
     if (server->epochs++ % 2 == 0)
         mark(server, WORKER, MARK_BEGIN, "prefetch", t_ns + 3, 0);
-    server->next_epoch_ns = t_ns + s_to_ns(server->config.epoch_s);
+    server->next_epoch_ns = t_ns + EPOCH_NS;
 }
 
 static void run_step(struct server *server, int64_t begin_ns)
@@ -202,7 +204,7 @@ static void run_step(struct server *server, int64_t begin_ns)
     admit_requests(server, begin_ns + tick_ns);
     mark(server, ENGINE, MARK_BEGIN, "step", begin_ns + 2 * tick_ns, 0);
     mark(server, ENGINE, MARK_MODULE, "Model\t\tModel", begin_ns + 3 * tick_ns, 0);
-    int64_t count = MAX(llround(server->config.launches_per_s / server->config.steps_per_s), 1);
+    int64_t count = MAX(llround(server->config.launches_per_s / STEPS_PER_S), 1);
     int64_t slot_ns = (int64_t)(BUSY_SHARE * (double)server->step_ns) / count;
     int64_t t_ns = begin_ns + 4 * tick_ns;
     for (int64_t i = 0; i < count; i++, t_ns += slot_ns)
@@ -214,7 +216,6 @@ static void run_step(struct server *server, int64_t begin_ns)
     mark(server, ENGINE, MARK_WORK, "token", t_ns, bits);
     mark(server, ENGINE, MARK_END, "", t_ns + tick_ns, 0);
     end_requests(server, t_ns + 2 * tick_ns);
-    server->truth.steps++;
 }
 
 static void write_mark(struct server *server, const struct queued_mark *queued)
@@ -250,9 +251,6 @@ static void write_launches(struct server *server)
             kernel_names[queued->kernel],
             .config = {.grid = {1024, 1, 1}, .block = {256, 1, 1}, .registers = 32}};
         writer_add_activity(server->writer, &site, activity);
-        server->truth.kernel_joules[queued->kernel] +=
-            (SERVER_IDLE_W + kernel_watts(queued->kernel)) *
-            ns_to_s(activity->end_ns - activity->start_ns);
         done++;
     }
     server->truth.launches += (int64_t)done;
@@ -349,16 +347,13 @@ static double or_else(double value, double otherwise)
 struct server *server_open(struct server_config config, const char *folder)
 {
     config.launches_per_s = or_else(config.launches_per_s, 200);
-    config.steps_per_s = or_else(config.steps_per_s, 20);
-    config.requests_per_s = or_else(config.requests_per_s, 2);
     config.readings_per_s = or_else(config.readings_per_s, 50);
     config.request_s = or_else(config.request_s, 4);
-    config.epoch_s = or_else(config.epoch_s, 7);
     struct server *server = new_array(1, sizeof *server);
     *server = (struct server){config,
                               .random = config.seed,
                               .now_ns = SERVER_BEGIN_NS,
-                              .step_ns = s_to_ns(1 / config.steps_per_s),
+                              .step_ns = s_to_ns(1 / STEPS_PER_S),
                               .period_ns = s_to_ns(1 / config.readings_per_s),
                               .next_step_ns = SERVER_BEGIN_NS + NS_PER_S / 2,
                               .next_reading_ns = SERVER_BEGIN_NS,
@@ -390,7 +385,6 @@ struct server_truth server_run(struct server *server, double seconds)
         server->now_ns = MIN(server->now_ns + FLUSH_PERIOD_NS, until_ns);
         flush(server);
     }
-    server->truth.seconds = ns_to_s(server->now_ns - SERVER_BEGIN_NS);
     return server->truth;
 }
 
@@ -408,4 +402,16 @@ void server_close(struct server *server, bool finishes)
     VEC_FREE(&server->joules);
     intern_free(&server->names);
     free(server);
+}
+
+char *server_record(struct server_config config, double seconds, bool finishes,
+                    struct server_truth *truth)
+{
+    char *folder = scratch_create(&(struct error){""});
+    struct server *server = server_open(config, folder);
+    struct server_truth written = server_run(server, seconds);
+    server_close(server, finishes);
+    if (truth)
+        *truth = written;
+    return folder;
 }

@@ -15,12 +15,11 @@
 #define SERVER_IDLE_W 100.0
 #define SERVER_BEGIN_NS INT64_C(1000000000000)
 
-/* Zero gives 200 launches, 20 steps, 2 requests and 50 readings a second. */
+/* It runs 20 steps and gets 2 requests a second. Zero gives 200 launches and 50 readings. */
 struct server_config {
     uint64_t seed;
-    double launches_per_s, steps_per_s, requests_per_s, readings_per_s;
+    double launches_per_s, readings_per_s;
     double queue_s;   /* from a launch's mark to its start */
-    double epoch_s;   /* how long a region with a new name lasts; 7 by default */
     double request_s; /* the longest request; 4 by default */
     bool no_requests; /* writes no marks of requests */
     bool is_async;    /* writes on a background thread, as `record` does */
@@ -30,9 +29,7 @@ struct server_config {
 
 /* Of all that has been written. */
 struct server_truth {
-    int64_t launches, steps, requests;
-    double seconds;
-    double kernel_joules[SERVER_KERNELS]; /* with the idle power while they ran */
+    int64_t launches, requests;
 };
 
 struct server *server_open(struct server_config config, const char *folder);
@@ -40,3 +37,6 @@ struct server *server_open(struct server_config config, const char *folder);
 struct server_truth server_run(struct server *server, double seconds);
 /* Without `finishes`, the recorder seems to have been killed. */
 void server_close(struct server *server, bool finishes);
+/* All three, in a new scratch folder, whose path it returns. `truth` may be NULL. */
+char *server_record(struct server_config config, double seconds, bool finishes,
+                    struct server_truth *truth);

@@ -30,15 +30,6 @@ static char *new_folder(void)
     return scratch_create(&(struct error){""});
 }
 
-static char *record_server(struct server_config config, double seconds, bool finishes)
-{
-    char *folder = new_folder();
-    struct server *server = server_open(config, folder);
-    server_run(server, seconds);
-    server_close(server, finishes);
-    return folder;
-}
-
 static struct recording *open_path(const char *path)
 {
     struct error error = {""};
@@ -158,10 +149,10 @@ static char *report_of(const char *path, struct time_range range)
 TEST(all_pieces_report_as_one_file_does)
 {
     struct server_config config = {.launches_per_s = 60, .readings_per_s = 10};
-    char *plain = record_server(config, 25, true);
+    char *plain = server_record(config, 25, true, NULL);
     config.rotation.period_ns = PERIOD_NS;
     config.is_async = true;
-    char *rotated = record_server(config, 25, true), *last = path_of_piece(rotated, 4);
+    char *rotated = server_record(config, 25, true, NULL), *last = path_of_piece(rotated, 4);
     assert_non_null(last);
     char *expected = report_of(plain, (struct time_range){0}),
          *found = report_of(rotated, (struct time_range){0});
@@ -193,9 +184,9 @@ TEST(pieces_alone_add_up_to_the_whole)
     const int64_t periods_ns[] = {PERIOD_NS, NS_PER_S, 2500 * NS_PER_MS};
     for (size_t i = 0; i < COUNT_OF(periods_ns); i++) {
         struct server_config config = {i, .queue_s = 2 * (double)i};
-        char *plain = record_server(config, 30, i != 1);
+        char *plain = server_record(config, 30, i != 1, NULL);
         config.rotation.period_ns = periods_ns[i];
-        char *rotated = record_server(config, 30, i != 1);
+        char *rotated = server_record(config, 30, i != 1, NULL);
         struct totals whole = totals_of(plain, (struct time_range){0});
         assert_same_totals(totals_of(rotated, (struct time_range){0}), whole);
         uint32_t count = 0;
@@ -209,9 +200,9 @@ TEST(pieces_alone_add_up_to_the_whole)
 TEST(kept_pieces_report_as_that_range_of_the_run)
 {
     struct server_config config = {.launches_per_s = 60, .readings_per_s = 10};
-    char *plain = record_server(config, 68, true);
+    char *plain = server_record(config, 68, true, NULL);
     config.rotation = (struct rotation){PERIOD_NS, 2};
-    char *rotated = record_server(config, 68, true);
+    char *rotated = server_record(config, 68, true, NULL);
     assert_null(path_of_piece(rotated, 8));
     assert_same_totals(totals_of(rotated, (struct time_range){0}),
                        totals_of(plain, (struct time_range){8 * PERIOD_NS}));
@@ -251,7 +242,7 @@ TEST(requests_that_began_in_deleted_pieces_keep_their_tenants)
 {
     struct server_config config = {
         .launches_per_s = 60, .readings_per_s = 10, .request_s = 40, .rotation = {PERIOD_NS, 1}};
-    char *folder = record_server(config, 48, true);
+    char *folder = server_record(config, 48, true, NULL);
     struct recording *recording = open_path(folder);
     struct request_analysis *requests =
         request_analysis_make(recording, &(struct analysis_options){{0}}, NULL);
@@ -313,7 +304,8 @@ TEST(looks_at_a_running_recording_cover_the_kept_pieces)
 TEST(a_follower_sees_each_event_once)
 {
     for (size_t keep = 1; keep <= 2; keep++) {
-        char *folder = new_folder(), *plain = record_server((struct server_config){0}, 27, true);
+        char *folder = new_folder(),
+             *plain = server_record((struct server_config){0}, 27, true, NULL);
         struct server *server =
             server_open((struct server_config){.rotation = {PERIOD_NS, keep}}, folder);
         struct totals seen = {0};
@@ -364,9 +356,9 @@ TEST(the_ranks_of_a_job_rotate_in_one_folder)
 
 TEST(a_missing_or_shortened_piece_is_told)
 {
-    char *folder = record_server(
+    char *folder = server_record(
         (struct server_config){.launches_per_s = 60, .readings_per_s = 10, .rotation = {PERIOD_NS}},
-        33, true);
+        33, true, NULL);
     char *second = path_of_piece(folder, 2), *fourth = path_of_piece(folder, 4);
     struct stat status;
     require(second && fourth && stat(fourth, &status) == 0);
@@ -400,7 +392,7 @@ static void wait_for_piece(const char *folder, uint32_t number)
 
 TEST(a_piece_that_cannot_be_created_yet_loses_nothing)
 {
-    char *plain = record_server((struct server_config){0}, 20, true), *folder = new_folder();
+    char *plain = server_record((struct server_config){0}, 20, true, NULL), *folder = new_folder();
     struct server *server =
         server_open((struct server_config){.is_async = true, .rotation = {PERIOD_NS}}, folder);
     char *first = path_of_piece(folder, 1);
@@ -468,7 +460,7 @@ static double record_until_killed(struct server_config config, const char *folde
 TEST(a_killed_recorder_loses_nothing_that_it_flushed)
 {
     struct server_config config = {.launches_per_s = 60, .readings_per_s = 10};
-    char *plain = record_server(config, 60, true);
+    char *plain = server_record(config, 60, true, NULL);
     for (int trial = 0; trial < 24; trial++) {
         char *folder = new_folder();
         config.rotation = (struct rotation){NS_PER_S, (size_t)trial % 3};

@@ -34,15 +34,6 @@ static struct recording *open_recording(const char *folder, bool with_checkpoint
     return recording;
 }
 
-static char *record_server(struct server_config config, double seconds, struct server_truth *truth)
-{
-    char *folder = scratch_create(&(struct error){""});
-    struct server *server = server_open(config, folder);
-    *truth = server_run(server, seconds);
-    server_close(server, true);
-    return folder;
-}
-
 static char *report_of(const char *folder, bool with_checkpoints, struct analysis_options options)
 {
     struct recording *recording = open_recording(folder, with_checkpoints);
@@ -80,11 +71,10 @@ static void assert_same_text(const char *a, const char *b)
 TEST(a_range_is_reported_as_by_a_full_replay)
 {
     for (uint64_t seed = 0; seed < 4; seed++) {
-        struct server_truth truth;
-        char *folder = record_server((struct server_config){seed, .launches_per_s = 100,
+        char *folder = server_record((struct server_config){seed, .launches_per_s = 100,
                                                             .queue_s = seed % 2 ? 3.5 : 0,
                                                             .request_s = seed == 2 ? 12 : 0},
-                                     40, &truth);
+                                     40, true, NULL);
         int64_t since_ns = 12 * NS_PER_S + below(20000) * NS_PER_MS;
         struct analysis_options options = {{since_ns, since_ns + 2 * NS_PER_S},
                                            .each = seed == 3 ? "step" : NULL};
@@ -189,8 +179,8 @@ TEST(adjacent_ranges_of_a_server_add_up)
 {
     for (uint64_t seed = 0; seed < 2; seed++) {
         struct server_truth truth;
-        char *folder =
-            record_server((struct server_config){seed, .queue_s = 3.5 * (double)seed}, 45, &truth);
+        char *folder = server_record((struct server_config){seed, .queue_s = 3.5 * (double)seed},
+                                     45, true, &truth);
         /* Some marks lie exactly on an edge. */
         assert_true(assert_ranges_add_up(folder, 2 * NS_PER_S + 2 * NS_PER_US, 45 * NS_PER_S,
                                          false) == (double)truth.launches);
@@ -282,8 +272,7 @@ static size_t count_chunks_read(struct recording *recording, int64_t since_s)
 
 TEST(a_range_reads_few_chunks_wherever_it_lies)
 {
-    struct server_truth truth;
-    char *folder = record_server((struct server_config){0}, 100, &truth);
+    char *folder = server_record((struct server_config){0}, 100, true, NULL);
     struct recording *recording = open_recording(folder, true);
     for (int64_t since_s = 1; since_s < 98; since_s += 7)
         assert_in_range(count_chunks_read(recording, since_s), 3, 5);

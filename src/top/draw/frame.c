@@ -117,9 +117,9 @@ static void print_wrapped_lines(struct screen *screen, const char *style, const 
     string_vec_free(&lines);
 }
 
-static bool shows_split(const struct listing *listing, size_t first, size_t count)
+static bool shows_split(const struct listing *listing, size_t count)
 {
-    for (size_t i = first; i < listing->rows.count && i - first < count; i++)
+    for (size_t i = 0; i < MIN(listing->rows.count, count); i++)
         if (text_equal(listing->rows.items[i]->basis, "split"))
             return true;
     return false;
@@ -315,7 +315,7 @@ void frame_print_list(struct screen *screen, const struct snapshot *snapshot,
                    (struct table_part){0, max_rows, SIZE_MAX, .sums_the_rest = true});
     else
         print_wrapped_lines(screen, NULL, "", why_empty(snapshot, view, &listing), INT32_MAX);
-    if (shows_split(&listing, 0, max_rows))
+    if (shows_split(&listing, max_rows))
         print_wrapped_lines(screen, NULL, "", SPLIT_LEGEND, INT32_MAX);
     listing_free(&listing);
 }

@@ -180,7 +180,7 @@ static struct span graph_span(struct span window, struct run_status status)
     return (struct span){until_ns - length_ns, until_ns};
 }
 
-static struct snapshot *make_snapshot(const struct watcher *watcher)
+static struct snapshot *make_snapshot(const struct watcher *watcher, bool with_power)
 {
     struct recording *recording = watcher->recording;
     const struct trace_host *first = &recording->hosts.items[0];
@@ -196,7 +196,7 @@ static struct snapshot *make_snapshot(const struct watcher *watcher)
             : NAN;
     snapshot->has_requests = watcher->query.with_requests;
     snapshot_add_profile(snapshot, watcher->profile, recording->joint, watcher->window_is_cut);
-    if (watcher->query.with_power)
+    if (with_power)
         power_history_read(&snapshot->power, recording,
                            graph_span(watcher->window, status_of(recording)));
     return snapshot;
@@ -223,6 +223,5 @@ struct snapshot *watcher_refresh(struct watcher *watcher, struct query query)
         return NULL;
     }
     watcher->query.with_requests |= query.with_requests;
-    watcher->query.with_power = query.with_power;
-    return make_snapshot(watcher);
+    return make_snapshot(watcher, query.with_power);
 }
