@@ -26,11 +26,11 @@ static bool is_listening(const char *recorder, const char *suffix)
 
 void trace_window_prepare(struct probe_control *control, const char *recorder)
 {
-    struct stretch stretch = {unconnected.stretch.from_ns, unconnected.stretch.until_ns};
+    struct span stretch = {unconnected.stretch.from_ns, unconnected.stretch.until_ns};
     if (is_listening(recorder, TRACING_OFF_SUFFIX))
-        stretch = (struct stretch){0, 0};
+        stretch = (struct span){0, 0};
     else if (is_listening(recorder, TRACING_ON_SUFFIX))
-        stretch = (struct stretch){0, TIME_MAX_NS};
+        stretch = (struct span){0, TIME_MAX_NS};
     control->stretch.from_ns = stretch.from_ns;
     control->stretch.until_ns = stretch.until_ns;
 }

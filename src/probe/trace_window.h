@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/span.h"
 #include "trace/ipc/probe_control.h"
 
 extern struct trace_window {
@@ -14,27 +15,18 @@ extern struct trace_window {
     atomic_bool is_held_open;
 } trace_window;
 
-struct stretch {
-    int64_t from_ns, until_ns;
-};
-
-static inline struct stretch trace_window_stretch(void)
+static inline struct span trace_window_stretch(void)
 {
     const struct shared_stretch *shared = &trace_window.control->stretch;
     int64_t until_ns = shared->until_ns;
-    return (struct stretch){shared->from_ns, until_ns};
-}
-
-static inline bool stretch_contains(struct stretch stretch, int64_t t_ns)
-{
-    return t_ns >= stretch.from_ns && t_ns < stretch.until_ns;
+    return (struct span){shared->from_ns, until_ns};
 }
 
 /* Whether a mark with this time is recorded. */
 static inline bool trace_window_contains(int64_t t_ns)
 {
     return t_ns >= trace_window.ready_ns &&
-           (trace_window.is_held_open || stretch_contains(trace_window_stretch(), t_ns));
+           (trace_window.is_held_open || span_contains(trace_window_stretch(), t_ns));
 }
 
 /* Fills in a new ring's stretch, which holds until the recorder has mapped that ring. */

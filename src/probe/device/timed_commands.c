@@ -37,7 +37,7 @@ static struct {
     _Atomic pid_t owner; /* once the collector runs */
     bool callpaths;
     bool tracing;
-    struct stretch stretch; /* the last one that was traced */
+    struct span stretch; /* the last one that was traced */
     _Atomic int64_t began_ns;
     int64_t followed_ns;
     struct late_start late_start;
@@ -137,7 +137,7 @@ void commands_flush(const struct command_driver *driver, const void *handle, boo
 
 static void follow_stretch(int64_t now_ns)
 {
-    struct stretch stretch = trace_window_stretch();
+    struct span stretch = trace_window_stretch();
     bool is_same = stretch.from_ns == all.stretch.from_ns;
     if (all.tracing && (!is_same || now_ns >= stretch.until_ns)) {
         int64_t until_ns = is_same ? stretch.until_ns : all.followed_ns;
@@ -145,7 +145,7 @@ static void follow_stretch(int64_t now_ns)
         connection_send_tracing(false, MAX(until_ns, all.began_ns + 1), "");
         all.tracing = false;
     }
-    if (!all.tracing && stretch_contains(stretch, now_ns)) {
+    if (!all.tracing && span_contains(stretch, now_ns)) {
         all.tracing = true;
         all.stretch = stretch;
         all.began_ns = now_ns;
@@ -304,7 +304,7 @@ uint64_t commands_mark_launch(struct thread_state *thread)
 
 struct command *command_issue(struct command *command, struct call_frame *frame)
 {
-    if (!command || !stretch_contains(trace_window_stretch(), clock_now_ns())) {
+    if (!command || !span_contains(trace_window_stretch(), clock_now_ns())) {
         free(command);
         return NULL;
     }

@@ -111,9 +111,9 @@ static void fence_if_untraced(uint32_t device)
         tool.fence(device);
     /* The recorder notes the end of each stretch. */
     static _Atomic int64_t announced_ns = -1;
-    struct stretch stretch = trace_window_stretch();
+    struct span stretch = trace_window_stretch();
     int64_t now_ns = clock_now_ns();
-    if (announced_ns != stretch.from_ns && stretch_contains(stretch, now_ns)) {
+    if (announced_ns != stretch.from_ns && span_contains(stretch, now_ns)) {
         announced_ns = stretch.from_ns;
         connection_send_tracing(true, now_ns, "");
     }

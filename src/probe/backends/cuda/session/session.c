@@ -42,7 +42,7 @@ static struct {
     bool stays_ready; /* --replay and --pc-sampling must see every context and allocation */
     bool is_kept;     /* by the user, or because the job has other ranks */
     bool has_attached, has_been_detached;
-    struct stretch stretch; /* the one that is being traced */
+    struct span stretch; /* the one that is being traced */
     struct control_request request;
     char failure[512]; /* why the last CUPTI that was tried could not be used */
     int64_t failed_ns; /* when attaching failed; 0 once that has been reported */
@@ -143,7 +143,7 @@ static void attach(void)
     session.has_attached = true;
 }
 
-static void start_tracing(struct stretch stretch, int64_t now_ns)
+static void start_tracing(struct span stretch, int64_t now_ns)
 {
     callbacks_resume();
     bool late = devices_with_context() > 0 || session.has_been_detached;
@@ -208,7 +208,7 @@ static void stop_tracing(const char *reason)
     disable_work();
 }
 
-static void pause_tracing(struct stretch stretch)
+static void pause_tracing(struct span stretch)
 {
     trace_window.ready_ns = TIME_MAX_NS;
     trace_window.is_held_open = false;
@@ -245,9 +245,9 @@ static void pause_tracing(struct stretch stretch)
 /* Returns when the stretch begins or ends. */
 static int64_t follow_stretch(void)
 {
-    struct stretch stretch = trace_window_stretch();
+    struct span stretch = trace_window_stretch();
     int64_t now_ns = clock_now_ns();
-    bool wanted = stretch_contains(stretch, now_ns);
+    bool wanted = span_contains(stretch, now_ns);
     bool is_due = now_ns < stretch.from_ns && stretch.from_ns < stretch.until_ns;
     session.failure_matters |= wanted;
     if (session.phase == PHASE_TRACING && !wanted) {
@@ -281,9 +281,9 @@ void session_open(int driver_version)
     session.stays_ready =
         environment_integer(ENV_REPLAY_NS, 0) || environment_integer(ENV_PC_SAMPLING, 0);
     connection_add_watermark(&buffers_watermark);
-    struct stretch stretch = trace_window_stretch();
+    struct span stretch = trace_window_stretch();
     int64_t now_ns = clock_now_ns();
-    bool wanted = stretch_contains(stretch, now_ns);
+    bool wanted = span_contains(stretch, now_ns);
     if (!wanted)
         trace_window.ready_ns = TIME_MAX_NS;
     /* Graphs are annotated when they are built, which is often during --delay. */
