@@ -20,7 +20,7 @@ struct analysis_options {
     double left_out_from_mhz, left_out_until_mhz;
     /* A running recording's figures may come from its cache, and be added to it; see live/. */
     bool uses_live_cache;
-    bool without_recent_requests; /* its summary of them, if the caller will analyse them all */
+    bool without_recent_requests; /* with that cache: the caller analyses all requests itself */
     struct histories *histories;  /* optional: what earlier fits of the same sensors found */
     struct progress progress;
     /* Optional: gets each reading that was fitted, with its time from the start of the run. */
