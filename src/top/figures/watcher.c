@@ -26,12 +26,11 @@ static struct run_status status_of(const struct recording *recording)
     const struct trace_host *first = &recording->hosts.items[0];
     struct run_status status = {.begin_ns = host_origin_ns(first), .kept_from_ns = TIME_MAX_NS};
     VEC_EACH (host, &recording->hosts) {
-        struct span kept = span_clip(time_range_on((struct time_range){0}, host),
-                                     (struct span){host->begin_ns, host->end_ns});
+        struct span kept = time_range_recorded_on((struct time_range){0}, host);
         status.kept_from_ns = MIN(status.kept_from_ns, kept.from_ns - host_origin_ns(host));
         status.length_ns = MAX(status.length_ns, kept.until_ns - host_origin_ns(host));
     }
-    if (recording->joint && recording->joint->jobs.count > 1)
+    if (has_several_jobs(recording))
         SET_TEXT(status.command, "%zu jobs", recording->joint->jobs.count);
     else
         SET_TEXT(status.command, "%s",
@@ -181,7 +180,7 @@ static struct span graph_span(struct span window, struct run_status status)
     return (struct span){until_ns - length_ns, until_ns};
 }
 
-static struct snapshot *make_snapshot(const struct watcher *watcher)
+static struct snapshot *make_snapshot(const struct watcher *watcher, bool with_power)
 {
     struct recording *recording = watcher->recording;
     const struct trace_host *first = &recording->hosts.items[0];
@@ -197,7 +196,7 @@ static struct snapshot *make_snapshot(const struct watcher *watcher)
             : NAN;
     snapshot->has_requests = watcher->query.with_requests;
     snapshot_add_profile(snapshot, watcher->profile, recording->joint, watcher->window_is_cut);
-    if (watcher->query.with_power)
+    if (with_power)
         power_history_read(&snapshot->power, recording,
                            graph_span(watcher->window, status_of(recording)));
     return snapshot;
@@ -224,6 +223,5 @@ struct snapshot *watcher_refresh(struct watcher *watcher, struct query query)
         return NULL;
     }
     watcher->query.with_requests |= query.with_requests;
-    watcher->query.with_power = query.with_power;
-    return make_snapshot(watcher);
+    return make_snapshot(watcher, query.with_power);
 }
