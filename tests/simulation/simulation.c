@@ -38,6 +38,7 @@ struct simulator {
     struct schedule schedule;
     double idle_w, drift, clock_gain, waiting_until_s;
     double *data_factors; /* of the power above idle: region by kernel */
+    double step_size;     /* from 1 up; it lengthens three kernels, and raises the first's power */
     size_t region;
     double region_until_s; /* 0 outside regions */
 
@@ -175,21 +176,27 @@ static void end_region(struct simulator *sim, double t_s)
         write_mark(sim, MARK_END, "", t_s, 0);
 }
 
-/* Marks the next launch, and returns the factor on its power. */
-static double enter_region(struct simulator *sim, size_t kernel, double t_s)
+static void begin_region(struct simulator *sim, size_t region, double t_s, double until_s)
 {
     static const char *const names[MAX_SIMULATED_REGIONS] = {"r0", "r1", "r2", "r3",
                                                              "r4", "r5", "r6", "r7"};
+    end_region(sim, t_s);
+    sim->region = region;
+    sim->region_until_s = until_s;
+    write_mark(sim, MARK_BEGIN, names[region], t_s, 0);
+}
+
+/* Marks the next launch, and returns the factor on its power. */
+static double enter_region(struct simulator *sim, size_t kernel, double t_s)
+{
     const struct simulation *config = &sim->config;
     if (!config->region_count)
         return 1;
     if (t_s >= sim->region_until_s) {
         bool in_turn = config->order == ORDER_LOOP;
-        end_region(sim, t_s);
-        sim->region =
-            (in_turn ? sim->region + 1 : random_bits(&sim->random)) % config->region_count;
-        sim->region_until_s = t_s + config->region_s * (in_turn ? 1 : uniform(sim, 0.05, 1));
-        write_mark(sim, MARK_BEGIN, names[sim->region], t_s, 0);
+        size_t next = in_turn ? sim->region + 1 : random_bits(&sim->random);
+        begin_region(sim, next % config->region_count, t_s,
+                     t_s + config->region_s * (in_turn ? 1 : uniform(sim, 0.05, 1)));
     }
     write_mark(sim, MARK_LAUNCH, "", t_s, sim->truth.launches + 1);
     return sim->data_factors[sim->region * config->kernel_count + kernel];
@@ -203,10 +210,11 @@ static double launch(struct simulator *sim, size_t index, double start_s)
     bool small = config->two_sizes && index == 0 &&
                  uniform(sim, 0, 1) < (start_s < config->seconds / 2 ? 0.2 : 0.8);
     bool eased = config->phases && index == 0 && start_s > config->seconds / 2;
-    double seconds = kernel->seconds * uniform(sim, 0.995, 1.005) / sim->clock_gain;
+    double size = index <= 2 ? sim->step_size : 1;
+    double seconds = size * kernel->seconds * uniform(sim, 0.995, 1.005) / sim->clock_gain;
     double watts = kernel->watts * uniform(sim, 0.95, 1.05) * (1 + sim->drift) * sim->clock_gain *
                    sim->clock_gain * (small ? 0.1 : 1) * (eased ? 0.5 : 1) *
-                   enter_region(sim, index, start_s);
+                   (index ? 1 : sqrt(size)) * enter_region(sim, index, start_s);
     draw_power(sim, start_s, start_s + seconds / 2, watts * (1 + kernel->tilt));
     draw_power(sim, start_s + seconds / 2, start_s + seconds, watts * (1 - kernel->tilt));
     draw_power(sim, start_s + seconds, start_s + seconds + kernel->decay_s, watts / 2);
@@ -323,6 +331,23 @@ static double run_graph(struct simulator *sim, double t_s)
     return t_s;
 }
 
+static double run_serving(struct simulator *sim, double t_s)
+{
+    const size_t layers = 16, kernels = sim->config.kernel_count / 2;
+    bool is_prefill = false;
+    for (double end_s = t_s + sim->config.seconds; t_s < end_s;) {
+        is_prefill = uniform(sim, 0, 1) < (is_prefill ? 0.75 : 0.05);
+        if (uniform(sim, 0, 1) < 0.03)
+            sim->step_size = floor(uniform(sim, 1, 4));
+        begin_region(sim, is_prefill, t_s, INFINITY);
+        for (size_t i = 0; i < layers * kernels; i++)
+            run_sensor_until(sim, t_s = launch(sim, is_prefill * kernels + i % kernels, t_s));
+        run_sensor_until(sim, t_s += uniform(sim, 0.5e-3, 1.5e-3));
+    }
+    end_region(sim, t_s);
+    return t_s;
+}
+
 static double run_script(struct simulator *sim, double t_s)
 {
     for (size_t i = 0; i < sim->config.script_count; i++) {
@@ -344,8 +369,9 @@ static void fill_defaults(struct simulation *config)
     config->period_s = config->period_s > 0 ? config->period_s : 0.02;
     config->burst_s = config->burst_s > 0 ? config->burst_s : 2 * config->period_s;
     config->smoothing_s = config->smoothing_s > 0 ? config->smoothing_s : 0.65 * config->period_s;
+    config->region_count = config->order == ORDER_SERVING ? 2 : config->region_count;
     if (!(config->gap_us > 0))
-        config->gap_us = 1e6 * (config->order == ORDER_GRAPH ? GRAPH_GAP_S : GAP_S);
+        config->gap_us = 1e6 * (config->order >= ORDER_GRAPH ? GRAPH_GAP_S : GAP_S);
     config->clock_hz = config->clock_hz > 0 ? config->clock_hz : 1231.7;
 }
 
@@ -378,8 +404,12 @@ static void make_kernels(struct simulator *sim)
         kernel->decay_s = 25e-6 * pow(uniform(sim, 0, 1), 2);
         kernel->tilt = uniform(sim, -0.1, 0.25);
         kernel->blocks = 8 * MULTIPROCESSORS;
-        if (sim->config.order == ORDER_GRAPH)
+        if (sim->config.order >= ORDER_GRAPH)
             shape_for_graph(sim, kernel, i % 5 % 2);
+        if (sim->config.order == ORDER_SERVING && i % (count / 2) == 0)
+            *kernel =
+                i ? (struct kernel){kernel->name, 330, 490e-6, .blocks = 512}
+                  : (struct kernel){kernel->name, uniform(sim, 50, 300), 250e-6, .blocks = 64};
     }
 }
 
@@ -421,6 +451,7 @@ struct simulated_truth simulate(struct simulation simulation, const char *folder
                             .random = simulation.seed,
                             .schedule = schedule_make(simulation.dither, ~simulation.seed),
                             .clock_gain = 1,
+                            .step_size = 1,
                             .step_w = new_array(STEPS, sizeof(float)),
                             .past_joules = new_array(STEPS, sizeof(double))};
     /* An unseen idle power is spread like its prior, so it sometimes lies far from the guess. */
@@ -442,9 +473,10 @@ struct simulated_truth simulate(struct simulation simulation, const char *folder
     double rest_s = rest_seconds(&simulation);
     run_sensor_until(&sim, rest_s);
     sim.truth.work_began_ns = time_ns(rest_s);
-    double end_s = (simulation.script                 ? run_script
-                    : simulation.order == ORDER_GRAPH ? run_graph
-                                                      : run_kernels)(&sim, rest_s) +
+    double end_s = (simulation.script                   ? run_script
+                    : simulation.order == ORDER_GRAPH   ? run_graph
+                    : simulation.order == ORDER_SERVING ? run_serving
+                                                        : run_kernels)(&sim, rest_s) +
                    rest_s;
     run_sensor_until(&sim, end_s);
     write_metadata(&sim, end_s);

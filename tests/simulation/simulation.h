@@ -18,6 +18,9 @@ enum simulated_order {
     ORDER_LOOP,
     ORDER_SWEEP, /* one burst of each kernel in turn */
     ORDER_GRAPH, /* a decode step: layers in which long and brief kernels alternate */
+    /* A server's steps, in two regions: decode, whose attention grows and shrinks, and prefill.
+     * Each has half of the kernels, and the first of those is its attention. */
+    ORDER_SERVING,
 };
 
 enum simulated_sensor {

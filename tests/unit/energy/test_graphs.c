@@ -82,6 +82,38 @@ TEST(replay_measures_many_kernels_in_one_window)
     assert_between(means.covered, 0.9, 1);
 }
 
+static struct outcome serve(enum simulated_sensor sensor)
+{
+    struct outcome sums = trials_run((struct simulation){.seconds = 8,
+                                                         .order = ORDER_SERVING,
+                                                         .kernel_count = 20,
+                                                         .kernel_us = 20,
+                                                         .sensor = sensor,
+                                                         .noise_w = 1},
+                                     SANITIZED ? 1 : 8);
+    print_message("misplaced %.1f%%, covered %.0f%%; regions: error %.1f%%, covered %.0f%%; locked "
+                  "%.0f of %.0f\n",
+                  100 * sums.misplaced / sums.runs, 100 * sums.covered / sums.kernels,
+                  100 * sums.regions.error / sums.regions.count,
+                  100 * sums.regions.covered / sums.regions.count, sums.locked, sums.runs);
+    return sums;
+}
+
+/* Without a lock, only the differences between steps tell their kernels apart. */
+TEST(steps_of_other_sizes_do_not_mislead_the_fit)
+{
+    struct outcome sums = serve(SENSOR_EXPONENTIAL);
+    assert_between(sums.covered / sums.kernels, 0.9, 1);
+}
+
+TEST(a_lock_moves_no_energy_between_prefill_and_decode)
+{
+    struct outcome sums = serve(SENSOR_CONVERTER);
+    assert_true(sums.locked == sums.runs);
+    assert_between(sums.covered / sums.kernels, 0.9, 1);
+    assert_between(sums.regions.error / sums.regions.count, 0, 0.005);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -89,6 +121,8 @@ int main(void)
         cmocka_unit_test(bursts_give_brief_kernels_tight_intervals),
         cmocka_unit_test(replay_measures_every_kernel),
         cmocka_unit_test(replay_measures_many_kernels_in_one_window),
+        cmocka_unit_test(steps_of_other_sizes_do_not_mislead_the_fit),
+        cmocka_unit_test(a_lock_moves_no_energy_between_prefill_and_decode),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
