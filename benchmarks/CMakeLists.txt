@@ -16,6 +16,7 @@ foreach(name simulate dither_schedules coverage_sweep server_day)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} simulation)
 endforeach()
+target_link_libraries(server_day live)
 
 add_executable(bare_poll bare_poll.c ../src/sensor/backends/nvidia/nvml_api.c)
 target_link_libraries(bare_poll base ${CMAKE_DL_LIBS})

@@ -4,7 +4,9 @@ Two processes of one program can differ in speed by as much as the cost, so each
 They take short turns in random order. Between its turns a process is stopped, with its recorder, so
 it disturbs no other. Together they need about 60 GB on the GPU. The intervals need SciPy.
 
-python3 benchmarks/llm_overhead.py [SECONDS FOR EACH WORKLOAD]
+python3 benchmarks/llm_overhead.py [SECONDS FOR EACH WORKLOAD [stopped]]
+
+With `stopped`, it measures plain `record` instead, once tracing has been started and stopped.
 """
 
 import collections
@@ -27,7 +29,12 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("ERGTRACE_BUILD", HERE.parent / "build")).resolve()
 ERGTRACE = str(BUILD / "bin/ergtrace")
 UNTRACED = ""
-PROCESSES = {UNTRACED: 7, "--llm --regions-only": 8, "--llm": 3}  # a small cost needs more
+STOPPED = "--stopped"
+PROCESSES = (  # a small cost needs more
+    {UNTRACED: 10, STOPPED: 10}
+    if sys.argv[2:] == ["stopped"]
+    else {UNTRACED: 7, "--llm --regions-only": 8, "--llm": 3}
+)
 WARM_UP_TURNS = 2
 MIN_ROUNDS = 5
 
@@ -61,6 +68,15 @@ class Worker:
         self.turns_s.append(float(seconds))
         self.requests += int(requests)
 
+    def trace_briefly(self, workload: str) -> None:
+        os.killpg(self.process.pid, signal.SIGCONT)
+        subprocess.run([ERGTRACE, "control", "-q", self.recording, "start"], check=True)
+        self.begin_turn(workload)
+        self.end_turn()
+        os.killpg(self.process.pid, signal.SIGCONT)
+        subprocess.run([ERGTRACE, "control", "-q", self.recording, "stop"], check=True)
+        os.killpg(self.process.pid, signal.SIGSTOP)
+
     def dismiss(self) -> None:
         assert self.process.stdin
         with contextlib.suppress(ProcessLookupError, BrokenPipeError):
@@ -69,11 +85,14 @@ class Worker:
 
 
 def take_turns(workers: list[Worker], workload: str, seconds: float) -> None:
-    for _ in range(WARM_UP_TURNS):  # all at once
+    for turn in range(WARM_UP_TURNS):  # all at once
         for worker in workers:
             worker.begin_turn(workload)
         for worker in workers:
             worker.end_turn()
+        for worker in workers:
+            if turn == 0 and worker.mode == STOPPED:
+                worker.trace_briefly(workload)
     for worker in workers:
         worker.turns_s.clear()
     deadline = time.monotonic() + seconds
@@ -109,6 +128,8 @@ def check_recording(worker: Worker) -> None:
     print(f"{worker.mode} recorded {steps:,} decode steps, with {launches:,} launches")
     for note in report["notes"]:
         print(f"  note: {note['text']}")
+    if worker.mode == STOPPED:
+        return  # `control` has confirmed each start
     if not launches or report.get("serving", {}).get("requests") != worker.requests:
         sys.exit("the recording lacks launches or requests, so the figures above do not count")
 

@@ -23,7 +23,7 @@ from overhead import BUILD, ERGTRACE, UNTRACED
 from scipy.stats import ttest_ind
 
 PROGRAM = str(BUILD / "benchmarks/launch_turns")
-LAUNCHES = {"eager": 20_000, "graph": 20_000, "rebuilt": 10_000}
+LAUNCHES = {"eager": 4000, "graph": 2000, "rebuilt": 2000}
 Mode = collections.namedtuple("Mode", "processes flags stops environment")
 MODES = {
     UNTRACED: Mode(8, None, False, {}),
@@ -32,8 +32,8 @@ MODES = {
     "after a stop, CUPTI kept": Mode(1, [], True, {"ERGTRACE_KEEP_CUPTI": "1"}),
     "tracing": Mode(1, [], False, {}),
 }
-TURNS = 2
-CATCH_UP_S = 0.05  # for a recorder that was suspended
+TURNS = 10
+CATCH_UP_S = 0.02  # for a recorder that was suspended
 
 
 class Worker:
