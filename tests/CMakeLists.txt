@@ -5,6 +5,10 @@ require_library(cmocka cmocka.h UNBUNDLED)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 include_directories(SYSTEM ${NVML_INCLUDE_DIR} ${NVTX_INCLUDE_DIR})
 add_compile_options(-Wno-unused-parameter -Wno-missing-prototypes)
+if(ERGTRACE_SANITIZE)
+  # For the fakes. Spelled -O1, it would make CMake drop a target's own -O1 as a repeat.
+  add_compile_options(-O)
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each fake has the real library's name, in a folder that a test can put on the search path.
