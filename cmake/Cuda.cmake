@@ -35,16 +35,17 @@ if(NOT NVCC)
   message(WARNING "No nvcc: the example and the kernels of `ergtrace bench` are left out.")
 endif()
 
+set(ERGTRACE_CUDA_CODE compute_75 sm_80 sm_90 CACHE STRING
+    "The architectures of the example and the other programs that need a GPU")
+
 # Builds a CUDA program with nvcc alone, so that CMake need not know the toolkit.
 function(add_cuda_program name source folder)
   if(NOT ERGTRACE_CUDA_PROGRAMS)
     return()
   endif()
   set(output ${PROJECT_BINARY_DIR}/${folder}/${name})
-  set(architectures -gencode=arch=compute_75,code=compute_75)
-  foreach(sm 80 90)
-    list(APPEND architectures -gencode=arch=compute_${sm},code=sm_${sm})
-  endforeach()
+  list(TRANSFORM ERGTRACE_CUDA_CODE REPLACE "^[a-z]+_(.+)" "-gencode=arch=compute_\\1,code=\\0"
+       OUTPUT_VARIABLE architectures)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/${folder}
