@@ -11,8 +11,9 @@ export PATH := $(CURDIR)/.deps/tools/cmake/data/bin:$(PATH):$(CURDIR)/.deps/usr/
 PYTEST = PYTHONPATH=$(CURDIR)/.deps/tools PYTHONDONTWRITEBYTECODE= ERGTRACE_BUILD=$(BUILD) \
          python3 -m pytest -q -rs
 IN_PARALLEL = --numprocesses $(TEST_JOBS) --dist worksteal
+MAKEFLAGS += --no-print-directory
 COMPILE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) $(1) && \
-          cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
+          cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: all setup demo test test-build test-unit test-engines install dist clean
 .PHONY: test-sanitized sanitized-build sanitized-unit sanitized-cli
@@ -45,8 +46,8 @@ test-engines: test-build
 	$(PYTEST) tests/engines
 
 # The tests under ASan and UBSan, in a build folder of its own.
-# Files of tests/cli to leave out, as in SANITIZED_WITHOUT="bench page".
-SANITIZED_WITHOUT ?=
+# Selects tests of tests/cli by parts of their names, as in SANITIZED_ONLY="test_import damaged".
+SANITIZED_ONLY ?=
 SANITIZED_BUILD := $(BUILD)-sanitized
 sanitized-build sanitized-unit sanitized-cli: override BUILD = $(SANITIZED_BUILD)
 
@@ -59,7 +60,7 @@ sanitized-unit: sanitized-build
 
 sanitized-cli: sanitized-build
 	$(PYTEST) $(IN_PARALLEL) -m "not unsanitized" tests/cli \
-	    $(SANITIZED_WITHOUT:%=--ignore=tests/cli/test_%.py)
+	    -k "$(wordlist 2,999,$(SANITIZED_ONLY:%=or %))"
 
 test-sanitized: sanitized-unit sanitized-cli
 

@@ -48,6 +48,7 @@ lint)
     for tool in clang-format-14 clang-tidy-14 shellcheck; do
         need_program "$tool" "$tool"
     done
+    need_program ninja ninja-build # for .ci/run
     [[ -x .deps/lint/bin/ruff ]] || download install_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'
     ;;
 esac
