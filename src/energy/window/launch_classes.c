@@ -10,10 +10,9 @@
 #define MAX_STARVATION 16        /* a launch slower than this, after sharing, did more work */
 #define BIN_RATIO 4.0            /* of threads or a brief duration, from one class to the next */
 #define FINE_BIN_RATIO 1.4F      /* the same for other durations */
-#define BRIEF_LAUNCH_S 16e-6
-#define MAX_TYPICAL_RATIO 2.5F  /* of a duration to its shape's, for both to be in one wide class  \
-                                 */
-#define MAX_CHANGING_SHARE 0.25 /* of a shape's launches; with more changes its sizes alternate */
+#define BRIEF_LAUNCH_S 16e-6     /* shorter durations vary by chance */
+#define MAX_TYPICAL_RATIO 2.5F   /* of a duration to the typical one, within a wide class */
+#define MAX_CHANGING_SHARE 0.25  /* of a shape's launches; with more changes its sizes alternate */
 #define FULL_DEVICE_THREADS (1 << 18) /* more threads add time, not power */
 #define LONG_LAUNCH_S 1e-3            /* beyond this, start-up has no effect on the mean power */
 #define MIN_COLUMN_SHARE 2e-4         /* of the window's work */
@@ -138,8 +137,7 @@ static int32_t log_bin(double value, double ratio)
 
 /* The work of a serving step changes from step to step, and its power with it. One power for all
  * sizes would leave a difference between steps, which the fit explains by moving energy among their
- * kernels. Sizes that alternate are in every reading alike, so they need no classes of their own.
- */
+ * kernels. Sizes that alternate are in every reading alike, so they can share a class. */
 static bool has_fine_classes(const struct shape_history *history, float work_s)
 {
     return MAX(work_s, history->typical_s) >= BRIEF_LAUNCH_S &&
