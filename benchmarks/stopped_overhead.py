@@ -24,13 +24,14 @@ from scipy.stats import ttest_ind
 
 PROGRAM = str(BUILD / "benchmarks/launch_turns")
 LAUNCHES = {"eager": 4000, "graph": 2000, "rebuilt": 2000}
-Mode = collections.namedtuple("Mode", "processes flags stops environment")
+# What runs in a traced stretch at the start: None for no such stretch.
+Mode = collections.namedtuple("Mode", "processes flags traced")
 MODES = {
-    UNTRACED: Mode(8, None, False, {}),
-    "before the first start": Mode(8, ["--stopped"], False, {}),
-    "after a stop": Mode(8, [], True, {}),
-    "after a stop, CUPTI kept": Mode(1, [], True, {"ERGTRACE_KEEP_CUPTI": "1"}),
-    "tracing": Mode(1, [], False, {}),
+    UNTRACED: Mode(8, None, None),
+    "before the first start": Mode(8, ["--stopped"], None),
+    "after a stop": Mode(8, ["--stopped"], "eager"),
+    "after tracing a graph": Mode(1, ["--stopped"], "graph"),
+    "tracing": Mode(1, [], None),
 }
 TURNS = 10
 CATCH_UP_S = 0.02  # for a recorder that was suspended
@@ -47,12 +48,13 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | mode.environment,
             start_new_session=True,
         )
         for kind in LAUNCHES:
             self.launch(kind, 100)
-        if mode.stops:
+        if mode.traced:
+            subprocess.run([ERGTRACE, "control", "-q", recording, "start"], check=True)
+            self.launch(mode.traced, 100)
             subprocess.run([ERGTRACE, "control", "-q", recording, "stop"], check=True)
         self.launch("eager", 100)
         os.killpg(self.process.pid, signal.SIGSTOP)

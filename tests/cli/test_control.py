@@ -110,15 +110,22 @@ def test_flush_waits_for_launches_that_still_run(fake):
         assert "name=slow" in fake.run("dump").stdout
 
 
-def test_a_stop_lets_graphs_end_before_it_detaches(fake):
-    """The fake CUPTI aborts if it is detached while a graph runs."""
+@pytest.mark.parametrize(
+    ("work", "detaches"),
+    [("launch k 15 1000", True), ("graph k 1 1000 sync", False), ("graph k 1 500000", False)],
+    ids=["kernels", "graph", "graph_still_runs"],
+)
+def test_cupti_is_detached_unless_it_has_traced_a_graph(fake, work, detaches):
+    """The fake CUPTI aborts if it is detached after that, or before its records are delivered."""
     log = fake.folder / "log"
     env = {"ERGTRACE_LOG": "debug", "ERGTRACE_LOG_FILE": str(log)}
-    steps = f"device 0 graph g 1 1000 say paused repeat 15 [ graph g 1 1000 ] sync {PAUSE}"
+    steps = f"device 0 {work} {PAUSE} graph unseen 1 1000 sync {phases('later')} {PAUSE}"
     with running(fake, steps, env=env) as program:
-        control(fake, "stop")
-        program.await_pause()
-    assert "detached CUPTI" in log.read_text()
+        for action in ("stop", "start"):
+            control(fake, action)
+            program.advance()
+    assert ("detached CUPTI" in log.read_text()) == detaches
+    assert kernel_calls(fake).keys() == {"k", "later"}
 
 
 def test_a_kernel_that_does_not_end_holds_the_program_only_for_a_while(fake):

@@ -25,7 +25,7 @@ static CUpti_TimestampCallbackFunc clock_callback;
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static struct buffer buffers[256];
 static size_t buffer_count, dropped;
-static int64_t graphs_end_ns; /* of those that write to CUPTI's memory, even while it is disabled */
+static bool has_traced_graph; /* with CUPTI 13.0, its next launch after cuptiFinalize() may fault */
 
 static void deliver(size_t most, int64_t finished_by_ns)
 {
@@ -102,8 +102,7 @@ static void observe(const struct fake_work *work)
     kind = strcmp(work->name, "copy") == 0 ? CUPTI_ACTIVITY_KIND_MEMCPY : kind;
     kind = strcmp(work->name, "memset") == 0 ? CUPTI_ACTIVITY_KIND_MEMSET : kind;
     pthread_mutex_lock(&lock);
-    if (work->node && request && (enabled[kind] || graphs_end_ns))
-        graphs_end_ns = MAX(graphs_end_ns, work->end_ns);
+    has_traced_graph |= work->node && enabled[kind];
     if (enabled[kind] && strcmp(work->name, "dropped") == 0)
         dropped++;
     else if (enabled[kind])
@@ -168,12 +167,11 @@ CUptiResult cuptiFinalize(void)
     cuptiUnsubscribe(NULL);
     fake_restart_correlations();
     pthread_mutex_lock(&lock);
-    if (buffer_count || clock_now_ns() < graphs_end_ns)
+    if (buffer_count || has_traced_graph)
         abort(); /* records would be lost, or the GPU would fault */
     for (size_t kind = 0; kind < COUNT_OF(enabled); kind++)
         enabled[kind] = false;
     owner = 0;
-    graphs_end_ns = 0;
     request = NULL;
     clock_callback = NULL;
     pthread_mutex_unlock(&lock);

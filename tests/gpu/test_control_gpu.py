@@ -6,11 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, ROOT
 from real_gpu import needs_gpu, needs_torch
 
 pytestmark = needs_gpu
 GRAPH_STEPS = (sys.executable, Path(__file__).parent / "programs/graph_steps.py")
+SERVER = (sys.executable, ROOT / "benchmarks/llm_turns.py")
 SWITCHES = 50
 
 
@@ -65,13 +66,37 @@ def test_switching_does_no_harm_to_graphs_of_pytorch(erg):
 
 @pytest.mark.parametrize(
     ("arguments", "times"),
-    [(["1"], SWITCHES), (["4"], SWITCHES), (["1", "1500"], 8)],
-    ids=["one_thread", "four_threads", "long_kernels"],
+    [("graphs 4", SWITCHES), ("kernels 4", SWITCHES), ("kernels 1 1500", 8)],
+    ids=["attached", "detached", "long_kernels"],
 )
 def test_switching_does_no_harm_to_threads_that_capture(erg, arguments, times):
-    command = (BUILD / "tests/switch_hazards", *arguments)
+    command = (BUILD / "tests/switch_hazards", *arguments.split())
     assert "launches ran" in record(erg, [], command, lambda: switch(erg, times))
-    assert erg.report()["in_graph"]["calls"] > 0
+    assert erg.report()["in_graph" if "graphs" in arguments else "eager"]["calls"] > 0
+
+
+@needs_torch
+def test_switching_does_no_harm_to_a_server_between_its_requests(erg):
+    """Its graphs are built before the first start. CUPTI is detached until it has traced one."""
+    with erg.start("record", "-q", "--stopped", "--", *SERVER) as recorder:
+
+        def serve():
+            print("server", file=recorder.stdin, flush=True)
+            assert recorder.stdout.readline(), recorder.stderr.read()[-2000:]
+
+        try:
+            for is_idle in [True] * 2 + [False] * SWITCHES:
+                serve()
+                erg.run("control", "start")
+                if not is_idle:
+                    serve()
+                erg.run("control", "stop")
+            serve()
+            stderr = recorder.communicate(timeout=60)[1]
+        finally:
+            recorder.kill()
+    assert recorder.returncode == 0, stderr
+    assert sum(row["graph_calls"] or 0 for row in erg.report().rows) > 0
 
 
 @needs_torch

@@ -1,11 +1,12 @@
-// switch_hazards THREADS [SPIN_MS]: until stdin ends, each thread launches kernels, captures graphs
-// and replays them. It fails unless every launch ran once, and prints its longest call. With
-// SPIN_MS, a kernel of that length always runs on another stream.
+// switch_hazards graphs|kernels THREADS [SPIN_MS]: until stdin ends, each thread launches kernels and
+// captures graphs, which it replays under `graphs`. It fails unless every launch ran once, and prints
+// its longest call. With SPIN_MS, a kernel of that length always runs on another stream.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <thread>
 #include <vector>
 
@@ -26,6 +27,7 @@
 constexpr int GRAPH_KERNELS = 10, REPLAYS = 10, EAGER_KERNELS = 50;
 
 static std::atomic<bool> ending;
+static bool replays;
 static __device__ unsigned long long ran;
 
 extern "C" __global__ void eager()
@@ -64,7 +66,7 @@ static void work(unsigned long long *launched, double *longest)
         CHECK(cudaGraphInstantiate(&replaced, graph));
         CHECK(cudaGraphDestroy(graph));
         for (int i = 0; i < REPLAYS; i++)
-            if (graphs[i % 8]) {
+            if (replays && graphs[i % 8]) {
                 CHECK(cudaGraphLaunch(graphs[i % 8], stream));
                 *launched += GRAPH_KERNELS;
             }
@@ -89,7 +91,10 @@ static void keep_spinning(long milliseconds)
 
 int main(int argc, char **argv)
 {
-    size_t count = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 1;
+    if (argc < 3)
+        return 2;
+    replays = std::strcmp(argv[1], "graphs") == 0;
+    size_t count = std::strtoul(argv[2], nullptr, 10);
     std::vector<unsigned long long> launched(count);
     std::vector<double> longest_s(count);
     std::vector<std::thread> threads;
@@ -99,7 +104,7 @@ int main(int argc, char **argv)
         cudaFuncGetAttributes(&attributes, kernel);
     for (size_t i = 0; i < count; i++)
         threads.emplace_back(work, &launched[i], &longest_s[i]);
-    threads.emplace_back(keep_spinning, argc > 2 ? std::strtol(argv[2], nullptr, 10) : 0);
+    threads.emplace_back(keep_spinning, argc > 3 ? std::strtol(argv[3], nullptr, 10) : 0);
     std::puts("ready");
     std::fflush(stdout);
     while (std::getchar() != EOF) {

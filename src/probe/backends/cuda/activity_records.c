@@ -10,6 +10,7 @@
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/devices.h"
 #include "probe/backends/cuda/replay/link.h"
+#include "probe/backends/cuda/session/finalize.h"
 #include "probe/connection.h"
 
 /* Calls after the last recorded launch, as in a capture, have IDs too. */
@@ -39,6 +40,8 @@ static int64_t send(const char *name, struct activity_message *message, struct l
         activity->end_ns = 0;
     }
     atomic_store_explicit(&last_correlation, (uint32_t)activity->correlation, memory_order_relaxed);
+    if (message->config.flags & SITE_IN_GRAPH)
+        finalize_forbid();
     if (start)
         late_start_add(start, message);
     (replay_observer ? replay_observer->on_activity : connection_send_activity)(name, message);

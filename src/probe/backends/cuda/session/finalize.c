@@ -1,11 +1,13 @@
-/* With every activity disabled, CUPTI still slows each launch, so it must be detached. But with
- * CUDA 13.0, disabling and then calling cuptiFinalize() while graphs are being launched ends the
- * program with a launch failure. A graph that was traced probably still writes to CUPTI's memory.
+/* With every activity disabled, CUPTI still slows each launch, so it is detached where that is
+ * safe.
  *
- * So the GPU must be idle, and no graph may run in between. Synchronising would break another
- * thread's stream capture, and might never return. Instead tracing stays on, and each thread is
- * held as it leaves its next driver call. When CUPTI has returned all its buffers, all work has
- * ended. */
+ * It is not once a graph has been traced. With CUDA 13.0, such a graph can end the program with a
+ * launch failure, even if the GPU was idle during cuptiFinalize(). It probably still writes to
+ * CUPTI's memory. So a graph's record calls finalize_forbid().
+ *
+ * Every launch must therefore have been recorded first. Synchronising would break another thread's
+ * stream capture, and might never return. Instead tracing stays on, and each thread is held as it
+ * leaves its next driver call. When CUPTI has returned all its buffers, all work has ended. */
 #include "probe/backends/cuda/session/finalize.h"
 
 #include <pthread.h>
@@ -26,9 +28,8 @@
 #define MAX_STALL_NS (2 * NS_PER_S) /* in which no buffer comes back */
 #define MAX_DRAIN_NS (10 * NS_PER_S)
 #define MAX_HOLD_NS (MAX_DRAIN_NS + 5 * NS_PER_S) /* even if CUPTI hangs */
-#define SETTLING_NS                                                                                \
-    (10 * NS_PER_MS) /* for calls that began before their callbacks were enabled                   \
-                      */
+/* For calls that began before their callbacks were enabled. */
+#define SETTLING_NS (10 * NS_PER_MS)
 #define POLL_PERIOD_NS (500 * NS_PER_US)
 
 enum gate_state {
