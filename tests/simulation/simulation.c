@@ -38,7 +38,7 @@ struct simulator {
     struct schedule schedule;
     double idle_w, drift, clock_gain, waiting_until_s;
     double *data_factors; /* of the power above idle: region by kernel */
-    double step_size;     /* from 1 up; it lengthens three kernels, and raises the first's power */
+    double step_size;     /* from 1 up; it lengthens kernels, and raises the first's power */
     size_t region;
     double region_until_s; /* 0 outside regions */
 
@@ -210,7 +210,7 @@ static double launch(struct simulator *sim, size_t index, double start_s)
     bool small = config->two_sizes && index == 0 &&
                  uniform(sim, 0, 1) < (start_s < config->seconds / 2 ? 0.2 : 0.8);
     bool eased = config->phases && index == 0 && start_s > config->seconds / 2;
-    double size = index <= 2 ? sim->step_size : 1;
+    double size = index <= 2 || config->max_size > 0 ? sim->step_size : 1;
     double seconds = size * kernel->seconds * uniform(sim, 0.995, 1.005) / sim->clock_gain;
     double watts = kernel->watts * uniform(sim, 0.95, 1.05) * (1 + sim->drift) * sim->clock_gain *
                    sim->clock_gain * (small ? 0.1 : 1) * (eased ? 0.5 : 1) *
@@ -261,8 +261,12 @@ static double run_kernels(struct simulator *sim, double t_s)
     const struct simulation *config = &sim->config;
     bool in_turn = config->order == ORDER_LOOP || config->order == ORDER_SWEEP;
     bool in_bursts = config->order == ORDER_BURSTS || config->order == ORDER_SWEEP;
-    double end_s = t_s + config->seconds;
+    double end_s = t_s + config->seconds, resized_s = 0;
     for (size_t turn = 0; t_s < end_s; turn++) {
+        if (config->max_size > 0 && t_s > resized_s + 0.3) {
+            sim->step_size = pow(config->max_size, uniform(sim, 0, 1));
+            resized_s = t_s;
+        }
         size_t kernel = (in_turn ? turn : random_bits(&sim->random)) % config->kernel_count;
         double until_s = t_s + (in_bursts ? uniform(sim, 0.05, 1) * config->burst_s : 0);
         if (config->two_streams && t_s > sim->waiting_until_s && uniform(sim, 0, 1) < 0.4)

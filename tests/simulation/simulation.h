@@ -45,6 +45,7 @@ struct simulation {
     double burst_s;                             /* the longest burst */
     double dither;                              /* the slowdown budget */
     double shortest_pause_us, longest_pause_us; /* in place of the schedule's own */
+    double max_size;  /* three times a second, all durations get a new factor from 1 to this */
     bool two_sizes;   /* kernel 0 also runs on a small grid, at a tenth of the power */
     bool two_streams; /* a second one runs a communication kernel now and then */
     bool phases;      /* kernel 0 draws half as much in the second half */

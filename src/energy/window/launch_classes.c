@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "energy/matrix.h"
+#include "energy/window/class_budget.h"
 
 #define MAX_STEADY_SPREAD 0.3    /* interquartile range of the durations, over their median */
 #define MIN_STEADY_LAUNCHES 3    /* that ran alone */
@@ -188,8 +189,8 @@ static uint32_t cell_of(struct window *window, struct intern *cell_keys, uint32_
     uint32_t key[] = {class, launch->account, launch->origin};
     uint32_t cell = intern_bytes(cell_keys, key, sizeof key);
     if (cell == window->cells.count)
-        VEC_PUSH(&window->cells,
-                 (struct cell){class, launch->account, launch->origin, .column_scale = 1});
+        VEC_PUSH(&window->cells, (struct cell){class, launch->account, launch->origin,
+                                               .wide_class = class, .column_scale = 1});
     return cell;
 }
 
@@ -212,6 +213,7 @@ static uint32_t ordinary_cell(struct classes *classes, struct window *window,
         window->cells.items[history->last_cell].origin == launch->origin)
         return history->last_cell;
 
+    float class_s = typical ? history->typical_s : work_s;
     struct class_key key = {shape->kernel, (int32_t)shape->role};
     if (shape->role == ROLE_REPLAY)
         key.threads_bin = (int32_t)shape->class_tag;
@@ -219,10 +221,15 @@ static uint32_t ordinary_cell(struct classes *classes, struct window *window,
         key.duration_bin = log_bin(fmax(work_s, LONG_LAUNCH_S), FINE_BIN_RATIO);
     } else if (shape->role == ROLE_WORK) {
         key.threads_bin = log_bin((double)MIN(shape->threads, FULL_DEVICE_THREADS), BIN_RATIO);
-        key.duration_bin = duration_bin(typical ? history->typical_s : work_s, is_fine);
+        key.duration_bin = duration_bin(class_s, is_fine);
     }
+    size_t cells_before = window->cells.count;
     uint32_t cell =
         cell_of(window, cell_keys, classes_find(classes, key, kinds[shape->role]), launch);
+    if (cell == cells_before && shape->role == ROLE_WORK && !shape->is_group) {
+        key.duration_bin = duration_bin(class_s, false);
+        window->cells.items[cell].wide_class = classes_find(classes, key, UNKNOWN_WORK);
+    }
     if (typical)
         history->last_cell = cell;
     return cell;
@@ -363,26 +370,32 @@ static void mark_frequent_pairs(struct window *window)
     free(pairs);
 }
 
+static void mark_repeated_pairs(struct window *window)
+{
+    VEC(uint32_t) last_preceded_by = {0}; /* by class */
+    for (struct launch *launch = window->launches; launch < window->launches + window->launch_count;
+         launch++) {
+        uint32_t class = window->cells.items[launch->cell].class;
+        uint32_t preceded_by =
+            window->cells.items[launch[launch > window->launches ? -1 : 0].cell].class;
+        VEC_EXTEND(&last_preceded_by, (size_t) class + 1);
+        launch->fixed_order = preceded_by == last_preceded_by.items[class] && preceded_by != class;
+        last_preceded_by.items[class] = preceded_by;
+    }
+    VEC_FREE(&last_preceded_by);
+}
+
 void classes_assign(struct classes *classes, struct window *window)
 {
     record_durations(classes, window);
     sum_by_shape(classes, window);
     struct intern cell_keys = {0};
-    VEC(uint32_t) last_preceded_by = {0}; /* by class */
-    for (struct launch *launch = window->launches; launch < window->launches + window->launch_count;
-         launch++) {
-        place_launch(classes, window, &cell_keys, launch);
-        struct cell *cell = &window->cells.items[launch->cell];
-        uint32_t preceded_by =
-            window->cells.items[launch[launch > window->launches ? -1 : 0].cell].class;
-        VEC_EXTEND(&last_preceded_by, (size_t)cell->class + 1);
-        launch->fixed_order =
-            preceded_by == last_preceded_by.items[cell->class] && preceded_by != cell->class;
-        last_preceded_by.items[cell->class] = preceded_by;
-    }
+    for (size_t i = 0; i < window->launch_count; i++)
+        place_launch(classes, window, &cell_keys, &window->launches[i]);
+    intern_free(&cell_keys);
+    class_budget_apply(classes, window);
     choose_columns(classes, window);
     scale_minor_cells(window);
+    mark_repeated_pairs(window);
     mark_frequent_pairs(window);
-    intern_free(&cell_keys);
-    VEC_FREE(&last_preceded_by);
 }

@@ -37,6 +37,7 @@ struct gap {
 /* The launches of one class, account and origin. */
 struct cell {
     uint32_t class, account, origin;
+    uint32_t wide_class; /* what `class` would be without fine durations */
     uint32_t column;
     struct power_hint hint;
     double column_scale; /* its power over its column's */

@@ -114,6 +114,18 @@ TEST(a_lock_moves_no_energy_between_prefill_and_decode)
     assert_between(sums.regions.error / sums.regions.count, 0, 0.005);
 }
 
+/* A class for each size of each kernel would need twice the columns that a window has. */
+TEST(many_kernels_of_changing_sizes_keep_their_columns)
+{
+    struct outcome sums = trials_run(
+        (struct simulation){
+            .seconds = 15, .kernel_count = 40, .kernel_us = 60, .max_size = 8, .noise_w = 1},
+        1);
+    print_message("error %.1f%%, split %.0f\n", 100 * sums.error / sums.kernels, sums.split);
+    assert_between(sums.error / sums.kernels, 0, 0.02);
+    assert_true(sums.split == 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +135,7 @@ int main(void)
         cmocka_unit_test(replay_measures_many_kernels_in_one_window),
         cmocka_unit_test(steps_of_other_sizes_do_not_mislead_the_fit),
         cmocka_unit_test(a_lock_moves_no_energy_between_prefill_and_decode),
+        cmocka_unit_test(many_kernels_of_changing_sizes_keep_their_columns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
