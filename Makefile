@@ -12,7 +12,8 @@ PYTEST = PYTHONPATH=$(CURDIR)/.deps/tools PYTHONDONTWRITEBYTECODE= ERGTRACE_BUIL
          python3 -m pytest -q -rs
 IN_PARALLEL = --numprocesses $(TEST_JOBS) --dist worksteal
 MAKEFLAGS += --no-print-directory
-COMPILE = cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) $(1) && \
+# The architectures are not remembered, since CI builds for only one.
+COMPILE = cmake -S . -B $(BUILD) --log-level=WARNING -UERGTRACE_CUDA_CODE $(CMAKE_FLAGS) $(1) && \
           cmake --build $(BUILD) --parallel $(JOBS)
 
 .PHONY: all setup demo test test-build test-unit test-engines install dist clean

@@ -2,10 +2,11 @@
  *
  *   window/overlap.c          finds each launch's share of the device, and the gaps
  *   window/launch_classes.c   sorts launches into classes, and gives the largest a column each
+ *   window/class_budget.c     limits the classes by fine duration
  *   window/problem_builder.c  builds the regression problem from the launches and readings
  *   model_select.c            chooses the sensor's response (model/) and clock (clock/), and fits
- *   window_fit.c              fits again if idle power is unseen (refit/), or regions differ
- * (origins/) window_stats/             reduces the window to its sums and its likelihood
+ *   window_fit.c              fits again for unseen idle power (refit/) or regions (origins/)
+ *   window_stats/             reduces the window to its sums and its likelihood
  *   pooling/prior_choice.c    tests the priors from shape and from bursts against many windows
  *   pooling/pool.c            solves those windows together, and writes the ledger
  *   pooling/history.c         optionally hands their evidence on to a later run */
