@@ -1,17 +1,10 @@
 #include "energy/pooling/class_errors.h"
 
-static bool is_same_kernel(const struct pooled_class *a, const struct pooled_class *b)
-{
-    return a->unknown.kind == UNKNOWN_WORK && a->unknown.kernel != NO_KERNEL &&
-           a->unknown.kernel == b->unknown.kernel && a->column_s > 0 && b->column_s > 0;
-}
-
 static bool has_kernel_of_several_classes(const struct pooled_classes *classes)
 {
-    for (size_t a = 0; a < classes->count; a++)
-        for (size_t b = 0; b < a; b++)
-            if (is_same_kernel(&classes->items[a], &classes->items[b]))
-                return true;
+    for (size_t slot = 0; slot < classes->count; slot++)
+        if (classes->items[slot].has_siblings)
+            return true;
     return false;
 }
 
@@ -28,10 +21,10 @@ static struct error_draws *errors_within_kernels(const struct solution *solution
     for (size_t a = 0; a < classes->count; a++) {
         double kernel_s = 0;
         for (size_t b = 0; b < classes->count; b++)
-            if (is_same_kernel(&classes->items[a], &classes->items[b]))
+            if (pooled_same_kernel(&classes->items[a], &classes->items[b]))
                 kernel_s += classes->items[b].column_s;
         for (size_t b = 0; b < classes->count; b++)
-            if (is_same_kernel(&classes->items[a], &classes->items[b]))
+            if (pooled_same_kernel(&classes->items[a], &classes->items[b]))
                 draws_add(&within[a], &whole[b], (a == b) - classes->items[b].column_s / kernel_s);
     }
     free(seeds);

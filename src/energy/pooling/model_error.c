@@ -14,6 +14,9 @@
 #define PROFILE_ERROR 0.015
 /* Of the power limit: by how much confusion may change the mean power of a reading period. */
 #define MIX_ERROR 0.003
+/* Without a lock, a loop's kernels are told apart by steps of other sizes, in which their
+ * neighbours draw other powers too. This is a multiple of the fit's sd. */
+#define STEP_SIZE_ERROR 1.0
 #define MIN_VARIANCE 1e-4   /* watts squared; it makes a covariance invertible */
 #define OVERLAP_ERROR 0.008 /* of the power limit; a stretched launch's energy changes a little */
 /* Of the energy. A kernel in a loop finds other data in the caches than in a run of its own. */
@@ -48,10 +51,18 @@ static double random_order_blur(const struct pooled_class *class)
     return KERNEL_SD * share_of(class->exposure.random_order_edges, class);
 }
 
+static double step_size_factor(const struct pooled_class *class)
+{
+    return class->has_siblings && !(class->exposure.locked_fixed_order > 0)
+               ? STEP_SIZE_ERROR * share_of(class->exposure.fixed_order, class)
+               : 0;
+}
+
 double unmodelled_confusion_sd_w(const struct pooled_class *class, double limit_w)
 {
+    double factor = hypot(aperture_factor(class), step_size_factor(class));
     return hypot(has_known_power(class) ? 0 : random_order_blur(class) * limit_w,
-                 aperture_is_modelled(class) ? 0 : aperture_factor(class) * class->fit_sd_w);
+                 aperture_is_modelled(class) ? 0 : factor * class->fit_sd_w);
 }
 
 /* The part of a class's confusion that is independent of the other classes'. */

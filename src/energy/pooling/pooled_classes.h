@@ -16,6 +16,7 @@ struct pooled_class {
     double clocked_s, log_mhz_s; /* the part of its work with a known SM clock, and that clock */
     struct power_hint hint;
     struct exposure exposure;
+    bool has_siblings;             /* its kernel also runs in another class */
     bool shape_holds, known_holds; /* it has that prior, and the readings do not contradict it */
     double fit_sd_w;               /* of its power, under the broad priors and without confusion */
     bool separable;                /* the readings resolve it without any narrow prior */
@@ -41,3 +42,9 @@ size_t pooled_slot(const struct pooled_classes *classes, const struct window_sta
                    size_t column);
 /* A new array: each class's best prior that still holds, up to `best`. */
 struct power_prior *pooled_priors(const struct pooled_classes *classes, enum prior_source best);
+
+static inline bool pooled_same_kernel(const struct pooled_class *a, const struct pooled_class *b)
+{
+    return a->unknown.kind == UNKNOWN_WORK && a->unknown.kernel != NO_KERNEL &&
+           a->unknown.kernel == b->unknown.kernel && a->column_s > 0 && b->column_s > 0;
+}
