@@ -1,9 +1,8 @@
 #include "energy/window/class_budget.h"
 
 #define MAX_FURTHER_CLASSES 24
-#define MIN_REFINED_SHARE                                                                          \
-    0.05 /* of the window's work; a smaller kernel hardly misleads the fit                         \
-          */
+/* Of the window's work. A smaller kernel hardly misleads the fit. */
+#define MIN_REFINED_SHARE 0.05
 
 struct kernel_demand {
     uint32_t kernel;
