@@ -82,6 +82,7 @@ TEST(replay_measures_many_kernels_in_one_window)
     assert_between(means.covered, 0.9, 1);
 }
 
+/* Even under sanitizers, since one run has too few intervals to judge their coverage. */
 static struct outcome serve(enum simulated_sensor sensor)
 {
     struct outcome sums = trials_run((struct simulation){.seconds = 8,
@@ -90,7 +91,7 @@ static struct outcome serve(enum simulated_sensor sensor)
                                                          .kernel_us = 20,
                                                          .sensor = sensor,
                                                          .noise_w = 1},
-                                     SANITIZED ? 1 : 8);
+                                     8);
     print_message("misplaced %.1f%%, covered %.0f%%; regions: error %.1f%%, covered %.0f%%; locked "
                   "%.0f of %.0f\n",
                   100 * sums.misplaced / sums.runs, 100 * sums.covered / sums.kernels,
