@@ -1,6 +1,6 @@
-// switch_hazards graphs|kernels THREADS [SPIN_MS]: until stdin ends, each thread launches kernels and
-// captures graphs, which it replays under `graphs`. It fails unless every launch ran once, and prints
-// its longest call. With SPIN_MS, a kernel of that length always runs on another stream.
+// switch_hazards graphs|kernels THREADS [SPIN_MS]: until stdin ends, each thread launches kernels
+// and captures graphs, which it replays under `graphs`. It fails unless every launch ran once, and
+// prints its longest call. With SPIN_MS, a kernel of that length always runs on another stream.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
