@@ -10,13 +10,13 @@
 #include "probe/backends/cuda/cupti_api.h"
 #include "probe/backends/cuda/devices.h"
 #include "probe/backends/cuda/replay/link.h"
-#include "probe/backends/cuda/session/finalize.h"
 #include "probe/connection.h"
 
 /* Calls after the last recorded launch, as in a capture, have IDs too. */
 #define SPARE_CORRELATIONS (UINT32_C(1) << 20)
 
 static _Atomic uint32_t last_correlation;
+static atomic_bool has_seen_graph;
 
 /* The fields that all kinds of device work share, though at different offsets. */
 #define MESSAGE_OF(record, activity_kind)                                                          \
@@ -41,7 +41,7 @@ static int64_t send(const char *name, struct activity_message *message, struct l
     }
     atomic_store_explicit(&last_correlation, (uint32_t)activity->correlation, memory_order_relaxed);
     if (message->config.flags & SITE_IN_GRAPH)
-        finalize_forbid();
+        atomic_store_explicit(&has_seen_graph, true, memory_order_release);
     if (start)
         late_start_add(start, message);
     (replay_observer ? replay_observer->on_activity : connection_send_activity)(name, message);
@@ -129,4 +129,9 @@ void records_restart_correlations(void)
 {
     last_correlation += SPARE_CORRELATIONS;
     cupti_correlation_offset = last_correlation;
+}
+
+bool records_have_shown_graph(void)
+{
+    return has_seen_graph;
 }

@@ -10,3 +10,5 @@
 int64_t record_send(const CUpti_Activity *record, struct late_start *start);
 /* Call this after CUPTI was detached. */
 void records_restart_correlations(void);
+/* Whether any launch so far was part of a CUDA graph. */
+bool records_have_shown_graph(void);

@@ -3,7 +3,7 @@
  *
  * It is not once a graph has been traced. With CUDA 13.0, such a graph can end the program with a
  * launch failure, even if the GPU was idle during cuptiFinalize(). It probably still writes to
- * CUPTI's memory. So a graph's record calls finalize_forbid().
+ * CUPTI's memory.
  *
  * Every launch must therefore have been recorded first. Synchronising would break another thread's
  * stream capture, and might never return. Instead tracing stays on, and each thread is held as it
@@ -18,6 +18,7 @@
 #include "base/os/debug_log.h"
 #include "base/os/dlsym_table.h"
 #include "probe/backends/cuda/activity_buffers.h"
+#include "probe/backends/cuda/activity_records.h"
 #include "probe/backends/cuda/cupti_api.h"
 
 /* Before CUDA 12.6, attaching again crashes programs that use graphs. PyTorch's profiler has the
@@ -117,12 +118,17 @@ static void CUPTIAPI on_call(void *context, CUpti_CallbackDomain domain, CUpti_C
     errno = saved_errno;
 }
 
+static bool is_forbidden(void)
+{
+    return gate.forbidden || records_have_shown_graph();
+}
+
 static bool is_safe(int driver_version)
 {
     const struct symbol symbols[] = {{"cuptiGetVersion", &gate.version},
                                      {"cuptiFinalize", &gate.finalize}};
     uint32_t version = 0;
-    return !gate.forbidden && !symbols_load(cupti.library, symbols, COUNT_OF(symbols)) &&
+    return !is_forbidden() && !symbols_load(cupti.library, symbols, COUNT_OF(symbols)) &&
            gate.version(&version) == CUPTI_SUCCESS && version >= MIN_CUPTI_VERSION &&
            driver_version >= MIN_DRIVER_VERSION;
 }
@@ -142,7 +148,7 @@ static bool close_gate(void)
         if (is_quiet || delivered_ns != buffers_delivered_until_ns())
             progress_ns = now_ns;
         delivered_ns = buffers_delivered_until_ns();
-        if (gate.forbidden || now_ns > MIN(progress_ns + MAX_STALL_NS, began_ns + MAX_DRAIN_NS))
+        if (is_forbidden() || now_ns > MIN(progress_ns + MAX_STALL_NS, began_ns + MAX_DRAIN_NS))
             return false;
         if (is_quiet && was_quiet)
             return true;
@@ -179,7 +185,7 @@ static enum finalize_result finalize_subscribed(void (*disable)(void))
     if (result != FINALIZE_DONE) {
         gate.state = GATE_OPEN;
         cupti.unsubscribe(gate.subscriber);
-        return gate.forbidden ? FINALIZE_REFUSED : result;
+        return is_forbidden() ? FINALIZE_REFUSED : result;
     }
     int64_t idle_ns = clock_now_ns();
     disable();
