@@ -1,5 +1,7 @@
 #include "energy/window/class_budget.h"
 
+#include "base/intern.h"
+
 #define MAX_FURTHER_CLASSES 24
 /* Of the window's work. A smaller kernel hardly misleads the fit. */
 #define MIN_REFINED_SHARE 0.05
@@ -22,13 +24,13 @@ static bool is_new(struct intern *seen, uint32_t number)
     return intern_bytes(seen, &number, sizeof number) == before;
 }
 
-void class_budget_apply(const struct classes *classes, struct window *window)
+void class_budget_apply(const struct unknown *unknowns, struct window *window)
 {
     struct intern kernels = {0}, fine = {0}, wide = {0}, refused = {0};
     VEC(struct kernel_demand) demands = {0};
     double all_s = 0;
     VEC_EACH (cell, &window->cells) {
-        uint32_t kernel = classes->unknowns.items[cell->class].kernel;
+        uint32_t kernel = unknowns[cell->class].kernel;
         uint32_t index = intern_bytes(&kernels, &kernel, sizeof kernel);
         VEC_EXTEND(&demands, (size_t)index + 1);
         struct kernel_demand *demand = &demands.items[index];
@@ -46,8 +48,7 @@ void class_budget_apply(const struct classes *classes, struct window *window)
             intern_bytes(&refused, &demand->kernel, sizeof demand->kernel);
     }
     VEC_EACH (cell, &window->cells)
-        if (intern_find(&refused, &classes->unknowns.items[cell->class].kernel, sizeof(uint32_t)) !=
-            INTERN_ABSENT)
+        if (intern_find(&refused, &unknowns[cell->class].kernel, sizeof(uint32_t)) != INTERN_ABSENT)
             cell->class = cell->wide_class;
     VEC_FREE(&demands);
     intern_free(&kernels);

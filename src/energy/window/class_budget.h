@@ -2,7 +2,8 @@
  * likely, and one too many sends classes of other kernels into the minor column. */
 #pragma once
 
-#include "energy/window/launch_classes.h"
+#include "energy/window/window.h"
 
-/* Moves the cells of kernels that get no further columns into their wide classes. */
-void class_budget_apply(const struct classes *classes, struct window *window);
+/* Moves the cells of kernels that get no further columns into their wide classes.
+ * `unknowns` is by class. */
+void class_budget_apply(const struct unknown *unknowns, struct window *window);

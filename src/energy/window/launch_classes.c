@@ -393,7 +393,7 @@ void classes_assign(struct classes *classes, struct window *window)
     for (size_t i = 0; i < window->launch_count; i++)
         place_launch(classes, window, &cell_keys, &window->launches[i]);
     intern_free(&cell_keys);
-    class_budget_apply(classes, window);
+    class_budget_apply(classes->unknowns.items, window);
     choose_columns(classes, window);
     scale_minor_cells(window);
     mark_repeated_pairs(window);
