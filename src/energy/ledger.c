@@ -17,7 +17,6 @@
  */
 #define MAX_DIVISION_ERROR 0.35
 #define MAX_DIRECT_ERROR 0.03 /* of the energy; a less sure figure is not called measured */
-#define SHARED_ERROR 0.5 /* of the energy beside another process, which may be that process's */
 
 struct ledger *ledger_create(void)
 {
@@ -83,7 +82,7 @@ static void add_entry(struct kernel_entry *sum, const struct kernel_entry *entry
     sum->idle_j += share * entry->idle_j;
     sum->floor_j += share * entry->floor_j;
     sum->ceiling_j += share * entry->ceiling_j;
-    sum->shared_j += share * entry->shared_j;
+    sum->foreign_j += share * entry->foreign_j;
     sum->work_s += share * entry->work_s;
     sum->own_s += share * entry->own_s;
     sum->direct_s += share * entry->direct_s;
@@ -252,14 +251,14 @@ struct estimate ledger_estimate_part(const struct ledger *ledger, const uint32_t
     model_variance += subset_j * subset_j;
     division_sd_j = fmin(division_sd_j, MAX_DIVISION_ERROR * divided_j);
     variance += division_sd_j * division_sd_j;
-    bool is_direct = sum.direct_s > MIN_DIRECT_SHARE * sum.own_s && sum.shared_j == 0;
+    bool is_direct = sum.direct_s > MIN_DIRECT_SHARE * sum.own_s && sum.foreign_j == 0;
     bool is_divided_well = hypot(division_sd_j, sum.misfit_sd_j) <= MAX_DIRECT_ERROR * sum.joules;
     double margin_j = Z_95 * sqrt(fmax(variance, 0) + model_variance);
     const double min_idle_share = 0.9; /* idle power is an estimate too */
-    double floor_j = fmin(sum.floor_j * min_idle_share, sum.joules) - SHARED_ERROR * sum.shared_j;
+    double floor_j = fmin(sum.floor_j * min_idle_share, sum.joules) - sum.foreign_j;
     struct estimate estimate = {
         .joules = sum.joules,
-        .low_j = fmax(fmax(sum.joules - margin_j - SHARED_ERROR * sum.shared_j, floor_j), 0),
+        .low_j = fmax(fmax(sum.joules - margin_j - sum.foreign_j, floor_j), 0),
         .high_j = fmax(fmin(sum.joules + margin_j, sum.ceiling_j), sum.joules),
         .dynamic_j = sum.joules - sum.idle_j,
         .own_s = sum.own_s,

@@ -35,7 +35,7 @@ struct kernel_entry {
     double idle_j;    /* the part that an idle device would have spent too */
     double floor_j;   /* the same, but never scaled up to the measured energy */
     double ceiling_j; /* an upper bound */
-    double shared_j;  /* the part spent while another process used the device */
+    double foreign_j; /* the part that may be another process's */
     double work_s;    /* its time, less the stretching by overlap */
     double own_s;     /* its time, split evenly during overlap */
     double direct_s;  /* the part of own_s in runs long enough to read directly */

@@ -414,22 +414,40 @@ def test_recorders_of_the_fake_gpu_while_one_still_runs(fake):
     assert not rows[None]["running"]
 
 
+# From benchmarks/shared_gpu.py on an H200: each job's joules above idle when alone, by the energy
+# counter.
+ALONE_J = {
+    "together": {"hot": 1594, "faint": 322},
+    "torch": {"train": 1966, "decode": 251},
+    "stranger": {"hot": 797, "faint": 165},
+}
+
+
+def real_jobs(case):
+    return {name: str(ROOT / f"tests/data/jobs/{case}/{name}.erg") for name in ALONE_J[case]}
+
+
 @pytest.mark.parametrize(
-    ("case", "alone_j", "tolerance"),
-    [
-        ("together", {"hot": 1594, "faint": 322}, 0.07),
-        ("torch", {"train": 1966, "decode": 251}, 0.07),
-        ("stranger", {"hot": 797, "faint": 165}, None),
-    ],
+    ("case", "tolerance"), [("together", 0.07), ("torch", 0.07), ("stranger", None)]
 )
-def test_jobs_on_a_real_gpu(erg, case, alone_j, tolerance):
-    """From benchmarks/shared_gpu.py on an H200, with each job's joules above idle when alone, by
-    the energy counter. In `torch`, 400,000 brief kernels run before the other job's long ones. In
-    `stranger`, a third job that is not traced leaves no gap in which idle power is known."""
-    paths = {name: str(ROOT / f"tests/data/jobs/{case}/{name}.erg") for name in alone_j}
+def test_jobs_on_a_real_gpu(erg, case, tolerance):
+    """In `torch`, 400,000 brief kernels run before the other job's long ones. In `stranger`, a
+    third job that is not traced leaves no gap in which idle power is known."""
+    paths = real_jobs(case)
     rows = by_job(erg, *paths.values())
     assert (SHARED_ROW in rows) == (case == "stranger")
-    for name, joules in alone_j.items():
+    for name, joules in ALONE_J[case].items():
         row = rows[paths[name]]
         assert row["dynamic_joules_low"] <= joules <= row["dynamic_joules_high"]
         assert not tolerance or row["dynamic_joules"] == pytest.approx(joules, rel=tolerance)
+
+
+@pytest.mark.parametrize("case", ALONE_J)
+def test_a_real_job_without_its_neighbours_recording_keeps_the_truth_in_its_interval(erg, case):
+    """In `together`, the fit gives `faint` nearly all the energy of `hot`."""
+    for name, path in real_jobs(case).items():
+        joules = ALONE_J[case][name]
+        row = by_job(erg, path)[path]
+        assert row["dynamic_joules_low"] <= joules <= row["dynamic_joules_high"], name
+        joules += row["idle_joules"]
+        assert row["joules_low"] <= joules <= row["joules_high"], name

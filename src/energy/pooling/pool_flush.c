@@ -14,6 +14,7 @@
 #define SHAPE_PRIOR_MULTIPLE 2.0
 #define MIN_UNTRACED_PERIODS 5.0
 #define MAX_UNTRACED_CHANGE 0.1 /* of its energy */
+#define SHARED_ERROR 0.5        /* of the energy beside another process */
 
 struct pool_fit {
     const struct pool *pool;
@@ -142,6 +143,18 @@ static double untraced_edges_j(const struct window_stats *stats,
                : 0;
 }
 
+/* The readings show only the sum of two processes that take turns. So if the other one may have
+ * worked, all the energy above idle may be its own. */
+static double foreign_joules(const struct cell_stats *cell, double joules, double idle_j)
+{
+    if (!(cell->own_s > 0))
+        return 0;
+    double dynamic_j = fmax(joules - idle_j, 0);
+    return (SHARED_ERROR * joules * cell->shared_s +
+            (1 - SHARED_ERROR) * dynamic_j * cell->contended_s) /
+           cell->own_s;
+}
+
 /* Scales the window's cells and gaps to its measured energy. The change counts as model error. */
 static void distribute_energy(struct pool_fit *fit, size_t window, struct device_fit *device)
 {
@@ -178,7 +191,7 @@ static void distribute_energy(struct pool_fit *fit, size_t window, struct device
             fmin(cell->busy_s * limit_w * MAX_BURST, stats->measured_j + stats->unread_s * limit_w);
         entry->own_s += cell->own_s;
         entry->direct_s += cell->direct_s;
-        entry->shared_j += cell->own_s > 0 ? joules * cell->shared_s / cell->own_s : 0;
+        entry->foreign_j += foreign_joules(cell, joules, scale * idle_j);
         fit->error_sources[index].mismatch_j +=
             mismatch * fmax(joules, unscaled_j) + cell->unread_j;
         add_uncertainty(fit, stats, cell, joules, idle_w);

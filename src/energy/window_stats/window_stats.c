@@ -170,6 +170,8 @@ static void sum_launches(struct window_stats *stats, const struct window *window
         cell->unread_j += mean.unread * fabs(modelled_j);
         if (window_state(window, launch->start_ns) == STATE_SHARED)
             cell->shared_s += own_s;
+        if (window_is_contended(window, launch->start_ns))
+            cell->contended_s += own_s;
         stats->idle_seconds[STATE_SHARED] += others_s;
         stats->idle_joules[STATE_SHARED] +=
             others_s * mean.ratio * (watts[IDLE_COLUMN] + watts[CLASS_OTHERS]);

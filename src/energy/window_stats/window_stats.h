@@ -18,6 +18,7 @@ struct cell_stats {
     double busy_s;        /* the launches' durations */
     double direct_s;      /* the part of own_s in runs long enough to read directly */
     double shared_s;      /* the part of own_s while another process used the device */
+    double contended_s;   /* the part of that in which it was not known to rest */
     double overlapped_s;  /* the part of work_s in launches that overlapped others */
     double waited_s;      /* the part of busy_s in other processes' time slices */
     double unsure_s;      /* as in struct credit */
