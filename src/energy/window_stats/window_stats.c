@@ -168,10 +168,10 @@ static void sum_launches(struct window_stats *stats, const struct window *window
         double modelled_j = column_s * watts[cell->column] + own_s * watts[IDLE_COLUMN];
         cell->extra_j += (mean.ratio - 1) * modelled_j;
         cell->unread_j += mean.unread * fabs(modelled_j);
-        if (window_state(window, launch->start_ns) == STATE_SHARED)
+        if (window_state(window, launch->start_ns) == STATE_SHARED) {
             cell->shared_s += own_s;
-        if (window_is_contended(window, launch->start_ns))
-            cell->contended_s += own_s;
+            cell->contended_s += window_is_contended(window, launch->start_ns) ? own_s : 0;
+        }
         stats->idle_seconds[STATE_SHARED] += others_s;
         stats->idle_joules[STATE_SHARED] +=
             others_s * mean.ratio * (watts[IDLE_COLUMN] + watts[CLASS_OTHERS]);
