@@ -224,6 +224,11 @@ static void check_live_fit(struct error *error)
         http_address_is_valid(prometheus, error);
 }
 
+static void watch_live_fit(void *fit)
+{
+    live_fit_watch(fit);
+}
+
 /* A job's first rank serves the counters of all. */
 static bool start_live_fit(struct live_fit *fit, struct error *error)
 {
@@ -235,6 +240,8 @@ static bool start_live_fit(struct live_fit *fit, struct error *error)
                                     prometheus ? tell : options.tell};
     if (is_wanted && !live_fit_start(fit, live, error))
         return false;
+    options.on_flush = watch_live_fit;
+    options.context = fit;
     if (*fit->url) {
         char *message = new_string("serving %s", fit->url);
         tell(message);

@@ -168,16 +168,20 @@ static void pause_keeper(const struct keeper *keeper, int64_t pause_ns)
     }
 }
 
+static void tell_of_end(void (*tell)(const char *), const char *cause, bool had_metrics)
+{
+    char *message = new_string(
+        "%s, and is not started again; see dmesg for a lack of memory. The recording goes on, %s",
+        cause, had_metrics ? "without its metrics" : "but a look at it takes longer");
+    tell(message);
+    free(message);
+}
+
 static void give_up(const struct keeper *keeper)
 {
     if (keeper->http)
         http_close(keeper->http);
-    char *message = new_string(
-        "ergtrace-fit keeps failing, and is not started again; see dmesg for a lack of memory. The "
-        "recording goes on, %s",
-        keeper->http ? "without its metrics" : "but a look at it takes longer");
-    keeper->options.tell(message);
-    free(message);
+    tell_of_end(keeper->options.tell, "ergtrace-fit keeps failing", keeper->http != NULL);
 }
 
 static _Noreturn void keep(struct keeper keeper)
@@ -206,7 +210,7 @@ bool live_fit_start(struct live_fit *fit, struct live_fit_options options, struc
 {
     void *shared =
         mmap(NULL, sizeof *fit->stops, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    *fit = (struct live_fit){.stops = shared == MAP_FAILED ? NULL : shared};
+    *fit = (struct live_fit){.stops = shared == MAP_FAILED ? NULL : shared, .tell = options.tell};
     int ends[2] = {-1, -1};
     pid_t recorder_pid = getpid(), pid = fit->stops && pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (pid == 0)
@@ -222,6 +226,16 @@ bool live_fit_start(struct live_fit *fit, struct live_fit_options options, struc
         return true;
     live_fit_stop(fit);
     return error_set(error, "%s", outcome.error.message);
+}
+
+void live_fit_watch(struct live_fit *fit)
+{
+    int status;
+    if (!fit->keeper_pid || waitpid(fit->keeper_pid, &status, WNOHANG) != fit->keeper_pid)
+        return;
+    fit->keeper_pid = 0;
+    if (WIFSIGNALED(status))
+        tell_of_end(fit->tell, "ergtrace-keeper was killed", *fit->url != '\0');
 }
 
 /* The keeper ends the fit itself, so that no orphan is left to write to the cache. SIGCONT wakes it

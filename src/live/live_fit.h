@@ -20,10 +20,13 @@ struct live_fit {
     pid_t keeper_pid;   /* or 0 */
     atomic_bool *stops; /* shared with the keeper */
     char url[320];      /* of the metrics, or empty */
+    void (*tell)(const char *message);
 };
 
 /* Call it before the recorder starts any thread. Only a failure to serve the metrics is an error.
  */
 bool live_fit_start(struct live_fit *fit, struct live_fit_options options, struct error *error);
+/* Tells the user if the keeper was killed, since nothing can restart it. It does not block. */
+void live_fit_watch(struct live_fit *fit);
 /* Ends the processes, if there are any, and waits for that. */
 void live_fit_stop(struct live_fit *fit);

@@ -32,4 +32,6 @@ struct record_options {
     struct calibration calibration;    /* to be kept in the recording, for its reports */
     measured_launch_vec borrowed;      /* likewise */
     void (*tell)(const char *message); /* what the user should know before the end */
+    void (*on_flush)(void *context);   /* optional; called at least once a second */
+    void *context;
 };

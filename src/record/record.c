@@ -127,6 +127,8 @@ static void flush(struct recorder *recorder)
 {
     recorder->flushed_ns = clock_now_ns();
     watch_backlog(recorder);
+    if (recorder->options->on_flush)
+        recorder->options->on_flush(recorder->options->context);
     writer_add_heartbeat(recorder->writer, recorder->flushed_ns, recorder->complete_until_ns);
     struct error failure = {""};
     if (!writer_flush(recorder->writer, &failure) && !recorder->told_of_failure) {

@@ -161,6 +161,18 @@ def test_fit_that_keeps_dying_is_given_up(fake):
     assert recorder.returncode == 0
 
 
+def test_end_of_the_keeper_is_told_while_the_program_runs(fake):
+    with fake.start_recording("wait", "-q", "--prometheus", "0") as recorder:
+        recorder.stderr.readline()
+        (fit,) = fits_of(recorder)
+        keeper = re.search(r"PPid:\s*(\d+)", Path(f"/proc/{fit}/status").read_text())[1]
+        os.kill(int(keeper), signal.SIGKILL)
+        assert "without its metrics" in recorder.stderr.readline()
+        _, rest = recorder.communicate("\n")
+    assert "ergtrace-keeper" not in rest
+    assert recorder.returncode == 0
+
+
 def test_port_in_use_is_refused_before_the_run(fake):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = str(other.getsockname()[1])
