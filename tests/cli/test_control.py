@@ -128,6 +128,15 @@ def test_cupti_is_detached_unless_it_has_traced_a_graph(fake, work, detaches):
     assert kernel_calls(fake).keys() == {"k", "later"}
 
 
+def test_cupti_stays_attached_if_it_dropped_a_record_that_may_have_been_a_graphs(fake):
+    """The fake CUPTI would abort."""
+    steps = f"device 0 graph dropped 1 1000 sync {PAUSE} {phases('unseen')} {PAUSE}"
+    with running(fake, steps) as program:
+        assert "tracing is off" in control(fake, "stop")
+        program.advance()
+    assert "unseen" not in kernel_calls(fake)
+
+
 def test_a_kernel_that_does_not_end_holds_the_program_only_for_a_while(fake):
     steps = f"device 0 launch endless 1 1000000000 {PAUSE} stream non-blocking launch next 1 1"
     with running(fake, f"{steps} {PAUSE}") as program:

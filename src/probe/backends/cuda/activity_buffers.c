@@ -29,7 +29,7 @@ static struct {
 
     int64_t awaited, awaited_before;
 
-    atomic_bool launching_often;
+    atomic_bool launching_often, has_dropped;
     _Atomic int64_t lent, returned; /* `lent` also numbers each buffer, after its last byte */
     _Atomic int64_t first_of_stretch;
     _Atomic int64_t delivered_until_ns;
@@ -86,6 +86,7 @@ static void send_drops(CUcontext context, uint32_t stream)
     size_t count = 0;
     if (cupti.dropped_records(context, stream, &count) != CUPTI_SUCCESS || count == 0)
         return;
+    pool.has_dropped = true;
     DEBUG_LOG("cuda", "CUPTI dropped %zu records", count);
     struct vendor_loss_message message = {buffers_delivered_until_ns(), clock_now_ns(), count};
     connection_send(MESSAGE_VENDOR_LOSS, &message, sizeof message, "");
@@ -143,6 +144,11 @@ void buffers_start_late(void)
 bool buffers_all_returned(void)
 {
     return atomic_load(&pool.lent) == atomic_load(&pool.returned);
+}
+
+bool buffers_have_dropped(void)
+{
+    return pool.has_dropped;
 }
 
 void buffers_await_lent(void)

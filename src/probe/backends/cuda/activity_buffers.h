@@ -17,6 +17,8 @@ void buffers_promise_zeroed(bool zeroed);
 /* Begins a late start, which the records of the buffers that are lent from now on will end. */
 void buffers_start_late(void);
 bool buffers_all_returned(void);
+/* Whether CUPTI has dropped any record so far. */
+bool buffers_have_dropped(void);
 /* After the first, the second is true until the buffers that CUPTI held then have come back. */
 void buffers_await_lent(void);
 bool buffers_awaited(void);

@@ -118,9 +118,10 @@ static void CUPTIAPI on_call(void *context, CUpti_CallbackDomain domain, CUpti_C
     errno = saved_errno;
 }
 
+/* A dropped record may have been a graph's. */
 static bool is_forbidden(void)
 {
-    return gate.forbidden || records_have_shown_graph();
+    return gate.forbidden || records_have_shown_graph() || buffers_have_dropped();
 }
 
 static bool is_safe(int driver_version)
@@ -182,7 +183,7 @@ static enum finalize_result finalize_subscribed(void (*disable)(void))
     enum finalize_result result = !close_gate()         ? FINALIZE_BUSY
                                   : buffers_flush_all() ? FINALIZE_DONE
                                                         : FINALIZE_REPLACED;
-    if (result != FINALIZE_DONE) {
+    if (result != FINALIZE_DONE || is_forbidden()) {
         gate.state = GATE_OPEN;
         cupti.unsubscribe(gate.subscriber);
         return is_forbidden() ? FINALIZE_REFUSED : result;
