@@ -83,6 +83,7 @@ static void add_entry(struct kernel_entry *sum, const struct kernel_entry *entry
     sum->floor_j += share * entry->floor_j;
     sum->ceiling_j += share * entry->ceiling_j;
     sum->foreign_j += share * entry->foreign_j;
+    sum->ceded_j += share * entry->ceded_j;
     sum->work_s += share * entry->work_s;
     sum->own_s += share * entry->own_s;
     sum->direct_s += share * entry->direct_s;
@@ -148,6 +149,7 @@ void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit
     ledger->accounts.items[account].own_s += credit.own_s;
     ledger->accounts.items[account].waited_s += credit.waited_s;
     ledger->accounts.items[account].unsure_s += credit.unsure_s;
+    ledger->accounts.items[account].ceded_j += credit.ceded_j;
 }
 
 void ledger_add_error(struct ledger *ledger, uint32_t account, const struct error_draws *watts,
@@ -228,7 +230,10 @@ static double share_of(const struct ledger *ledger, const uint32_t *kernels, con
 
 struct estimate ledger_estimate(const struct ledger *ledger, const uint32_t *kernels, size_t count)
 {
-    return ledger_estimate_part(ledger, kernels, NULL, count, 0);
+    struct estimate estimate = ledger_estimate_part(ledger, kernels, NULL, count, 0);
+    for (size_t i = 0; i < count; i++)
+        estimate.high_j += ledger->records.items[kernels[i]].sum.ceded_j;
+    return estimate;
 }
 
 struct estimate ledger_estimate_part(const struct ledger *ledger, const uint32_t *kernels,
@@ -303,5 +308,5 @@ bool ledger_is_above(const struct ledger *ledger, uint32_t first, uint32_t secon
     double variance = ledger_covariance(ledger, first, first) + pow(a->model_sd_j, 2) +
                       ledger_covariance(ledger, second, second) + pow(b->model_sd_j, 2) -
                       2 * ledger_covariance(ledger, first, second);
-    return a->joules - b->joules > Z_95 * sqrt(fmax(variance, 0));
+    return (a->joules - a->foreign_j) - (b->joules + b->ceded_j) > Z_95 * sqrt(fmax(variance, 0));
 }

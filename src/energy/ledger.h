@@ -36,6 +36,7 @@ struct kernel_entry {
     double floor_j;   /* the same, but never scaled up to the measured energy */
     double ceiling_j; /* an upper bound */
     double foreign_j; /* the part that may be another process's */
+    double ceded_j;   /* as in struct credit */
     double work_s;    /* its time, less the stretching by overlap */
     double own_s;     /* its time, split evenly during overlap */
     double direct_s;  /* the part of own_s in runs long enough to read directly */
@@ -53,6 +54,9 @@ struct credit {
     double joules, own_s;
     double waited_s; /* inside launches, while other processes had the device */
     double unsure_s; /* the part of that in launches whose work only the time slices tell */
+    /* What they spent besides, if launches that seemed to lose time to an unrecorded process were
+     * really longer. It raises only the upper end of an interval. */
+    double ceded_j;
 };
 
 #define Z_95 1.96 /* standard deviations to each side of a 95% interval */
@@ -130,7 +134,8 @@ struct credit ledger_account(const struct ledger *ledger, uint32_t account);
 /* The estimate for a sum of kernels, which must be distinct and known to the ledger. */
 struct estimate ledger_estimate(const struct ledger *ledger, const uint32_t *kernels, size_t count);
 /* The estimate for a subset of those kernels' launches, which spent joules[i] in kernel i.
- * `division_sd_j` is that of the sum of their accounts' errors. */
+ * `division_sd_j` is that of the sum of their accounts' errors. The caller adds their `ceded_j`
+ * to `high_j`. */
 struct estimate ledger_estimate_part(const struct ledger *ledger, const uint32_t *kernels,
                                      const double *joules, size_t count, double division_sd_j);
 /* The sum of weights[i] times kernel i's joules above idle. Weights may be negative. The kernels
@@ -140,7 +145,7 @@ struct dynamic_energy ledger_dynamic_sum(const struct ledger *ledger, const uint
 /* Whether most of a kernel's energy had a known power that was dropped or withdrawn. */
 bool ledger_dropped_known_power(const struct ledger *ledger, uint32_t kernel);
 /* Whether the first kernel spent more than the second, by more than the 95% margin of the
- * difference. */
+ * difference, and whatever part of their energy is another process's. */
 bool ledger_is_above(const struct ledger *ledger, uint32_t first, uint32_t second);
 
 /* The covariance of two kernels' joules in the fit, without model error. */

@@ -8,6 +8,7 @@ void totals_add_work(struct account_totals *sum, const struct analysis *analysis
     struct credit credit = ledger_account(analysis->ledger, id);
     bool on_host = account->key.kind == ACCOUNT_HOST_LOOPS;
     sum->joules += credit.joules;
+    sum->ceded_j += credit.ceded_j;
     sum->cpu_j += on_host ? credit.joules : 0;
     sum->device_s += on_host ? 0 : credit.own_s;
     sum->launches += account->calls;

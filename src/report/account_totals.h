@@ -8,6 +8,7 @@
 struct account_totals {
     double joules;
     double waiting_j, cpu_j, untraced_j; /* parts of `joules` */
+    double ceded_j;                      /* as in struct credit */
     struct gap_margin gaps;
     double waiting_s, waiting_sd_j;
     double device_s; /* GPU time of its launches, with overlaps split evenly */

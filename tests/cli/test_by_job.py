@@ -451,3 +451,26 @@ def test_a_real_job_without_its_neighbours_recording_keeps_the_truth_in_its_inte
         assert row["dynamic_joules_low"] <= joules <= row["dynamic_joules_high"], name
         joules += row["idle_joules"]
         assert row["joules_low"] <= joules <= row["joules_high"], name
+
+
+@pytest.mark.parametrize(("since", "until"), [("3s", "4s"), ("3s", "5s"), ("4s", "5s")])
+def test_energy_given_to_an_unrecorded_neighbour_may_be_the_jobs_own(erg, since, until):
+    """In these ranges, the fit gives up to a quarter of the job's energy to its neighbours."""
+    path = real_jobs("stranger")["hot"]
+    each_j = ALONE_J["stranger"]["hot"] / by_job(erg, path)[path]["calls"]
+    row = by_job(erg, path, "--since", since, "--until", until)[path]
+    assert row["dynamic_joules_low"] <= each_j * row["calls"] <= row["dynamic_joules_high"]
+
+
+@pytest.mark.parametrize("has_neighbour", [False, True])
+def test_an_unrecorded_neighbour_leaves_the_order_of_kernels_undecided(erg, has_neighbour):
+    host = Host()
+    job = host.job("job.erg")
+    for start_s, name, watts in ((0.5, "first", 500), (3, "second", 400)):
+        job.ran(start_s, start_s + 2, name)
+        host.draw(job, start_s, start_s + 2, watts)
+    if has_neighbour:
+        host.alternate([(None, 400)], 2.5, 3)
+        host.strangers.append((0, 6))
+    host.write(erg)
+    assert ("order of the top kernels is undecided" in erg.report("job.erg").notes) == has_neighbour

@@ -81,3 +81,25 @@ def test_waiting_beside_a_process_that_never_rests_is_left_out_with_a_note(erg):
     assert report["request"]["waiting_joules"] == 0
     assert "regions waited for 4.00 s on a shared GPU that was never seen idle" in report.notes
     assert report.adds_up()
+
+
+def test_launches_that_were_long_and_not_preempted_stay_inside_their_intervals(erg):
+    """The other process may be working, so the report gives it much of each long launch."""
+    node = Recorder()
+    gpu = node.gpu(watts=100)
+    app = node.process(gpu)
+    gpu.samples += [("other_processes", START_NS + to_ns(s), 1) for s in range(6)]
+    app.sleep(0.3)
+    for _ in range(80):
+        for name, seconds, count in (("short", 0.004, 9), ("long", 0.02, 1)):
+            with app.region(name):
+                app.launch("k", seconds, 200, count)
+            app.sleep(0.003)
+    app.sleep(0.3)
+    write(erg, node)
+    long_j = 80 * 0.02 * 200
+    for row, true_j in (
+        (erg.report()["k"], long_j + 80 * 9 * 0.004 * 200),
+        (erg.report("--by", "region")["long"], long_j),
+    ):
+        assert row["joules_low"] <= true_j <= row["joules_high"]

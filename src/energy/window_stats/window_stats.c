@@ -172,6 +172,8 @@ static void sum_launches(struct window_stats *stats, const struct window *window
             cell->shared_s += own_s;
             cell->contended_s += window_is_contended(window, launch->start_ns) ? own_s : 0;
         }
+        double ceded_w = watts[IDLE_COLUMN] + MAX(watts[CLASS_OTHERS], watts[cell->column]);
+        cell->ceded_j += others_s * fmax(mean.ratio * ceded_w, 0);
         stats->idle_seconds[STATE_SHARED] += others_s;
         stats->idle_joules[STATE_SHARED] +=
             others_s * mean.ratio * (watts[IDLE_COLUMN] + watts[CLASS_OTHERS]);

@@ -15,6 +15,7 @@ struct cell_stats {
     double column_s;      /* work_s, times its power over its column's */
     double extra_j;       /* its part of the residuals of the readings around it */
     double unread_j;      /* how much of extra_j was carried into gaps in the readings */
+    double ceded_j;       /* as in struct credit */
     double busy_s;        /* the launches' durations */
     double direct_s;      /* the part of own_s in runs long enough to read directly */
     double shared_s;      /* the part of own_s while another process used the device */

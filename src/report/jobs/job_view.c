@@ -178,6 +178,7 @@ static double slicing_margin_j(struct job_sums *jobs, size_t count, const struct
         sum->own_s += credit.own_s;
         sum->waited_s += credit.waited_s;
         sum->unsure_s += credit.unsure_s;
+        sum->ceded_j += credit.ceded_j;
     }
     size_t turning = 0;
     for (const struct job_sums *job = jobs; job < jobs + count; job++)
@@ -198,7 +199,7 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger, doub
 {
     const uint32_t *kernels = job->measured.items;
     size_t count = job->measured.count;
-    struct estimate sum = ledger_estimate(ledger, kernels, count);
+    struct estimate sum = ledger_estimate_part(ledger, kernels, NULL, count, 0);
     double *ones = new_array(count, sizeof *ones), idle_margin_j = 0;
     for (size_t i = 0; i < count; i++) {
         ones[i] = 1;
@@ -230,11 +231,11 @@ static void estimate_job(struct job_sums *job, const struct ledger *ledger, doub
     /* The ledger lowers `low_j` for what another process may have spent. */
     double below_j = fmax(margin_j, hypot(sum.joules - sum.low_j, idle_margin_j));
     row->joules_low = sum.low_j;
-    row->joules_high = sum.high_j + job->untraced_max_j;
+    double unseen_j = job->untraced_max_j + job->credit.ceded_j;
+    row->joules_high = sum.high_j + unseen_j;
     row->dynamic_joules_low = fmax(sum.dynamic_j - below_j, 0);
     double above_j = job->meets_strangers && rest_j == 0 ? INFINITY : margin_j;
-    row->dynamic_joules_high =
-        fmin(sum.dynamic_j + above_j + job->untraced_max_j, row->joules_high);
+    row->dynamic_joules_high = fmin(sum.dynamic_j + above_j + unseen_j, row->joules_high);
     if (job->on_partitioned_gpu) { /* any of it may be that of a slice that was not recorded */
         row->joules_low = row->dynamic_joules_low = 0;
         row->basis = count ? BASIS_SPLIT : BASIS_NONE;

@@ -63,7 +63,7 @@ static struct region_kernel_row row_of(const struct analysis *analysis, const st
                                                     &totals->joules, 1, draws_sd(&part->error));
     row.tally.joules = totals->joules;
     row.joules_low = totals->joules - (estimate.joules - estimate.low_j);
-    row.joules_high = totals->joules + (estimate.high_j - estimate.joules);
+    row.joules_high = totals->joules + (estimate.high_j - estimate.joules) + totals->ceded_j;
     row.watts = totals_watts(totals, totals->launch_s);
     /* A part is no firmer than the whole. */
     row.basis = kernel->basis == BASIS_SPLIT ? BASIS_SPLIT : estimate.basis;

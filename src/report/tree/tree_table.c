@@ -78,7 +78,7 @@ static struct tree_row row_of(struct profile *profile, const struct analysis *an
     if (row.basis == BASIS_MEASURED && waiting_margin_j > MAX_MEASURED_GAP_MARGIN * all->joules)
         row.basis = BASIS_FITTED;
     row.joules_low = fmax(all->joules - margin_j, 0);
-    row.joules_high = all->joules + margin_j;
+    row.joules_high = all->joules + margin_j + all->ceded_j;
     return row;
 }
 
