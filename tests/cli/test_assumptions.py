@@ -1,6 +1,7 @@
 """Intervals carry what the model assumes: equal power in all regions, idle power, and one clock."""
 
 import random
+from collections import Counter
 
 import pytest
 from generated import Recorder, write
@@ -205,3 +206,28 @@ def test_an_interval_allows_for_a_delay_of_half_a_loop(erg):
     app.sleep(0.2)
     write(erg, node)
     assert holds(erg.report()["hot"], 1000)
+
+
+@pytest.mark.parametrize("channel", ["buffered_mw", "energy_mj"])
+def test_a_loop_near_the_rate_of_the_models_grid_is_not_taken_for_evidence(erg, channel):
+    """The grid has a tick every 833 us, and a turn takes 650 to 995 us. If the model aliases that,
+    it calls `gemm` fitted, and gives it half of its energy."""
+    node = Recorder()
+    gpu = node.gpu(watts=100, channel=channel)
+    app = node.process(gpu)
+    chance, joules = random.Random(1), Counter()
+    app.sleep(0.3)
+    for _ in range(500):
+        attention_s = 150e-6 * chance.choice([1, 1.5, 2.2, 3.3])
+        turn = [("attention", attention_s, 300), ("gemm", 400e-6, 500), ("norm", 100e-6, 200)]
+        for name, seconds, watts in turn * chance.randint(20, 80):
+            app.launch(name, seconds, watts)
+            joules[name] += seconds * watts
+        app.sleep(chance.uniform(0, 0.01))
+    app.sleep(0.3)
+    readings_w = [chance.gauss(watts, 1) for watts in gpu.mean_watts()]
+    gpu.mean_watts = lambda: readings_w
+    write(erg, node)
+    report = erg.report()
+    for name, true_j in joules.items():
+        assert holds(report[name], true_j), name

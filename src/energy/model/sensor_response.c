@@ -30,13 +30,21 @@ size_t response_knot(const struct response *response, const struct fit_problem *
     return knot;
 }
 
+/* With sharp edges, the grid would alias a loop's ripple into slow tones, however wide the blur.
+ * The fit would match those to the readings. So each edge is a slope, one tick long. */
+static struct aperture grid_aperture(double blur_s, double spacing_s)
+{
+    double width_s = spacing_s * fmax(1, round(blur_s / spacing_s));
+    double slope_s = blur_s > 0 ? spacing_s : 0;
+    double top_s = width_s - slope_s, base_s = width_s + slope_s;
+    return (struct aperture){
+        {-top_s / 2, top_s / 2, 1 / width_s}, {-base_s / 2, base_s / 2, 0}, slope_s > 0};
+}
+
 struct aperture response_aperture(const struct response *response, double spacing_s)
 {
-    if (response->clock_hz == 0) {
-        double width_s = spacing_s * fmax(1, round(response->blur_s / spacing_s));
-        return (struct aperture){{-width_s / 2, width_s / 2, 1 / width_s},
-                                 {-width_s / 2, width_s / 2, 0}};
-    }
+    if (response->clock_hz == 0)
+        return grid_aperture(response->blur_s, spacing_s);
     double width_s = exp(response->parameter[LOG_APERTURE]);
     double share = response->parameter[TAIL_SHARE];
     return (struct aperture){

@@ -52,9 +52,11 @@ struct aperture_box {
     double from_s, until_s, weight;
 };
 
-/* A sample is the sum of two boxes. The tail contains the core. */
+/* A sample is the sum of two boxes. The tail contains the core. In a trapezoid, the weight instead
+ * falls evenly from the core's edges to 0 at the tail's. */
 struct aperture {
     struct aperture_box core, tail;
+    bool is_trapezoid;
 };
 
 /* A reading is the mean of the filter's output over a span. */

@@ -45,12 +45,30 @@ static inline double box_weight(struct aperture_box box, double start_s, double 
     return box.weight * OVERLAP(start_s, end_s, box.from_s, box.until_s);
 }
 
+/* The integral of a step from 0 to 1 that rises evenly from `from_s`, over `rise_s`. */
+static inline double ramp_integral_s(double start_s, double end_s, double from_s, double rise_s)
+{
+    double until_s = from_s + rise_s;
+    double a_s = CLAMP(start_s, from_s, until_s), b_s = CLAMP(end_s, from_s, until_s);
+    return (b_s - a_s) * ((a_s + b_s) / 2 - from_s) * (1 / rise_s) + MAX(end_s, until_s) -
+           MAX(start_s, until_s);
+}
+
+static inline double trapezoid_weight(struct aperture aperture, double start_s, double end_s)
+{
+    struct aperture_box top = aperture.core, base = aperture.tail;
+    double rise_s = top.from_s - base.from_s;
+    return top.weight * (ramp_integral_s(start_s, end_s, base.from_s, rise_s) -
+                         ramp_integral_s(start_s, end_s, top.until_s, rise_s));
+}
+
 static inline struct tick_weight weight_of(const struct pulse *pulse, struct aperture aperture,
                                            double t_s)
 {
     double start_s = pulse->start_s - t_s, end_s = pulse->end_s - t_s;
-    double share =
-        box_weight(aperture.core, start_s, end_s) + box_weight(aperture.tail, start_s, end_s);
+    double share = aperture.is_trapezoid ? trapezoid_weight(aperture, start_s, end_s)
+                                         : box_weight(aperture.core, start_s, end_s) +
+                                               box_weight(aperture.tail, start_s, end_s);
     return (struct tick_weight){pulse->column, pulse->height * (float)share};
 }
 

@@ -23,7 +23,7 @@ static struct error_draws *errors_within_kernels(const struct solution *solution
         for (size_t b = 0; b < classes->count; b++)
             if (pooled_same_kernel(&classes->items[a], &classes->items[b]))
                 kernel_s += classes->items[b].column_s;
-        for (size_t b = 0; b < classes->count; b++)
+        for (size_t b = 0; kernel_s > 0 && b < classes->count; b++)
             if (pooled_same_kernel(&classes->items[a], &classes->items[b]))
                 draws_add(&within[a], &whole[b], (a == b) - classes->items[b].column_s / kernel_s);
     }

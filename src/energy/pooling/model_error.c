@@ -53,9 +53,8 @@ static double random_order_blur(const struct pooled_class *class)
 
 static double step_size_factor(const struct pooled_class *class)
 {
-    return class->has_siblings && !(class->exposure.locked_fixed_order > 0)
-               ? STEP_SIZE_ERROR * share_of(class->exposure.fixed_order, class)
-               : 0;
+    double unlocked = class->exposure.fixed_order - class->exposure.locked_fixed_order;
+    return class->has_siblings ? STEP_SIZE_ERROR * share_of(unlocked, class) : 0;
 }
 
 double unmodelled_confusion_sd_w(const struct pooled_class *class, double limit_w)

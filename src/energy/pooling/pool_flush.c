@@ -192,11 +192,13 @@ static void distribute_energy(struct pool_fit *fit, size_t window, struct device
         entry->own_s += cell->own_s;
         entry->direct_s += cell->direct_s;
         entry->foreign_j += foreign_joules(cell, joules, scale * idle_j);
+        entry->ceded_j += scale * cell->ceded_j;
         fit->error_sources[index].mismatch_j +=
             mismatch * fmax(joules, unscaled_j) + cell->unread_j;
         add_uncertainty(fit, stats, cell, joules, idle_w);
         ledger_credit(fit->config->ledger, cell->account,
-                      (struct credit){joules, cell->own_s, cell->waited_s, cell->unsure_s});
+                      (struct credit){joules, cell->own_s, cell->waited_s, cell->unsure_s,
+                                      scale * cell->ceded_j});
         device->kernel_seconds += cell->own_s;
         device->locked_seconds += stats->locked ? cell->own_s : 0;
     }
@@ -264,6 +266,7 @@ static void solve(struct pool_fit *fit, const struct classes *classes,
     fit->classes = pooled_classes_make(fit->pool, classes, fit->config->limit_w, idle_w);
     if (history)
         history_describe(&fit->classes, history);
+    pooled_find_siblings(&fit->classes);
     fit->solution = priors_choose_and_solve(&fit->classes, check);
 }
 

@@ -94,13 +94,17 @@ struct pooled_classes pooled_classes_make(const struct pool *pool, const struct 
         clocked_s += class->clocked_s;
         log_mhz_s += class->log_mhz_s;
     }
-    for (size_t a = 0; a < pooled.count; a++)
-        for (size_t b = 0; b < a; b++)
-            if (pooled_same_kernel(&pooled.items[a], &pooled.items[b]))
-                pooled.items[a].has_siblings = pooled.items[b].has_siblings = true;
     pooled.mean_mhz = exp(log_mhz_s / fmax(clocked_s, 1e-30));
     group_by_process(&pooled, classes);
     return pooled;
+}
+
+void pooled_find_siblings(struct pooled_classes *classes)
+{
+    for (struct pooled_class *a = classes->items; a < classes->items + classes->count; a++)
+        for (struct pooled_class *b = classes->items; b < a; b++)
+            if (pooled_same_kernel(a, b))
+                a->has_siblings = b->has_siblings = true;
 }
 
 static struct power_prior shape_prior(struct power_prior prior, const struct power_hint *hint)

@@ -38,6 +38,8 @@ struct pooled_classes {
 /* The caller frees `items`. */
 struct pooled_classes pooled_classes_make(const struct pool *pool, const struct classes *classes,
                                           double limit_w, double idle_w);
+/* Sets `has_siblings`. Call it once the classes have what the history knows of them. */
+void pooled_find_siblings(struct pooled_classes *classes);
 size_t pooled_slot(const struct pooled_classes *classes, const struct window_stats *stats,
                    size_t column);
 /* A new array: each class's best prior that still holds, up to `best`. */
@@ -46,5 +48,5 @@ struct power_prior *pooled_priors(const struct pooled_classes *classes, enum pri
 static inline bool pooled_same_kernel(const struct pooled_class *a, const struct pooled_class *b)
 {
     return a->unknown.kind == UNKNOWN_WORK && a->unknown.kernel != NO_KERNEL &&
-           a->unknown.kernel == b->unknown.kernel && a->column_s > 0 && b->column_s > 0;
+           a->unknown.kernel == b->unknown.kernel && a->hint.work_s > 0 && b->hint.work_s > 0;
 }
