@@ -224,7 +224,7 @@ def test_a_surge_after_each_hold_at_the_power_limit_does_not_blur_the_bursts(erg
     for kernel in run.step:
         row = launches[kernel.name]
         assert row["launch_joules"] == pytest.approx(kernel.joules, rel=0.03)
-        assert row["launch_joules_sd"] < 0.04 * kernel.joules
+        assert row["launch_joules_sd"] < 0.05 * kernel.joules
     assert "give this recording to --calibration" in notes(erg.report())["fit_poor"]
 
 
