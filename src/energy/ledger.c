@@ -138,6 +138,15 @@ void ledger_enter(struct ledger *ledger, const struct kernel_entry *entries, siz
     }
 }
 
+void credit_add(struct credit *sum, struct credit part)
+{
+    sum->joules += part.joules;
+    sum->own_s += part.own_s;
+    sum->waited_s += part.waited_s;
+    sum->unsure_s += part.unsure_s;
+    sum->ceded_j += part.ceded_j;
+}
+
 void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit)
 {
     if (ledger->is_deferred) {
@@ -145,11 +154,7 @@ void ledger_credit(struct ledger *ledger, uint32_t account, struct credit credit
         return;
     }
     VEC_EXTEND(&ledger->accounts, (size_t)account + 1);
-    ledger->accounts.items[account].joules += credit.joules;
-    ledger->accounts.items[account].own_s += credit.own_s;
-    ledger->accounts.items[account].waited_s += credit.waited_s;
-    ledger->accounts.items[account].unsure_s += credit.unsure_s;
-    ledger->accounts.items[account].ceded_j += credit.ceded_j;
+    credit_add(&ledger->accounts.items[account], credit);
 }
 
 void ledger_add_error(struct ledger *ledger, uint32_t account, const struct error_draws *watts,

@@ -59,6 +59,8 @@ struct credit {
     double ceded_j;
 };
 
+void credit_add(struct credit *sum, struct credit part);
+
 #define Z_95 1.96 /* standard deviations to each side of a 95% interval */
 
 struct estimate {

@@ -173,12 +173,7 @@ static double slicing_margin_j(struct job_sums *jobs, size_t count, const struct
         if (key->kind != ACCOUNT_LAUNCHES || !key->symbol)
             continue;
         uint32_t job = name_job(intern_key(&analysis->symbols, key->kernel));
-        struct credit credit = ledger_account(analysis->ledger, i),
-                      *sum = &jobs[MIN(job, count - 1)].credit;
-        sum->own_s += credit.own_s;
-        sum->waited_s += credit.waited_s;
-        sum->unsure_s += credit.unsure_s;
-        sum->ceded_j += credit.ceded_j;
+        credit_add(&jobs[MIN(job, count - 1)].credit, ledger_account(analysis->ledger, i));
     }
     size_t turning = 0;
     for (const struct job_sums *job = jobs; job < jobs + count; job++)
