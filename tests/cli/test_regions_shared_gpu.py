@@ -4,13 +4,18 @@ import pytest
 from generated import START_NS, Recorder, to_ns, write
 
 
+def shared_gpu(shared_s, **fields):
+    """It idles at 100 W, and another process holds a context for the first `shared_s`."""
+    node = Recorder()
+    gpu = node.gpu(watts=100, **fields)
+    gpu.samples += [("other_processes", START_NS + to_ns(s), 1) for s in range(shared_s)]
+    return node, gpu, node.process(gpu)
+
+
 def requests_beside(other_watts, shared_s, first_s=0.5, limit_w=700):
     """Eight requests of 1 s. Each works for half of it at 400 W, and waits at 100 W: 250 J. Another
     process holds a context for the first `shared_s`, and adds `other_watts` while we wait."""
-    node = Recorder()
-    gpu = node.gpu(watts=100, limit_w=limit_w)
-    app = node.process(gpu)
-    gpu.samples += [("other_processes", START_NS + to_ns(s), 1) for s in range(shared_s)]
+    node, gpu, app = shared_gpu(shared_s, limit_w=limit_w)
 
     def wait(seconds):
         now_s = app.now_ns / 1e9
@@ -54,10 +59,7 @@ def test_a_card_that_idles_at_much_of_its_limit_is_still_seen_idle(erg):
 def test_a_long_launch_is_ours_unless_another_process_is_seen_to_work(erg, other_works):
     """One launch in each request takes ten times as long. Either it does more work, or the other
     process has the GPU for the extra time. That one then also works in every other pause."""
-    node = Recorder()
-    gpu = node.gpu(watts=100)
-    app = node.process(gpu)
-    gpu.samples += [("other_processes", START_NS + to_ns(s), 1) for s in range(9)]
+    node, gpu, app = shared_gpu(9)
     app.sleep(0.5)
     for i in range(16):
         with app.region("request"):
@@ -85,10 +87,7 @@ def test_waiting_beside_a_process_that_never_rests_is_left_out_with_a_note(erg):
 
 def test_launches_that_were_long_and_not_preempted_stay_inside_their_intervals(erg):
     """The other process may be working, so the report gives it much of each long launch."""
-    node = Recorder()
-    gpu = node.gpu(watts=100)
-    app = node.process(gpu)
-    gpu.samples += [("other_processes", START_NS + to_ns(s), 1) for s in range(6)]
+    node, _, app = shared_gpu(6)
     app.sleep(0.3)
     for _ in range(80):
         for name, seconds, count in (("short", 0.004, 9), ("long", 0.02, 1)):
