@@ -26,6 +26,7 @@ static enum {
 } style;
 static _Thread_local CUstream stream;
 static _Thread_local CUcontext context;
+static _Thread_local CUgraphExec executable;
 
 static void launch_one(const char *name, long duration_us)
 {
@@ -71,11 +72,10 @@ static void launch(char **words)
             launch_one(names[i], number(words[2]));
 }
 
-/* As `launch`, but the turns are captured one by one, slowly, and then replayed 100 times. */
-static void graph(char **words)
+/* As `launch`, but the turns are captured one by one, slowly, into a graph. */
+static void capture(char **words)
 {
     CUgraph captured;
-    CUgraphExec executable;
     cuStreamCreate(&stream, 0);
     cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
     for (long turn = 0; turn < number(words[1]); turn++) {
@@ -85,8 +85,19 @@ static void graph(char **words)
     if (cuStreamEndCapture(stream, &captured) != CUDA_SUCCESS)
         abort();
     cuGraphInstantiate(&executable, captured, 0);
-    for (int replay = 0; replay < 100; replay++)
+}
+
+/* Launches the last graph so many times. */
+static void replay(char **words)
+{
+    for (long turn = 0; turn < number(*words); turn++)
         cuGraphLaunch(executable, stream);
+}
+
+static void graph(char **words)
+{
+    capture(words);
+    replay((char *[]){"100"});
 }
 
 /* `blocking`, `non-blocking` or `legacy` makes that the thread's stream. `sync` waits for it, and
@@ -349,6 +360,8 @@ static const struct step steps[] = {{"repeat", 1, repeat},
                                     {"release", 1, release},
                                     {"launch", 3, launch},
                                     {"graph", 3, graph},
+                                    {"capture", 3, capture},
+                                    {"replay", 1, replay},
                                     {"threads", 3, threads},
                                     {"route", 1, choose_route},
                                     {"transfer", 1, transfer},

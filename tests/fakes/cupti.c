@@ -25,6 +25,7 @@ static CUpti_TimestampCallbackFunc clock_callback;
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
 static struct buffer buffers[256];
 static size_t buffer_count, dropped;
+static int64_t flushed_ns;
 static bool has_traced_graph; /* with CUPTI 13.0, its next launch after cuptiFinalize() may fault */
 
 static void deliver(size_t most, int64_t finished_by_ns)
@@ -94,6 +95,22 @@ static void write_record(const struct fake_work *work, CUpti_ActivityKind kind)
     }
 }
 
+/* As seen with CUPTI 13.0 on an H100: an untraced launch of a graph overwrites the end times of its
+ * last traced launch, unless a flush has read them. */
+static void overwrite_end(const struct fake_work *work)
+{
+    CUpti_ActivityKernel9 *last = NULL;
+    for (const struct buffer *buffer = buffers; buffer < buffers + buffer_count; buffer++)
+        for (size_t at = 0; at < buffer->filled; at += RECORD_BYTES) {
+            CUpti_ActivityKernel9 *kernel = (void *)(buffer->bytes + at);
+            if (kernel->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
+                kernel->graphNodeId == work->node)
+                last = kernel;
+        }
+    if (last && (int64_t)last->end > flushed_ns)
+        last->end = (uint64_t)work->end_ns;
+}
+
 static void observe(const struct fake_work *work)
 {
     CUpti_ActivityKind kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
@@ -107,6 +124,8 @@ static void observe(const struct fake_work *work)
         dropped++;
     else if (enabled[kind])
         write_record(work, kind);
+    else if (work->node)
+        overwrite_end(work);
     pthread_mutex_unlock(&lock);
 }
 
@@ -185,6 +204,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     while (flag && fake_quirk("stuck-flush"))
         pause();
     pthread_mutex_lock(&lock);
+    flushed_ns = clock_now_ns();
     deliver(buffer_count, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? INT64_MAX : clock_now_ns());
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;

@@ -1,5 +1,7 @@
 """Switching the tracing of real programs on a real GPU. Run with -s to see the figures."""
 
+import re
+import statistics
 import sys
 import time
 from itertools import pairwise
@@ -11,6 +13,7 @@ from real_gpu import needs_gpu, needs_torch
 
 pytestmark = needs_gpu
 GRAPH_STEPS = (sys.executable, Path(__file__).parent / "programs/graph_steps.py")
+GRAPH_QUEUE = (sys.executable, Path(__file__).parent / "programs/graph_queue.py")
 SERVER = (sys.executable, ROOT / "benchmarks/llm_turns.py")
 SWITCHES = 50
 
@@ -113,3 +116,17 @@ def test_periodic_tracing_gives_the_energy_per_token_of_full_tracing(erg):
     assert launches["periodic"] == pytest.approx(launches["full"], rel=0.02)
     assert erg.report("periodic.erg")["[untraced]"]["seconds"] > 4
     assert found["periodic"] == pytest.approx(found["full"], rel=0.05)
+
+
+@needs_torch
+@pytest.mark.parametrize("pause_s", ["0", "0.0005", "0.02"])
+def test_graphs_in_flight_at_a_switch_keep_their_durations(erg, pause_s):
+    flags = ["--duration=300ms", "--every=700ms"]
+    record(erg, flags, (*GRAPH_QUEUE, pause_s), lambda: time.sleep(7))
+    found = re.findall(r"duration_ns=(\d+) .* graph=1", erg.run("dump").stdout)
+    durations_ns = sorted(map(int, found))
+    usual_ns = statistics.median(durations_ns)
+    cut_off = sum(duration_ns < 0.8 * usual_ns for duration_ns in durations_ns)
+    print(f"{len(found)} kernels of {usual_ns} ns, at most {durations_ns[-1]}; {cut_off} cut off")
+    assert durations_ns[-1] < 2 * usual_ns
+    assert cut_off < 0.02 * len(found)

@@ -13,6 +13,7 @@
 #include "base/os/debug_log.h"
 #include "probe/backends/cuda/activity_records.h"
 #include "probe/backends/cuda/cupti_api.h"
+#include "probe/backends/cuda/session/graph_end_times.h"
 #include "probe/connection.h"
 
 #define SMALL_BYTES ((size_t)32 << 10) /* about 150 kernels */
@@ -33,6 +34,9 @@ static struct {
     _Atomic int64_t lent, returned; /* `lent` also numbers each buffer, after its last byte */
     _Atomic int64_t first_of_stretch;
     _Atomic int64_t delivered_until_ns;
+    /* When kernels were last disabled, and the first buffer that was lent after they were enabled
+     * again. */
+    _Atomic int64_t disabled_ns, first_after_disabled;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -104,6 +108,8 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
     struct late_start *start = number >= pool.first_of_stretch ? &buffers_late_start : NULL;
     for (CUpti_Activity *record = NULL;
          cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
+        if (number < pool.first_after_disabled)
+            graph_end_time_repair(record, buffer, filled, pool.disabled_ns);
         int64_t end_ns = record_send(record, start);
         earliest_ns = end_ns ? MIN(earliest_ns, end_ns) : earliest_ns;
         latest_ns = MAX(latest_ns, end_ns);
@@ -139,6 +145,18 @@ void buffers_start_late(void)
 {
     pool.first_of_stretch = pool.lent;
     late_start_begin(&buffers_late_start);
+}
+
+void buffers_expect_disable(void)
+{
+    buffers_flush(); /* CUPTI then reads the times of all that has ended */
+    pool.disabled_ns = clock_now_ns();
+    pool.first_after_disabled = INT64_MAX;
+}
+
+void buffers_expect_enable(void)
+{
+    pool.first_after_disabled = MIN(pool.first_after_disabled, pool.lent);
 }
 
 bool buffers_all_returned(void)

@@ -2,8 +2,8 @@
  * safe.
  *
  * It is not once a graph has been traced. With CUDA 13.0, such a graph can end the program with a
- * launch failure, even if the GPU was idle during cuptiFinalize(). It probably still writes to
- * CUPTI's memory.
+ * launch failure, even if the GPU was idle during cuptiFinalize(). It still writes its kernels'
+ * times to CUPTI's memory (see graph_end_times.h).
  *
  * Every launch must therefore have been recorded first. Synchronising would break another thread's
  * stream capture, and might never return. Instead tracing stays on, and each thread is held as it

@@ -149,6 +149,7 @@ static void start_tracing(struct span stretch, int64_t now_ns)
     bool late = devices_with_context() > 0 || session.has_been_detached;
     if (late)
         buffers_start_late();
+    buffers_expect_enable();
     if (!succeeded(cupti.enable(work_kinds[0]))) {
         connection_send_tracing(false, now_ns, session.failure);
         give_up(session.failure);
@@ -185,7 +186,10 @@ static bool may_have_other_ranks(void)
 
 static void disable_work(void)
 {
-    for (size_t i = 0; session.phase == PHASE_TRACING && i < COUNT_OF(work_kinds); i++)
+    if (session.phase != PHASE_TRACING)
+        return;
+    buffers_expect_disable();
+    for (size_t i = 0; i < COUNT_OF(work_kinds); i++)
         cupti.disable(work_kinds[i]);
 }
 
