@@ -145,3 +145,14 @@ def test_help_has_examples(erg, verb):
 
 def test_version(erg):
     assert erg.run("--version").stdout.startswith("ergtrace 0.")
+
+
+def test_a_real_servers_clock_is_recovered_although_its_rough_fit_misleads(erg):
+    """The first 21 s of tests/gpu/programs/llm_load.py with graphs, on an H100. At the true rate,
+    tracking with the unlocked fit's watts is worse than no clock."""
+    shutil.copytree(ROOT / "tests/data/server/batching-h100.erg", erg.folder / "ergtrace.erg")
+    sensor = erg.report("--by", "sensor")["gpu0"]
+    assert sensor["locked_share"] == 1
+    assert sensor["converter_hz"] == pytest.approx(1221.4, abs=0.5)  # as in the rest of that run
+    (attention,) = (row for row in erg.report().rows if row["name"].startswith("fmha_cutlassF"))
+    assert attention["joules_high"] < 1.15 * attention["joules"]

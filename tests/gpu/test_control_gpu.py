@@ -129,4 +129,4 @@ def test_graphs_in_flight_at_a_switch_keep_their_durations(erg, pause_s):
     cut_off = sum(duration_ns < 0.8 * usual_ns for duration_ns in durations_ns)
     print(f"{len(found)} kernels of {usual_ns} ns, at most {durations_ns[-1]}; {cut_off} cut off")
     assert durations_ns[-1] < 2 * usual_ns
-    assert cut_off < 0.02 * len(found)
+    assert cut_off < 0.002 * len(found)

@@ -212,8 +212,25 @@ static int compare_candidates(const void *a, const void *b)
     return COMPARE(((const struct candidate *)b)->gain, ((const struct candidate *)a)->gain);
 }
 
+/* The rates that were refined in this window: a known one, and those of two searches. */
+struct tried_rates {
+    double hz[1 + 2 * (MAX_CANDIDATES_TRIED + 1)];
+    size_t count;
+};
+
+static bool try_once(struct fit *fit, const struct response *tracked,
+                     const struct sensor_state *sensor, struct tried_rates *tried)
+{
+    for (size_t i = 0; i < tried->count; i++)
+        if (tried->hz[i] == tracked->clock_hz)
+            return false;
+    tried->hz[tried->count++] = tracked->clock_hz;
+    return try_candidate(fit, tracked, sensor);
+}
+
+/* The most likely rate comes first in `rates_hz`. */
 static bool try_rates(struct fit *fit, const double *rates_hz, size_t count,
-                      const struct sensor_state *sensor)
+                      const struct sensor_state *sensor, struct tried_rates *tried)
 {
     fit->holding_out = true;
     fit_optimize(fit, FREE_WATTS, 1);
@@ -228,12 +245,16 @@ static bool try_rates(struct fit *fit, const double *rates_hz, size_t count,
                 candidates[other].gain > candidates[i].gain / 2)
                 candidates[i].gain = fmin(candidates[i].gain, 0.99 * candidates[other].gain);
         }
+    struct response likeliest = candidates[0].tracked;
     qsort(candidates, count, sizeof *candidates, compare_candidates);
     for (size_t i = 0; i < MIN(count, MAX_CANDIDATES_TRIED) && candidates[i].gain > MIN_TRACK_GAIN;
          i++)
-        if (try_candidate(fit, &candidates[i].tracked, sensor))
+        if (try_once(fit, &candidates[i].tracked, sensor, tried))
             return true;
-    return false;
+    /* A server's rough watts can be so wrong that the true rate tracks worse than its harmonics and
+     * their fractions, or even worse than no clock. */
+    bool is_promising = candidates[0].gain > MIN_TRACK_GAIN || rates_hz[0] == sensor->clock_hz;
+    return is_promising && try_once(fit, &likeliest, sensor, tried);
 }
 
 static void start_over(struct fit *fit, const struct model *unlocked)
@@ -245,7 +266,8 @@ static void start_over(struct fit *fit, const struct model *unlocked)
 static bool find_clock(struct fit *fit, const struct sensor_state *sensor)
 {
     struct model unlocked = fit->model;
-    if (sensor->clock_hz > 0 && try_rates(fit, &sensor->clock_hz, 1, sensor))
+    struct tried_rates tried = {0};
+    if (sensor->clock_hz > 0 && try_rates(fit, &sensor->clock_hz, 1, sensor, &tried))
         return true;
     /* The search is costly, so back off exponentially while it keeps failing. */
     unsigned failures = sensor->failed_locks;
@@ -254,11 +276,11 @@ static bool find_clock(struct fit *fit, const struct sensor_state *sensor)
     start_over(fit, &unlocked);
     struct rate_search *search = rate_search_open(fit);
     struct candidate_rates rates = rate_search_evident(search);
-    bool locked = rates.count && try_rates(fit, rates.hz, rates.count, sensor);
+    bool locked = rates.count && try_rates(fit, rates.hz, rates.count, sensor, &tried);
     if (!locked) {
         start_over(fit, &unlocked);
         rates = rate_search_thorough(search);
-        locked = try_rates(fit, rates.hz, rates.count, sensor);
+        locked = try_rates(fit, rates.hz, rates.count, sensor, &tried);
     }
     rate_search_close(search);
     return locked;
