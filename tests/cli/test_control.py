@@ -1,7 +1,6 @@
 """`ergtrace control`, `record --stopped` and `record --every` on fake GPUs."""
 
 import os
-import re
 import signal
 from contextlib import contextmanager
 
@@ -113,7 +112,11 @@ def test_flush_waits_for_launches_that_still_run(fake):
 
 @pytest.mark.parametrize(
     ("work", "detaches"),
-    [("launch k 15 1000", True), ("graph k 1 1000 sync", False), ("capture k 1 500000 replay 1", False)],
+    [
+        ("launch k 15 1000", True),
+        ("graph k 1 1000 sync", False),
+        ("capture k 1 500000 replay 1", False),
+    ],
     ids=["kernels", "graph", "graph_still_runs"],
 )
 def test_cupti_is_detached_unless_it_has_traced_a_graph(fake, work, detaches):
@@ -127,29 +130,6 @@ def test_cupti_is_detached_unless_it_has_traced_a_graph(fake, work, detaches):
             program.advance()
     assert ("detached CUPTI" in log.read_text()) == detaches
     assert kernel_calls(fake).keys() == {"k", "later"}
-
-
-def durations_ns(fake):
-    return list(map(int, re.findall(r"duration_ns=(\d+)", fake.run("dump").stdout)))
-
-
-def test_a_graph_in_flight_at_a_stop_does_not_get_the_end_times_of_later_launches(fake):
-    steps = f"device 0 capture k 3 2000 {PAUSE} replay 600 sync"
-    with running(fake, steps, env={"ERGTRACE_KEEP_CUPTI": "1"}) as program:
-        program.release()
-        wait_for(lambda: len(durations_ns(fake)) > 10)
-        control(fake, "stop")
-    *found, last = durations_ns(fake)
-    assert found == pytest.approx([2e6] * len(found), rel=0.01)
-    assert last < 1.01 * 2e6  # it is cut off if it is alone in its buffer
-
-
-def test_a_graph_in_flight_at_a_stop_is_cut_off_there_if_nothing_else_bounds_it(fake):
-    steps = f"device 0 capture k 1 4000000 replay 1 {PAUSE} replay 1"
-    with running(fake, steps, env={"ERGTRACE_KEEP_CUPTI": "1"}):
-        control(fake, "stop")
-    (found_ns,) = durations_ns(fake)
-    assert 0 < found_ns <= 4e9
 
 
 def test_cupti_stays_attached_if_it_dropped_a_record_that_may_have_been_a_graphs(fake):

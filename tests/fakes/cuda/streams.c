@@ -157,7 +157,7 @@ void stream_enqueue(CUstream stream, struct fake_work work)
     }
     pthread_mutex_unlock(&lock);
     int64_t queue_ns = QUEUE_NS;
-    if (work.start_ns - now_ns > queue_ns)
+    if (work.start_ns - now_ns > queue_ns && !fake_quirk("endless-queue"))
         clock_sleep_ns(work.start_ns - now_ns - queue_ns / 2);
 }
 

@@ -20,6 +20,13 @@
 #define LARGE_BYTES ((size_t)512 << 10)
 #define MAX_FILL_S 0.5 /* for a large buffer, whose records are lost if the process is killed */
 
+/* Follows a buffer's last byte. It holds two of the pool's counts, as they were when it was lent.
+ */
+struct trailer {
+    int64_t number;
+    size_t stops;
+};
+
 struct watermark buffers_watermark;
 struct late_start buffers_late_start;
 
@@ -31,12 +38,11 @@ static struct {
     int64_t awaited, awaited_before;
 
     atomic_bool launching_often, has_dropped;
-    _Atomic int64_t lent, returned; /* `lent` also numbers each buffer, after its last byte */
+    _Atomic int64_t lent, returned;
     _Atomic int64_t first_of_stretch;
     _Atomic int64_t delivered_until_ns;
-    /* When kernels were last disabled, and the first buffer that was lent after they were enabled
-     * again. */
-    _Atomic int64_t disabled_ns, first_after_disabled;
+    atomic_size_t stops;
+    _Atomic int64_t stopped_ns[64]; /* of the latest stops */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -50,9 +56,10 @@ static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t 
         pthread_mutex_unlock(&pool.lock);
     }
     if (!*buffer)
-        *buffer = calloc(1, *size + sizeof(int64_t));
+        *buffer = calloc(1, *size + sizeof(struct trailer));
     if (*buffer)
-        memcpy(*buffer + *size, &(int64_t){atomic_fetch_add(&pool.lent, 1)}, sizeof(int64_t));
+        memcpy(*buffer + *size, &(struct trailer){atomic_fetch_add(&pool.lent, 1), pool.stops},
+               sizeof(struct trailer));
     else
         *size = 0; /* CUPTI then drops, and counts */
     errno = saved_errno;
@@ -96,6 +103,13 @@ static void send_drops(CUcontext context, uint32_t stream)
     connection_send(MESSAGE_VENDOR_LOSS, &message, sizeof message, "");
 }
 
+/* The first stop since a buffer was lent, or TIME_MAX_NS. */
+static int64_t first_stop_ns(const struct trailer *trailer)
+{
+    return trailer->stops < pool.stops ? pool.stopped_ns[trailer->stops % COUNT_OF(pool.stopped_ns)]
+                                       : TIME_MAX_NS;
+}
+
 static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
                                          size_t size, size_t filled)
 {
@@ -103,13 +117,13 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
         return;
     int saved_errno = errno;
     send_drops(context, stream);
-    int64_t number, earliest_ns = TIME_MAX_NS, latest_ns = 0;
-    memcpy(&number, buffer + size, sizeof number);
-    struct late_start *start = number >= pool.first_of_stretch ? &buffers_late_start : NULL;
+    struct trailer trailer;
+    memcpy(&trailer, buffer + size, sizeof trailer);
+    graph_end_times_repair(buffer, filled, first_stop_ns(&trailer));
+    int64_t earliest_ns = TIME_MAX_NS, latest_ns = 0;
+    struct late_start *start = trailer.number >= pool.first_of_stretch ? &buffers_late_start : NULL;
     for (CUpti_Activity *record = NULL;
          cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
-        if (number < pool.first_after_disabled)
-            graph_end_time_repair(record, buffer, filled, pool.disabled_ns);
         int64_t end_ns = record_send(record, start);
         earliest_ns = end_ns ? MIN(earliest_ns, end_ns) : earliest_ns;
         latest_ns = MAX(latest_ns, end_ns);
@@ -120,7 +134,7 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
                      ns_to_s(latest_ns - earliest_ns) * LARGE_BYTES < MAX_FILL_S * (double)filled);
     recycle(buffer, size);
     pthread_mutex_lock(&pool.lock);
-    pool.awaited -= number < pool.awaited_before;
+    pool.awaited -= trailer.number < pool.awaited_before;
     atomic_fetch_add(&pool.returned, 1);
     pthread_mutex_unlock(&pool.lock);
     errno = saved_errno;
@@ -147,16 +161,12 @@ void buffers_start_late(void)
     late_start_begin(&buffers_late_start);
 }
 
-void buffers_expect_disable(void)
+void buffers_stop(void (*disable)(void))
 {
     buffers_flush(); /* CUPTI then reads the times of all that has ended */
-    pool.disabled_ns = clock_now_ns();
-    pool.first_after_disabled = INT64_MAX;
-}
-
-void buffers_expect_enable(void)
-{
-    pool.first_after_disabled = MIN(pool.first_after_disabled, pool.lent);
+    pool.stopped_ns[pool.stops % COUNT_OF(pool.stopped_ns)] = clock_now_ns();
+    disable();
+    pool.stops++;
 }
 
 bool buffers_all_returned(void)

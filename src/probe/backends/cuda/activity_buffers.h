@@ -16,9 +16,8 @@ CUptiResult buffers_register(void);
 void buffers_promise_zeroed(bool zeroed);
 /* Begins a late start, which the records of the buffers that are lent from now on will end. */
 void buffers_start_late(void);
-/* Call these just before the activity of kernels is disabled, and before it is enabled. */
-void buffers_expect_disable(void);
-void buffers_expect_enable(void);
+/* Calls `disable`, which ends the records of launches, and notes which buffers CUPTI held then. */
+void buffers_stop(void (*disable)(void));
 bool buffers_all_returned(void);
 /* Whether CUPTI has dropped any record so far. */
 bool buffers_have_dropped(void);

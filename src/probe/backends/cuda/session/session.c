@@ -149,7 +149,6 @@ static void start_tracing(struct span stretch, int64_t now_ns)
     bool late = devices_with_context() > 0 || session.has_been_detached;
     if (late)
         buffers_start_late();
-    buffers_expect_enable();
     if (!succeeded(cupti.enable(work_kinds[0]))) {
         connection_send_tracing(false, now_ns, session.failure);
         give_up(session.failure);
@@ -184,13 +183,16 @@ static bool may_have_other_ranks(void)
     return launcher_own_rank() != RANK_NONE && launcher_number(ranks) != 1;
 }
 
-static void disable_work(void)
+static void disable_work_kinds(void)
 {
-    if (session.phase != PHASE_TRACING)
-        return;
-    buffers_expect_disable();
     for (size_t i = 0; i < COUNT_OF(work_kinds); i++)
         cupti.disable(work_kinds[i]);
+}
+
+static void disable_work(void)
+{
+    if (session.phase == PHASE_TRACING)
+        buffers_stop(disable_work_kinds);
 }
 
 static void disable_all(void)
