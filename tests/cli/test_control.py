@@ -141,6 +141,14 @@ def test_cupti_stays_attached_if_it_dropped_a_record_that_may_have_been_a_graphs
     assert "unseen" not in kernel_calls(fake)
 
 
+def test_cupti_is_not_detached_during_a_call(fake):
+    """The fake CUPTI would abort. Calls come seldom, so many stops meet one at its entry."""
+    fake.record(
+        "device 0 repeat 200 [ launch k 1 10 sleep 23 ]", "--duration=200ms", "--every=400ms"
+    )
+    assert kernel_calls(fake)["k"] > 0
+
+
 def test_a_kernel_that_does_not_end_holds_the_program_only_for_a_while(fake):
     steps = f"device 0 launch endless 1 1000000000 {PAUSE} stream non-blocking launch next 1 1"
     with running(fake, f"{steps} {PAUSE}") as program:

@@ -74,6 +74,17 @@ def test_a_kernel_that_ended_before_the_stop_keeps_its_time(fake):
     assert durations_ms(fake) == pytest.approx([2])
 
 
+def test_a_later_stretchs_launch_confirms_no_end(fake):
+    held = "spawn 1 [ device 0 stream non-blocking launch holder 1 8000000 ]"
+    steps = f"device 0 capture k 1 2000 replay 1 {held} {BLOCKER} replay 1 {PAUSE}"
+    steps += f" replay 1 launch untraced 1 100000 {PAUSE} launch next 1 10 sync"
+    with running(fake, steps, env=ENV) as program:
+        control(fake, "stop")
+        program.advance()
+        control(fake, "start")
+    assert durations_ms(fake) == pytest.approx([2, 2], rel=0.01)
+
+
 def test_launches_of_a_later_stretch_are_left_alone(fake):
     steps = f"device 0 graph first 1 10 sync {PAUSE} capture k 1 2000 replay 1 sync"
     with running(fake, steps, env=ENV):

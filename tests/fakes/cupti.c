@@ -186,8 +186,8 @@ CUptiResult cuptiFinalize(void)
     cuptiUnsubscribe(NULL);
     fake_restart_correlations();
     pthread_mutex_lock(&lock);
-    if (buffer_count || has_traced_graph)
-        abort(); /* records would be lost, or the GPU would fault */
+    if (buffer_count || has_traced_graph || fake_call_is_open())
+        abort(); /* records would be lost, the GPU would fault, or the heap would be corrupted */
     for (size_t kind = 0; kind < COUNT_OF(enabled); kind++)
         enabled[kind] = false;
     owner = 0;

@@ -12,6 +12,8 @@ static atomic_bool subscribed, enabled[CUPTI_CB_DOMAIN_SIZE][MAX_IDS];
 static CUpti_CallbackFunc subscriber_callback;
 static _Atomic uint32_t last;
 static _Thread_local uint32_t correlation;
+static atomic_int announced_calls;
+static _Thread_local bool is_announced;
 
 uint32_t fake_correlation(void)
 {
@@ -21,6 +23,11 @@ uint32_t fake_correlation(void)
 void fake_restart_correlations(void)
 {
     last = 0;
+}
+
+bool fake_call_is_open(void)
+{
+    return announced_calls > 0;
 }
 
 static void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
@@ -39,6 +46,9 @@ static void on_call(CUpti_CallbackId id, CUcontext context, const void *params, 
     CUpti_CallbackData of_runtime = call;
     bool is_launch = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel;
     call.functionParams = params;
+    announced_calls -= is_announced;
+    is_announced = !result && enabled[CUPTI_CB_DOMAIN_DRIVER_API][id];
+    announced_calls += is_announced;
     if (is_launch && !result)
         announce(CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_LAUNCH, &of_runtime);
     announce(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cupti.h>
+#include <stdbool.h>
 
 /* The driver's functions that have callbacks. */
 /* clang-format off */
@@ -24,5 +25,7 @@ extern struct fake_hooks fake_hooks;
 
 /* Within the fake CUPTI: the ID of this thread's latest call. */
 uint32_t fake_correlation(void);
+/* Whether any thread has had the callback for a call's entry, and has not reached its exit. */
+bool fake_call_is_open(void);
 /* As the real one does when it is detached. */
 void fake_restart_correlations(void);

@@ -4,6 +4,7 @@ import re
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from real_gpu import needs_gpu, needs_torch
 pytestmark = needs_gpu
 GRAPH_STEPS = (sys.executable, Path(__file__).parent / "programs/graph_steps.py")
 GRAPH_QUEUE = (sys.executable, Path(__file__).parent / "programs/graph_queue.py")
+START_UP = (sys.executable, Path(__file__).parent / "programs/start_up.py")
 SERVER = (sys.executable, ROOT / "benchmarks/llm_turns.py")
 SWITCHES = 50
 
@@ -100,6 +102,19 @@ def test_switching_does_no_harm_to_a_server_between_its_requests(erg):
             recorder.kill()
     assert recorder.returncode == 0, stderr
     assert sum(row["graph_calls"] or 0 for row in erg.report().rows) > 0
+
+
+@needs_torch
+@pytest.mark.parametrize("extra", [[], ["--api"]], ids=["plain", "with_callbacks"])
+def test_switching_does_no_harm_to_programs_that_start_up(erg, extra):
+    def run(number):
+        flags = ["-q", "--no-live-fit", "--duration=200ms", "--every=400ms", "-o", f"{number}.erg"]
+        with erg.start("record", *flags, *extra, "--", *START_UP, str(number % 8 / 20)) as recorder:
+            print(recorder.communicate(timeout=60)[1], end="")
+        return recorder.returncode
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(run, range(40))) == [0] * 40
 
 
 @needs_torch

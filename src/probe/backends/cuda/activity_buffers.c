@@ -24,7 +24,7 @@
  */
 struct trailer {
     int64_t number;
-    size_t stops;
+    size_t stretch;
 };
 
 struct watermark buffers_watermark;
@@ -41,8 +41,10 @@ static struct {
     _Atomic int64_t lent, returned;
     _Atomic int64_t first_of_stretch;
     _Atomic int64_t delivered_until_ns;
-    atomic_size_t stops;
-    _Atomic int64_t stopped_ns[64]; /* of the latest stops */
+    /* A stretch's buffers include those that are lent after its stop, for a launch that was under
+     * way then. */
+    atomic_size_t stretch;
+    _Atomic int64_t stopped_ns[64]; /* of the latest stretches; 0 until then */
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -58,7 +60,7 @@ static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t 
     if (!*buffer)
         *buffer = calloc(1, *size + sizeof(struct trailer));
     if (*buffer)
-        memcpy(*buffer + *size, &(struct trailer){atomic_fetch_add(&pool.lent, 1), pool.stops},
+        memcpy(*buffer + *size, &(struct trailer){atomic_fetch_add(&pool.lent, 1), pool.stretch},
                sizeof(struct trailer));
     else
         *size = 0; /* CUPTI then drops, and counts */
@@ -103,11 +105,9 @@ static void send_drops(CUcontext context, uint32_t stream)
     connection_send(MESSAGE_VENDOR_LOSS, &message, sizeof message, "");
 }
 
-/* The first stop since a buffer was lent, or TIME_MAX_NS. */
-static int64_t first_stop_ns(const struct trailer *trailer)
+static _Atomic int64_t *stop_of(size_t stretch)
 {
-    return trailer->stops < pool.stops ? pool.stopped_ns[trailer->stops % COUNT_OF(pool.stopped_ns)]
-                                       : TIME_MAX_NS;
+    return &pool.stopped_ns[stretch % COUNT_OF(pool.stopped_ns)];
 }
 
 static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
@@ -119,7 +119,8 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
     send_drops(context, stream);
     struct trailer trailer;
     memcpy(&trailer, buffer + size, sizeof trailer);
-    graph_end_times_repair(buffer, filled, first_stop_ns(&trailer));
+    int64_t stopped_ns = *stop_of(trailer.stretch);
+    graph_end_times_repair(buffer, filled, stopped_ns ? stopped_ns : TIME_MAX_NS);
     int64_t earliest_ns = TIME_MAX_NS, latest_ns = 0;
     struct late_start *start = trailer.number >= pool.first_of_stretch ? &buffers_late_start : NULL;
     for (CUpti_Activity *record = NULL;
@@ -161,12 +162,16 @@ void buffers_start_late(void)
     late_start_begin(&buffers_late_start);
 }
 
-void buffers_stop(void (*disable)(void))
+void buffers_begin_stretch(void)
+{
+    *stop_of(pool.stretch + 1) = 0;
+    pool.stretch++;
+}
+
+void buffers_end_stretch(void)
 {
     buffers_flush(); /* CUPTI then reads the times of all that has ended */
-    pool.stopped_ns[pool.stops % COUNT_OF(pool.stopped_ns)] = clock_now_ns();
-    disable();
-    pool.stops++;
+    *stop_of(pool.stretch) = clock_now_ns();
 }
 
 bool buffers_all_returned(void)

@@ -16,8 +16,9 @@ CUptiResult buffers_register(void);
 void buffers_promise_zeroed(bool zeroed);
 /* Begins a late start, which the records of the buffers that are lent from now on will end. */
 void buffers_start_late(void);
-/* Calls `disable`, which ends the records of launches, and notes which buffers CUPTI held then. */
-void buffers_stop(void (*disable)(void));
+/* Call these just before the records of launches are enabled, and before they are disabled. */
+void buffers_begin_stretch(void);
+void buffers_end_stretch(void);
 bool buffers_all_returned(void);
 /* Whether CUPTI has dropped any record so far. */
 bool buffers_have_dropped(void);

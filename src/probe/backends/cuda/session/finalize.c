@@ -7,7 +7,10 @@
  *
  * Every launch must therefore have been recorded first. Synchronising would break another thread's
  * stream capture, and might never return. Instead tracing stays on, and each thread is held as it
- * leaves its next driver call. When CUPTI has returned all its buffers, all work has ended. */
+ * leaves its next driver call. When CUPTI has returned all its buffers, all work has ended.
+ *
+ * No thread may be between the callbacks for a call's entry and its exit during cuptiFinalize().
+ * With CUDA 13.0, that corrupts the heap. */
 #include "probe/backends/cuda/session/finalize.h"
 
 #include <pthread.h>
@@ -31,13 +34,15 @@
 #define MAX_HOLD_NS (MAX_DRAIN_NS + 5 * NS_PER_S) /* even if CUPTI hangs */
 /* For calls that began before their callbacks were enabled. */
 #define SETTLING_NS (10 * NS_PER_MS)
+/* For a call that found the subscription just before it ended, to reach its callback. */
+#define DISPATCH_NS NS_PER_MS
 #define POLL_PERIOD_NS (500 * NS_PER_US)
 
 enum gate_state {
     GATE_OPEN,
     GATE_DRAINING,   /* threads are held as they leave a call */
     GATE_CLOSED,     /* and also as they enter one */
-    GATE_READY,      /* a thread is to detach CUPTI */
+    GATE_READY,      /* only as they leave again; once none is in a call, one detaches CUPTI */
     GATE_FINALIZING, /* one does */
 };
 
@@ -48,7 +53,9 @@ static struct {
     CUpti_SubscriberHandle subscriber;
     atomic_bool forbidden;
     _Atomic enum gate_state state;
-    atomic_int calls;    /* that threads are in */
+    atomic_int calls;   /* that threads are in */
+    atomic_int waiting; /* those of them that are held at their entry */
+    atomic_bool has_finalized;
     atomic_uint attempt; /* counts them */
     _Atomic int64_t hold_until_ns;
 } gate = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -58,37 +65,47 @@ static _Thread_local struct {
     bool is_exempt;
 } thread;
 
+static bool change_state(enum gate_state from, enum gate_state to)
+{
+    return atomic_compare_exchange_strong(&gate.state, &from, to);
+}
+
 static void try_finalize(void)
 {
-    if (!atomic_compare_exchange_strong(&gate.state, &(enum gate_state){GATE_READY},
-                                        GATE_FINALIZING))
+    if (gate.calls > 0 || !change_state(GATE_READY, GATE_FINALIZING))
         return;
     bool was_exempt = thread.is_exempt;
     thread.is_exempt = true;
     cupti.unsubscribe(gate.subscriber);
-    gate.finalize();
+    clock_sleep_ns(DISPATCH_NS);
+    /* If a call slipped in, its exit may never be seen, so CUPTI stays attached. */
+    gate.has_finalized = gate.calls == 0;
+    if (gate.has_finalized)
+        gate.finalize();
     thread.is_exempt = was_exempt;
     gate.state = GATE_OPEN;
 }
 
-static bool holds_from(enum gate_state state)
+static bool may_hold(void)
 {
-    return gate.state >= state && clock_now_ns() < gate.hold_until_ns;
+    return clock_now_ns() < gate.hold_until_ns;
 }
 
 static void enter_call(void)
 {
-    for (gate.calls++; holds_from(GATE_CLOSED); gate.calls++) {
-        gate.calls--;
-        while (holds_from(GATE_CLOSED))
-            clock_sleep_ns(POLL_PERIOD_NS);
-    }
+    gate.calls++;
+    if (gate.state != GATE_CLOSED)
+        return;
+    gate.waiting++;
+    while (gate.state == GATE_CLOSED && may_hold())
+        clock_sleep_ns(POLL_PERIOD_NS);
+    gate.waiting--;
 }
 
 /* CUPTI's guide recommends detaching at the exit of a call. */
 static void hold_at_exit(void)
 {
-    while (holds_from(GATE_DRAINING)) {
+    while (gate.state != GATE_OPEN && may_hold()) {
         clock_sleep_ns(POLL_PERIOD_NS);
         try_finalize();
     }
@@ -134,7 +151,7 @@ static bool is_safe(int driver_version)
            driver_version >= MIN_DRIVER_VERSION;
 }
 
-/* Returns whether the GPU is idle, and no thread is in a call or can begin one. */
+/* Returns whether the GPU is idle, and no thread is past a call's entry or can get past one. */
 static bool close_gate(void)
 {
     int64_t began_ns = clock_now_ns(), progress_ns = began_ns, delivered_ns = 0;
@@ -142,7 +159,8 @@ static bool close_gate(void)
     gate.state = GATE_DRAINING;
     for (bool was_quiet = false;;) {
         clock_sleep_ns(POLL_PERIOD_NS);
-        bool has_calls = gate.calls > 0;
+        int waiting = gate.waiting; /* first, so that a new one cannot hide another call */
+        bool has_calls = gate.calls > waiting;
         buffers_flush();
         int64_t now_ns = clock_now_ns();
         bool is_quiet = !has_calls && buffers_all_returned() && now_ns > began_ns + SETTLING_NS;
@@ -159,15 +177,21 @@ static bool close_gate(void)
     }
 }
 
-/* If the program is idle, no thread is held, and this one detaches. */
-static void finalize_behind_gate(void)
+/* Threads that wait at an entry first make that call, untraced. If the program is idle, no thread
+ * is held, and this one detaches. */
+static bool finalize_behind_gate(void)
 {
+    gate.has_finalized = false;
     gate.state = GATE_READY;
-    for (int64_t alone_ns = clock_now_ns() + SETTLING_NS; gate.state != GATE_OPEN;) {
+    for (int64_t began_ns = clock_now_ns(); gate.state != GATE_OPEN;) {
         clock_sleep_ns(POLL_PERIOD_NS);
-        if (clock_now_ns() > alone_ns)
+        int64_t waited_ns = clock_now_ns() - began_ns;
+        if (waited_ns > SETTLING_NS)
             try_finalize();
+        if (waited_ns > MAX_STALL_NS && change_state(GATE_READY, GATE_OPEN))
+            cupti.unsubscribe(gate.subscriber);
     }
+    return gate.has_finalized;
 }
 
 static enum finalize_result finalize_subscribed(void (*disable)(void))
@@ -190,7 +214,8 @@ static enum finalize_result finalize_subscribed(void (*disable)(void))
     }
     int64_t idle_ns = clock_now_ns();
     disable();
-    finalize_behind_gate();
+    if (!finalize_behind_gate())
+        return FINALIZE_BUSY;
     DEBUG_LOG("cuda", "detached CUPTI in %ld us, after %ld us of waiting for the GPU",
               (clock_now_ns() - idle_ns) / NS_PER_US, (idle_ns - began_ns) / NS_PER_US);
     return result;

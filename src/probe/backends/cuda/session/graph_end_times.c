@@ -8,6 +8,9 @@
 
 /* A later launch of a node ends at least one more duration later. */
 #define MIN_OVERWRITTEN_RATIO 1.8
+/* An end is confirmed by an operation that starts this soon after it. A later one may be of the
+ * next stretch, with untraced launches before it. */
+#define MAX_HANDOVER_NS 50000
 #define NO_OPERATION UINT64_MAX
 
 /* A cache of each graph node's last sound duration. */
@@ -65,11 +68,11 @@ static uint64_t sound_end(CUpti_ActivityKernel9 *kernel, uint64_t usual_ns, uint
     if ((double)(kernel->end - kernel->start) < MIN_OVERWRITTEN_RATIO * (double)usual_ns)
         return kernel->end;
     uint64_t next = next_start(kernel, buffer, filled);
-    if (next != NO_OPERATION && kernel->end <= next)
+    if (kernel->end <= next && next - kernel->end < MAX_HANDOVER_NS)
         return kernel->end;
     if (usual_ns)
         return MIN(kernel->start + usual_ns, next);
-    return next == NO_OPERATION ? 0 : next;
+    return next < kernel->end ? next : 0;
 }
 
 void graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns)

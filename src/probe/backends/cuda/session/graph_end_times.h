@@ -9,5 +9,5 @@
 #include <stdint.h>
 
 /* Call this with every buffer, since it learns each kernel's usual duration. `disabled_ns` is when
- * kernels were first disabled while CUPTI held the buffer, or TIME_MAX_NS. */
+ * the buffer's stretch stopped, or TIME_MAX_NS. */
 void graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns);

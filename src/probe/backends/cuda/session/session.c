@@ -23,7 +23,7 @@
 #define REQUEST_PERIOD_NS (5 * NS_PER_MS) /* short, to find a busy GPU between two launches */
 #define STAYS_ATTACHED                                                                             \
     "CUPTI stayed attached after tracing stopped, which slows each launch a little, because the "  \
-    "GPU did not become idle; a kernel runs for long, or waits for the host"
+    "program did not come to rest; a kernel or a CUDA call runs for long, or waits for the host"
 #define OTHER_PROFILER                                                                             \
     "another profiler, such as torch.profiler, uses CUPTI, which serves one tool at a time; turn " \
     "it off to trace everything"
@@ -149,6 +149,7 @@ static void start_tracing(struct span stretch, int64_t now_ns)
     bool late = devices_with_context() > 0 || session.has_been_detached;
     if (late)
         buffers_start_late();
+    buffers_begin_stretch();
     if (!succeeded(cupti.enable(work_kinds[0]))) {
         connection_send_tracing(false, now_ns, session.failure);
         give_up(session.failure);
@@ -183,16 +184,13 @@ static bool may_have_other_ranks(void)
     return launcher_own_rank() != RANK_NONE && launcher_number(ranks) != 1;
 }
 
-static void disable_work_kinds(void)
-{
-    for (size_t i = 0; i < COUNT_OF(work_kinds); i++)
-        cupti.disable(work_kinds[i]);
-}
-
 static void disable_work(void)
 {
-    if (session.phase == PHASE_TRACING)
-        buffers_stop(disable_work_kinds);
+    if (session.phase != PHASE_TRACING)
+        return;
+    buffers_end_stretch();
+    for (size_t i = 0; i < COUNT_OF(work_kinds); i++)
+        cupti.disable(work_kinds[i]);
 }
 
 static void disable_all(void)
@@ -242,8 +240,10 @@ static void pause_tracing(struct span stretch)
         give_up(OTHER_PROFILER);
         return;
     }
-    if (result == FINALIZE_BUSY)
+    if (result == FINALIZE_BUSY) {
         connection_send_note(STAYS_ATTACHED);
+        cupti.enable(CUPTI_ACTIVITY_KIND_CONTEXT);
+    }
     disable_work();
     session.phase = session.stays_ready ? PHASE_READY : PHASE_DISABLED;
 }
