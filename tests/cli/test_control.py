@@ -149,6 +149,13 @@ def test_cupti_is_not_detached_during_a_call(fake):
     assert kernel_calls(fake)["k"] > 0
 
 
+def test_a_stop_while_cuda_starts_is_not_taken_for_another_profiler(fake):
+    flags = ["--duration=300ms", "--every=600ms"]
+    fake.record("device 0 launch k 1500 1000 sync", *flags, env={"FAKE_QUIRKS": "slow-init"})
+    assert kernel_calls(fake)["k"] > 0
+    assert "another profiler" not in fake.report().notes
+
+
 def test_a_kernel_that_does_not_end_holds_the_program_only_for_a_while(fake):
     steps = f"device 0 launch endless 1 1000000000 {PAUSE} stream non-blocking launch next 1 1"
     with running(fake, f"{steps} {PAUSE}") as program:

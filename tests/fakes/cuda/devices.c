@@ -35,6 +35,8 @@ CUresult cuInit(unsigned Flags)
     void *probe = path && !initialised ? dlopen(path, RTLD_NOW) : NULL;
     if (probe)
         ((int (*)(void))dlsym(probe, "InitializeInjection"))();
+    if (!initialised && fake_quirk("slow-init"))
+        clock_sleep_ns(NS_PER_S);
     initialised = true;
     return CUDA_SUCCESS;
 }

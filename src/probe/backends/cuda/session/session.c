@@ -217,8 +217,9 @@ static void pause_tracing(struct span stretch)
     trace_window.ready_ns = TIME_MAX_NS;
     trace_window.is_held_open = false;
     announce_stop("");
-    /* Detaching holds the program up, which nobody expects of a single --duration. */
-    if (session.stays_ready || must_stay_attached() ||
+    /* Detaching holds the program up, which nobody expects of a single --duration. And until CUDA
+     * has started, CUPTI writes no record that would show whether its buffers are still ours. */
+    if (session.stays_ready || must_stay_attached() || !devices_cuda_started() ||
         stretch.until_ns == environment_integer(ENV_TRACE_UNTIL, -1))
         finalize_forbid();
     if (!session.stays_ready)
