@@ -143,10 +143,12 @@ def test_cupti_stays_attached_if_it_dropped_a_record_that_may_have_been_a_graphs
 
 def test_cupti_is_not_detached_during_a_call(fake):
     """The fake CUPTI would abort. Calls come seldom, so many stops meet one at its entry."""
-    fake.record(
-        "device 0 repeat 200 [ launch k 1 10 sleep 23 ]", "--duration=200ms", "--every=400ms"
-    )
-    assert kernel_calls(fake)["k"] > 0
+    log = fake.folder / "log"
+    env = {"ERGTRACE_LOG": "debug", "ERGTRACE_LOG_FILE": str(log)}
+    steps = f"device 0 {PAUSE} repeat 200 [ launch k 1 10 sleep 23 ]"
+    with running(fake, steps, "--stopped", "--duration=200ms", "--every=400ms", env=env):
+        control(fake, "resume")
+    assert "detached CUPTI" in log.read_text()
 
 
 def test_a_stop_while_cuda_starts_is_not_taken_for_another_profiler(fake):

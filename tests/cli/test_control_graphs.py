@@ -56,6 +56,19 @@ def test_a_kernel_that_nothing_bounds_has_no_time_and_is_not_taken_for_idle(fake
     assert report["[untraced]"]["seconds"] > 3  # the sleep, and the stop's wait
 
 
+def test_another_streams_first_launch_does_not_resume_the_trace_beside_such_a_kernel(fake):
+    other = "spawn 1 [ device 0 stream non-blocking launch other 1 1000 ]"
+    steps = (
+        f"device 0 {PAUSE} capture k@400 1 20000000 replay 1 sleep 300 {other} sleep 1000 {PAUSE}"
+    )
+    with running(fake, steps, "--stopped", env=ENV) as program:
+        control(fake, "start")
+        program.advance()
+        control(fake, "stop")
+    idle = [row for row in fake.report().rows if row["name"].startswith("[idle")]
+    assert sum(row["joules"] - 200 * row["seconds"] for row in idle) < 50  # the kernel draws 520 W
+
+
 def test_a_second_stop_does_not_hide_what_the_first_one_left(fake):
     held = "spawn 1 [ device 0 stream non-blocking launch holder 1 10000000 ]"
     steps = f"device 0 capture k 1 2000 {held} {BLOCKER} replay 1 launch next 1 10"

@@ -42,6 +42,15 @@ void late_start_limit(struct late_start *start, int64_t until_ns)
     pthread_mutex_unlock(&start->lock);
 }
 
+int64_t late_start_cut(struct late_start *start, int64_t until_ns)
+{
+    pthread_mutex_lock(&start->lock);
+    start->until_ns = MIN(start->until_ns, until_ns);
+    until_ns = start->pending ? until_ns : MAX(until_ns, start->last_ns + 1);
+    pthread_mutex_unlock(&start->lock);
+    return until_ns;
+}
+
 int64_t late_start_announce(struct late_start *start, int64_t sent_until_ns)
 {
     if (!start->pending)

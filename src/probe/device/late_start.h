@@ -22,6 +22,9 @@ void late_start_begin(struct late_start *start);
 void late_start_add(struct late_start *start, const struct activity_message *launch);
 /* Tracing has stopped, so the trace cannot begin later than this. */
 void late_start_limit(struct late_start *start, int64_t until_ns);
+/* The trace must end earlier than it stopped. Returns when, which is after any start that was
+ * announced. */
+int64_t late_start_cut(struct late_start *start, int64_t until_ns);
 /* Tells the recorder when the trace began, once enough launches have been sent to know. TIME_MAX_NS
  * settles for those that there are. Returns the time for the watermark, which must not pass a start
  * that is yet to be announced. */

@@ -120,9 +120,13 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
     struct trailer trailer;
     memcpy(&trailer, buffer + size, sizeof trailer);
     int64_t stopped_ns = *stop_of(trailer.stretch);
-    graph_end_times_repair(buffer, filled, stopped_ns ? stopped_ns : TIME_MAX_NS);
+    int64_t untimed_ns =
+        graph_end_times_repair(buffer, filled, stopped_ns ? stopped_ns : TIME_MAX_NS);
     int64_t earliest_ns = TIME_MAX_NS, latest_ns = 0;
     struct late_start *start = trailer.number >= pool.first_of_stretch ? &buffers_late_start : NULL;
+    /* The trace ends where a kernel's time would count as idle. */
+    if (untimed_ns < TIME_MAX_NS)
+        connection_send_tracing(false, start ? late_start_cut(start, untimed_ns) : untimed_ns, "");
     for (CUpti_Activity *record = NULL;
          cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
         int64_t end_ns = record_send(record, start);

@@ -10,7 +10,8 @@
  * leaves its next driver call. When CUPTI has returned all its buffers, all work has ended.
  *
  * No thread may be between the callbacks for a call's entry and its exit during cuptiFinalize().
- * With CUDA 13.0, that corrupts the heap. */
+ * With CUDA 13.0, that corrupts the heap. Only calls that begin under the gate's subscription can
+ * be counted. Earlier ones get SETTLING_NS to end. */
 #include "probe/backends/cuda/session/finalize.h"
 
 #include <pthread.h>
@@ -79,7 +80,7 @@ static void try_finalize(void)
     cupti.unsubscribe(gate.subscriber);
     clock_sleep_ns(DISPATCH_NS);
     /* If a call slipped in, its exit may never be seen, so CUPTI stays attached. */
-    gate.has_finalized = gate.calls == 0;
+    gate.has_finalized = gate.calls == 0 && !gate.forbidden;
     if (gate.has_finalized)
         gate.finalize();
     thread.is_exempt = was_exempt;
@@ -215,7 +216,7 @@ static enum finalize_result finalize_subscribed(void (*disable)(void))
     int64_t idle_ns = clock_now_ns();
     disable();
     if (!finalize_behind_gate())
-        return FINALIZE_BUSY;
+        return gate.forbidden ? FINALIZE_REFUSED : FINALIZE_BUSY;
     DEBUG_LOG("cuda", "detached CUPTI in %ld us, after %ld us of waiting for the GPU",
               (clock_now_ns() - idle_ns) / NS_PER_US, (idle_ns - began_ns) / NS_PER_US);
     return result;

@@ -12,7 +12,7 @@ enum finalize_result {
 
 /* Holds the program's CUDA calls until the GPU is idle, calls `disable`, and detaches. Launches
  * must still be traced, and we must have no subscription. `disable` may have been called even if
- * the result is FINALIZE_BUSY. */
+ * the result is not FINALIZE_DONE. */
 enum finalize_result finalize_cupti(int driver_version, void (*disable)(void));
 /* CUPTI is never detached from now on. Safe in a signal handler. */
 void finalize_forbid(void);

@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "probe/backends/cuda/cupti_api.h"
-#include "probe/connection.h"
 
 /* A later launch of a node ends at least one more duration later. */
 #define MIN_OVERWRITTEN_RATIO 1.8
@@ -75,8 +75,9 @@ static uint64_t sound_end(CUpti_ActivityKernel9 *kernel, uint64_t usual_ns, uint
     return next < kernel->end ? next : 0;
 }
 
-void graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns)
+int64_t graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns)
 {
+    int64_t untimed_ns = TIME_MAX_NS;
     pthread_mutex_lock(&lock);
     for (CUpti_Activity *record = NULL;
          cupti.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
@@ -90,8 +91,9 @@ void graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns)
                                     buffer, filled);
         if (kernel->end)
             *node = (struct node){kernel->graphNodeId, kernel->end - kernel->start};
-        else if (kernel->start < (uint64_t)disabled_ns) /* or its time would count as idle */
-            connection_send_tracing(false, (int64_t)kernel->start, "");
+        else if (kernel->start < (uint64_t)disabled_ns)
+            untimed_ns = MIN(untimed_ns, (int64_t)kernel->start);
     }
     pthread_mutex_unlock(&lock);
+    return untimed_ns;
 }

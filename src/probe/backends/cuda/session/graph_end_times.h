@@ -9,5 +9,6 @@
 #include <stdint.h>
 
 /* Call this with every buffer, since it learns each kernel's usual duration. `disabled_ns` is when
- * the buffer's stretch stopped, or TIME_MAX_NS. */
-void graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns);
+ * the buffer's stretch stopped, or TIME_MAX_NS. Returns the earliest start before then of a kernel
+ * whose end is unknown, or else TIME_MAX_NS. */
+int64_t graph_end_times_repair(uint8_t *buffer, size_t filled, int64_t disabled_ns);

@@ -23,7 +23,7 @@
 #define REQUEST_PERIOD_NS (5 * NS_PER_MS) /* short, to find a busy GPU between two launches */
 #define STAYS_ATTACHED                                                                             \
     "CUPTI stayed attached after tracing stopped, which slows each launch a little, because the "  \
-    "program did not come to rest; a kernel or a CUDA call runs for long, or waits for the host"
+    "program did not come to rest; a kernel may run for long, or wait for the host"
 #define OTHER_PROFILER                                                                             \
     "another profiler, such as torch.profiler, uses CUPTI, which serves one tool at a time; turn " \
     "it off to trace everything"
@@ -42,7 +42,8 @@ static struct {
     bool stays_ready; /* --replay and --pc-sampling must see every context and allocation */
     bool is_kept;     /* by the user, or because the job has other ranks */
     bool has_attached, has_been_detached;
-    struct span stretch; /* the one that is being traced */
+    bool misses_contexts; /* their records were disabled */
+    struct span stretch;  /* the one that is being traced */
     struct control_request request;
     char failure[512]; /* why the last CUPTI that was tried could not be used */
     int64_t failed_ns; /* when attaching failed; 0 once that has been reported */
@@ -82,6 +83,13 @@ static void CUPTIAPI ignore_callback(void *context, CUpti_CallbackDomain domain,
     (void)context, (void)domain, (void)id, (void)data;
 }
 
+static CUptiResult watch_contexts(void)
+{
+    bool may_have_missed = session.has_been_detached || session.misses_contexts;
+    session.misses_contexts = false;
+    return (may_have_missed ? cupti.enable_and_dump : cupti.enable)(CUPTI_ACTIVITY_KIND_CONTEXT);
+}
+
 /* Returns whether to look no further for a library. */
 static bool attach_loaded(void)
 {
@@ -93,9 +101,7 @@ static bool attach_loaded(void)
     cupti.unsubscribe(subscriber);
     if (!succeeded(cupti.register_clock(read_clock)) || !succeeded(buffers_register()))
         return false;
-    /* Contexts may have been created unseen. */
-    if (!succeeded((session.has_been_detached ? cupti.enable_and_dump
-                                              : cupti.enable)(CUPTI_ACTIVITY_KIND_CONTEXT)))
+    if (!succeeded(watch_contexts()))
         return false;
     session.phase = PHASE_READY;
     return true;
@@ -197,6 +203,7 @@ static void disable_all(void)
 {
     disable_work();
     cupti.disable(CUPTI_ACTIVITY_KIND_CONTEXT);
+    session.misses_contexts = true;
 }
 
 static void announce_stop(const char *reason)
@@ -241,10 +248,10 @@ static void pause_tracing(struct span stretch)
         give_up(OTHER_PROFILER);
         return;
     }
-    if (result == FINALIZE_BUSY) {
+    if (result == FINALIZE_BUSY)
         connection_send_note(STAYS_ATTACHED);
-        cupti.enable(CUPTI_ACTIVITY_KIND_CONTEXT);
-    }
+    if (session.misses_contexts)
+        watch_contexts();
     disable_work();
     session.phase = session.stays_ready ? PHASE_READY : PHASE_DISABLED;
 }
