@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -116,7 +117,8 @@ static char *name_standalone_run(void)
     struct tm local;
     char date[32];
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    return new_string("%s-%04x", date, (unsigned)(hash_bytes(unique, sizeof unique) & 0xffff));
+    /* Enough digits for the thousands of runs that a job array starts in one second. */
+    return new_string("%s-%012" PRIx64, date, hash_bytes(unique, sizeof unique) >> 16);
 }
 
 static int run_length(const char *file_name)
