@@ -134,7 +134,7 @@ size_t folder_run_length(const char *file_name)
     if (folder_run_is_of_job(file_name))
         matched = (int)length;
     else
-        sscanf(file_name, "%*8[0-9]-%*6[0-9]-%*4[0-9a-f]%n", &matched);
+        sscanf(file_name, "%*8[0-9]-%*6[0-9]-%*12[0-9a-f]%n", &matched); /* 4 in older runs */
     bool has_label = fnmatch("@*@[0-9]*@*[0-9]" FILE_SUFFIX, file_name + length, 0) == 0;
     return has_label && (size_t)matched == length ? length : 0;
 }
